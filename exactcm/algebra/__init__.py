@@ -1,0 +1,1 @@
+"""Exact fields, linear algebra, graphs and C-finite sequences. Knows no probability."""

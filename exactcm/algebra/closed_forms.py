@@ -1,0 +1,270 @@
+"""Closed forms, read from the poles of a rational generating function.
+
+With A(x)/B(x) = F(1/x)/x, f_n is the sum of the residues of x^n A(x)/B(x), and in continuous time
+f(t) is the sum of the residues of exp(x t) A(x)/B(x). No eigenvector is ever needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from math import factorial
+from typing import NamedTuple
+
+import gmpy2
+import sympy
+
+from exactcm.algebra import balls, univariate
+from exactcm.algebra.expressions import to_sympy, unused_symbol
+from exactcm.algebra.fields import Field, RationalFunctions, Scalar
+from exactcm.algebra.sequences import GeneratingFunction
+from exactcm.algebra.univariate import Coefficients
+
+
+class Pole(NamedTuple):
+    """The roots x of one irreducible polynomial, and what each adds to the sequence.
+
+    That is the sum over j of `principal[j](x) / divisor(x)` times binomial(n, j) x^(n - j), or
+    times t^j exp(x t) / j! in continuous time.
+    """
+
+    polynomial: list[Scalar]
+    principal: list[list[Scalar]]
+    divisor: list[Scalar]
+
+
+def partial_fractions(
+    field: Field, function: GeneratingFunction
+) -> tuple[list[Scalar], list[Pole]]:
+    """The corrections to the first terms, which zero roots cause, and the other poles."""
+    denominator = function.denominator(field.one)
+    corrections, proper = univariate.divide(function.numerator, denominator)
+    bottom = denominator[::-1]
+    top = (proper + [field.zero] * (len(bottom) - 1 - len(proper)))[::-1]
+    poles = [_pole(top, bottom, factor[::-1], k) for factor, k in function.factors]
+    return corrections, poles
+
+
+def _pole(top: Coefficients, bottom: Coefficients, modulus: list[Scalar], order: int) -> Pole:
+    def reduced(a: Coefficients) -> list[Scalar]:
+        return univariate.divide(a, modulus)[1]
+
+    above = [reduced(univariate.taylor_coefficient(top, j)) for j in range(order)]
+    below = [reduced(univariate.taylor_coefficient(bottom, order + j)) for j in range(order)]
+    if order == 1 and len(modulus) > 3:
+        # A quotient of two short polynomials is far smaller than one reduced polynomial.
+        return Pole(modulus, above, below[0])
+    inverse = univariate.inverse(below[0], modulus)
+    series: list[list[Scalar]] = []
+    for j, rest in enumerate(above):
+        for i, known in enumerate(series):
+            rest = univariate.add(rest, univariate.scale(univariate.times(known, below[j - i]), -1))
+        series.append(reduced(univariate.times(reduced(rest), inverse)))
+    return Pole(modulus, series[::-1], [modulus[-1]])
+
+
+def content(field: Field, values: Coefficients) -> Scalar:
+    """The greatest common factor of the numerators over the least common denominator."""
+    gcd: Callable[[Scalar, Scalar], Scalar] = (
+        (lambda a, b: a.gcd(b)) if isinstance(field, RationalFunctions) else gmpy2.gcd
+    )
+    values = [value for value in values if value] or [field.one]
+    top = reduce(gcd, (value.numerator for value in values))
+    bottom = reduce(lambda a, b: a * (b // gcd(a, b)), (value.denominator for value in values))
+    return field.fraction(top, bottom)
+
+
+def polynomial_in(field: Field, coefficients: Coefficients, variable: sympy.Expr) -> sympy.Expr:
+    return sympy.Add(*(to_sympy(field, c) * variable**k for k, c in enumerate(coefficients) if c))
+
+
+def factored_in(field: Field, coefficients: Coefficients, variable: sympy.Expr) -> sympy.Expr:
+    """A polynomial with its common factor in front."""
+    common = content(field, coefficients)
+    if next((c for c in coefficients if c), None) is not None:
+        first = to_sympy(field, next(c for c in coefficients if c) / common)
+        common = -common if first.could_extract_minus_sign() else common
+    inner = polynomial_in(field, univariate.scale(coefficients, 1 / common), variable)
+    return sympy.Mul(to_sympy(field, common), inner)
+
+
+def rational_expression(field: Field, function: GeneratingFunction, z: sympy.Expr) -> sympy.Expr:
+    """The generating function, with its denominator in factors."""
+    numerator, below = function.numerator, []
+    for factor, multiplicity in function.factors:
+        scale = 1 / content(field, factor)
+        scale = -scale if to_sympy(field, scale).could_extract_minus_sign() else scale
+        numerator = univariate.scale(numerator, scale**multiplicity)
+        below.append(polynomial_in(field, univariate.scale(factor, scale), z) ** -multiplicity)
+    return sympy.Mul(factored_in(field, numerator, z), *below)
+
+
+def laplace_expression(field: Field, function: GeneratingFunction, s: sympy.Expr) -> sympy.Expr:
+    """F(1/s)/s: the Laplace transform of the function whose derivatives at 0 have the generating function F."""
+    degree = sum((len(factor) - 1) * k for factor, k in function.factors)
+    numerator = (function.numerator + [field.zero] * (degree - len(function.numerator)))[::-1]
+    return rational_expression(
+        field, GeneratingFunction(numerator, [(f[::-1], k) for f, k in function.factors]), s
+    )
+
+
+def closed_form(
+    field: Field, function: GeneratingFunction, n: sympy.Expr, start: int = 0
+) -> sympy.Expr:
+    """f_(n - start), right for every n >= start."""
+    corrections, poles = partial_fractions(field, function)
+    return sympy.Add(sum_over_poles(field, poles, n - start), _deltas(field, corrections, n, start))
+
+
+def ratio(
+    field: Field, top: GeneratingFunction, bottom: GeneratingFunction, n: sympy.Expr, start: int = 0
+) -> sympy.Expr:
+    """The quotient of two closed forms, without the factors that they share."""
+    if not top.numerator:
+        return sympy.S.Zero
+    if top.factors == bottom.factors:
+        factor = top.numerator[-1] / bottom.numerator[-1]
+        if top.numerator == univariate.scale(bottom.numerator, factor):
+            return to_sympy(field, factor)
+    fronts, inners = [], []
+    for function in (top, bottom):
+        corrections, poles = partial_fractions(field, function)
+        front, inner = _split_sum(field, poles, n - start, continuous=False)
+        fronts.append(front)
+        inners.append(inner + _deltas(field, univariate.scale(corrections, 1 / front), n, start))
+    quotient = _signed_product(to_sympy(field, fronts[0] / fronts[1]), inners[0]) / inners[1]
+    return sympy.powsimp(quotient, combine="exp") if quotient.is_Mul else quotient
+
+
+def _deltas(field: Field, values: Coefficients, n: sympy.Expr, start: int) -> sympy.Expr:
+    return sympy.Add(
+        *(to_sympy(field, c) * sympy.KroneckerDelta(n, k) for k, c in enumerate(values, start))
+    )
+
+
+def _signed_product(front: sympy.Expr, inner: sympy.Expr) -> sympy.Expr:
+    if front.could_extract_minus_sign() and inner.is_Add:
+        front, inner = -front, -inner
+    return sympy.Mul(front, inner)
+
+
+def sum_over_poles(
+    field: Field, poles: list[Pole], variable: sympy.Expr, continuous: bool = False
+) -> sympy.Expr:
+    """The poles' part of the closed form, with the factor that all terms share in front."""
+    common, inner = _split_sum(field, poles, variable, continuous)
+    return _signed_product(to_sympy(field, common), inner)
+
+
+def _split_sum(
+    field: Field, poles: list[Pole], variable: sympy.Expr, continuous: bool
+) -> tuple[Scalar, sympy.Expr]:
+    expanded = [_in_powers(field, pole, continuous) for pole in poles]
+    common = content(field, [c for _, parts in expanded for part in parts for c in part])
+    terms = []
+    for pole, (lag, parts) in zip(poles, expanded, strict=True):
+        scaled = [univariate.scale(part, 1 / common) for part in parts]
+
+        def growth(root: sympy.Expr, lag: int = lag) -> sympy.Expr:
+            return sympy.exp(root * variable) if continuous else root ** (variable - lag)
+
+        terms.append(_sum_over_roots(field, pole, scaled, variable, growth))
+    return common, sympy.Add(*terms)
+
+
+def _in_powers(field: Field, pole: Pole, continuous: bool) -> tuple[int, list[list[Scalar]]]:
+    """A lag k, and the polynomials in x that multiply n^0, n^1, ... beside x^(n - k)."""
+    if continuous:
+        return 0, [
+            univariate.scale(part, field.one / factorial(j))
+            for j, part in enumerate(pole.principal)
+        ]
+    lag = len(pole.principal) - 1
+    parts: list[list[Scalar]] = [[] for _ in pole.principal]
+    binomial = [field.one]
+    for j, part in enumerate(pole.principal):
+        raised = univariate.divide([field.zero] * (lag - j) + part, pole.polynomial)[1]
+        for power, coefficient in enumerate(binomial):
+            parts[power] = univariate.add(parts[power], univariate.scale(raised, coefficient))
+        binomial = univariate.times(binomial, [field(-j) / (j + 1), field.one / (j + 1)])
+    if len(pole.polynomial) == 2:
+        # Move factors of the root into its exponent for as long as that shortens the rest.
+        root = -pole.polynomial[0]
+        for factor, step in ((root, 1), (1 / root, -1)):
+            while True:
+                moved = [univariate.scale(part, factor) for part in parts]
+                if _length(field, moved) >= _length(field, parts):
+                    break
+                parts, lag = moved, lag + step
+    return lag, parts
+
+
+def _length(field: Field, parts: list[list[Scalar]]) -> int:
+    symbolic = (c for part in parts for c in part if field.constant(c) is None)
+    return sum(int(c.numerator.total_degree() + c.denominator.total_degree()) for c in symbolic)
+
+
+def _sum_over_roots(
+    field: Field,
+    pole: Pole,
+    parts: list[list[Scalar]],
+    variable: sympy.Expr,
+    growth: Callable[[sympy.Expr], sympy.Expr],
+) -> sympy.Expr:
+    def coefficient(index: int) -> list[Scalar]:
+        return [part[index] if index < len(part) else field.zero for part in parts]
+
+    if len(pole.polynomial) == 2:
+        root = to_sympy(field, -pole.polynomial[0])
+        return factored_in(field, coefficient(0), variable) * growth(root)
+    if len(pole.polynomial) == 3:
+        middle = -pole.polynomial[1] / 2
+        radical = sympy.sqrt(to_sympy(field, middle * middle - pole.polynomial[0]))
+        even = univariate.add(coefficient(0), univariate.scale(coefficient(1), middle))
+        plain, odd = (polynomial_in(field, a, variable) for a in (even, coefficient(1)))
+        centre = to_sympy(field, middle)
+        return sympy.Add(*((plain + s * odd) * growth(centre + s) for s in (radical, -radical)))
+    x = unused_symbol(sympy.Symbol("x"), (*field.names, *map(str, variable.free_symbols)))
+    top = sympy.Add(*(polynomial_in(field, part, x) * variable**k for k, part in enumerate(parts)))
+    summand = top * growth(x) / polynomial_in(field, pole.divisor, x)
+    integral = univariate.scale(pole.polynomial, 1 / content(field, pole.polynomial))
+    return RootSum(polynomial_in(field, integral, x), sympy.Lambda(x, summand), x)
+
+
+class RootSum(sympy.RootSum):
+    """sympy's RootSum, without its search for radicals and symmetric functions, which can take hours.
+
+    Once the summand is a rational function with rational coefficients, the sum is a trace.
+    """
+
+    def __new__(cls, expr: sympy.Expr, func: sympy.Lambda, x: sympy.Symbol) -> sympy.Expr:
+        body = func(x)
+        if (expr.free_symbols | body.free_symbols) == {x} and body.is_rational_function(x):
+            parts = [sympy.Poly(part, x) for part in (expr, *sympy.together(body).as_numer_denom())]
+            if all(part.domain.is_ZZ or part.domain.is_QQ for part in parts):
+                modulus, top, bottom = (part.to_field() for part in parts)
+                if modulus.gcd(bottom).degree() == 0:
+                    rest = (top * bottom.invert(modulus) * modulus.diff()).rem(modulus)
+                    return rest.nth(modulus.degree() - 1) / modulus.LC()
+        return cls._new(sympy.PurePoly(expr, x), func, False)
+
+    def doit(self, **hints: object) -> sympy.Expr:
+        return self
+
+
+def decays(field: Field, factor: Coefficients) -> bool:
+    """False if a factor of a denominator is free of parameters, and has a root in the unit disc."""
+    constants = [field.constant(c) for c in factor]
+    if any(c is None for c in constants):
+        return True
+    polynomial = univariate.to_flint(constants)
+    reciprocal = univariate.to_flint(constants[::-1])
+    if polynomial.gcd(reciprocal).degree() > 0:
+        return False  # its roots come in pairs x and 1/x, which covers those on the circle
+    bits = 64
+    while True:
+        with balls.precision(bits):
+            sizes = [abs(root) for root, _ in polynomial.complex_roots()]
+            if all(size > 1 or size < 1 for size in sizes):
+                return all(size > 1 for size in sizes)
+        bits *= 4

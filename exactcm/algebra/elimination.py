@@ -1,0 +1,102 @@
+"""Solving x (I - M) = v, and x M = x, by sparse elimination, cheapest state first."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+
+from exactcm.algebra import sparse
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.budget import Clock
+
+_SMALLEST_DENSE_CORE = 6
+
+
+def geometric_sums(field: Field, matrix: Matrix, sources: Sequence[Vector]) -> list[Vector]:
+    """v (I - M)^-1 for each row vector v. Raises ZeroDivisionError if I - M is singular.
+
+    Eliminating state k reroutes each path i -> k -> j. Sources are extra rows that nothing enters.
+    What remains when fill-in sets in goes to the field's dense solver.
+    """
+    size = len(matrix)
+    rows = [dict(row) for row in (*matrix, *sources)]
+    entering: list[set[int]] = [set() for _ in range(size)]
+    for i, row in enumerate(rows):
+        for j in row:
+            entering[j].add(i)
+
+    def cost(k: int) -> int:
+        loop = k in rows[k]
+        return (len(entering[k]) - loop) * (len(rows[k]) - loop)
+
+    clock = Clock("exact elimination")
+    remaining = set(range(size))
+    heap = [(cost(k), k) for k in range(size)]
+    heapq.heapify(heap)
+    eliminated: list[tuple[int, Vector]] = []
+    while heap:
+        price, k = heapq.heappop(heap)
+        if k not in remaining or price != cost(k) or rows[k].get(k) == 1:
+            continue
+        if len(remaining) > _SMALLEST_DENSE_CORE and price > field.dense_handover * len(remaining):
+            break
+        remaining.remove(k)
+        loop = rows[k].pop(k, None)
+        entering[k].discard(k)
+        column = {i: rows[i].pop(k) for i in entering[k]}
+        if loop is not None:
+            column = sparse.scale(column, 1 / (1 - loop))
+        for j in rows[k]:
+            entering[j].discard(k)
+        for i, weight in column.items():
+            clock.check()
+            row = rows[i]
+            for j, value in rows[k].items():
+                if j in row:
+                    row[j] += weight * value
+                else:
+                    row[j] = weight * value
+                    entering[j].add(i)
+        eliminated.append((k, column))
+        for neighbour in remaining.intersection((*column, *rows[k])):
+            heapq.heappush(heap, (cost(neighbour), neighbour))
+
+    solutions = _solve_core(field, rows, sorted(remaining), rows[size:])
+    for number, solution in enumerate(solutions):
+        solution[size + number] = field.one
+        for k, column in reversed(eliminated):
+            clock.check()
+            if value := sparse.dot(column, solution, field.zero):
+                solution[k] = value
+        del solution[size + number]
+    return solutions
+
+
+def _solve_core(field: Field, rows: Matrix, core: list[int], sources: Matrix) -> list[Vector]:
+    if not core or not sources:
+        return [{} for _ in sources]
+    zero: Scalar = field.zero
+    system = [[-rows[i][j] if j in rows[i] else zero for i in core] for j in core]
+    for index, line in enumerate(system):
+        line[index] += 1
+    solved = field.solve(system, [[source.get(j, zero) for source in sources] for j in core])
+    return [
+        {j: line[number] for j, line in zip(core, solved, strict=True) if line[number]}
+        for number in range(len(sources))
+    ]
+
+
+def stationary_vector(field: Field, chain: Matrix) -> Vector:
+    """For an irreducible chain: the visits to each state between two visits to one, normalised."""
+    entering = [0] * len(chain)
+    for row in chain:
+        for j in row:
+            entering[j] += 1
+    hub = max(range(len(chain)), key=lambda i: entering[i] * len(chain[i]))
+    rows = [{j: p for j, p in row.items() if j != hub} if hub in row else row for row in chain]
+    [visits] = geometric_sums(
+        field, [{} if i == hub else row for i, row in enumerate(rows)], [rows[hub]]
+    )
+    visits[hub] = field.one
+    return dict(sorted(sparse.scale(visits, 1 / sum(visits.values())).items()))

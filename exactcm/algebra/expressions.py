@@ -1,0 +1,72 @@
+"""From field elements to sympy expressions, factored as a person would write them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import sympy
+from gmpy2 import mpq
+
+from exactcm.algebra.fields import Field, RationalFunctions, Scalar
+from exactcm.algebra.rational_functions import Polynomial, term_table
+from exactcm.errors import InvalidInput
+
+# The assumptions keep these apart from parameters that users name n, z or t.
+n = sympy.Symbol("n", integer=True, nonnegative=True)
+z = sympy.Symbol("z", complex=True)
+t = sympy.Symbol("t", nonnegative=True)
+
+
+def rational(value: mpq) -> sympy.Rational:
+    # mpq is in lowest terms, and sympy's own gcd of huge integers would be the main cost.
+    if value.denominator == 1:
+        return sympy.Integer(int(value.numerator))
+    return sympy.Rational.from_coprime_ints(int(value.numerator), int(value.denominator))
+
+
+def polynomial(field: Field, value: Polynomial) -> sympy.Expr:
+    return sympy.Add(
+        *(
+            sympy.Mul(
+                sympy.Integer(coefficient),
+                *(symbol**e for symbol, e in zip(field.symbols, powers, strict=True) if e),
+            )
+            for powers, coefficient in term_table(value).items()
+        )
+    )
+
+
+def to_sympy(field: Field, value: Scalar) -> sympy.Expr:
+    constant = field.constant(value)
+    if constant is not None:
+        return rational(constant)
+    assert isinstance(field, RationalFunctions)
+    scale, factors = field.factor(value)
+    parts = [polynomial(field, factor.numerator) ** exponent for factor, exponent in factors]
+    return sympy.Mul(rational(scale), *parts)
+
+
+def unused_symbol(preferred: sympy.Symbol, taken: Iterable[str]) -> sympy.Symbol:
+    """`preferred`, or a symbol like it whose name no parameter has."""
+    names = set(taken)
+    spare = {"n": "kmj", "z": "wuv", "t": "uvr"}.get(preferred.name, "")
+    numbered = (f"{preferred.name}_{i}" for i in range(len(names) + 1))
+    name = next(name for name in (preferred.name, *spare, *numbered) if name not in names)
+    return sympy.Symbol(name, **preferred.assumptions0)
+
+
+def free_variable(field: Field, given: object, default: sympy.Symbol) -> sympy.Expr:
+    """The variable or value that a user passed for n, z or t, or a safe default."""
+    if given is None:
+        return unused_symbol(default, field.names)
+    if isinstance(given, str):
+        given = sympy.Symbol(given, **default.assumptions0)
+    try:
+        expression = sympy.sympify(given, strict=True)
+    except sympy.SympifyError:
+        raise InvalidInput(f"expected a symbol for {default}, got {given!r}") from None
+    if expression in field.symbols:
+        raise InvalidInput(
+            f"{given} is a parameter of the model; pass another symbol for {default}"
+        )
+    return expression

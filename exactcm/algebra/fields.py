@@ -1,0 +1,280 @@
+"""The fields Q and Q(p, ...), behind one interface.
+
+Elements support `+ - * /`, `==`, `bool` and `hash`, and mix with integers. What differs between
+the fields, such as the best dense solver, is a method of the field.
+"""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import sympy
+from flint import fmpq, fmpq_mat, nmod
+from gmpy2 import mpq
+
+from exactcm import budget
+from exactcm.algebra import dense
+from exactcm.algebra.rational_functions import (
+    Polynomial,
+    RationalFunction,
+    require_power,
+    ring,
+    term_table,
+)
+from exactcm.caching import cached
+from exactcm.errors import Undecided
+
+Scalar = Any  # an mpq, a RationalFunction or, for fingerprints, an nmod
+Table = list[list[Scalar]]
+
+PRIME = 4_179_340_454_199_820_289  # 29 * 2^57 + 1
+
+
+def to_fmpq(value: mpq) -> fmpq:
+    return fmpq(int(value.numerator), int(value.denominator))
+
+
+def from_fmpq(value: fmpq) -> mpq:
+    return mpq(int(value.p), int(value.q))
+
+
+class Field(ABC):
+    """Q, with zero or more parameters adjoined."""
+
+    symbols: tuple[sympy.Symbol, ...]
+    zero: Scalar
+    one: Scalar
+    #: Sparse elimination hands over to `solve` once a pivot costs this many products per state left.
+    dense_handover: float
+
+    @cached
+    def names(self) -> tuple[str, ...]:
+        return tuple(symbol.name for symbol in self.symbols)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _field, (self.symbols,)
+
+    @abstractmethod
+    def __call__(self, value: int | mpq) -> Scalar:
+        """A rational number as an element."""
+
+    @abstractmethod
+    def constant(self, value: Scalar) -> mpq | None:
+        """An element as a rational number, or None if a parameter occurs in it."""
+
+    @abstractmethod
+    def size(self, value: Scalar) -> int:
+        """Roughly how many machine words the element takes."""
+
+    @abstractmethod
+    def require_power(self, base: Scalar, exponent: int) -> None:
+        """Refuse a power that would pass a limit. FLINT and GMP abort when memory runs out."""
+
+    def power(self, base: Scalar, exponent: int) -> Scalar:
+        """A power, refused beforehand if it would be too large."""
+        if abs(exponent) > 2 and self.constant(base) in (0, 1, -1):
+            exponent = (2 - exponent % 2) * (1 if exponent > 0 else -1)
+        self.require_power(base, abs(exponent))
+        return base**exponent
+
+    @abstractmethod
+    def fraction(self, numerator: Any, denominator: Any) -> Scalar:
+        """The quotient of two values of the kind that `element.numerator` has."""
+
+    @abstractmethod
+    def substitute(self, value: Scalar, images: Sequence[Scalar], target: Field) -> Scalar:
+        """Put an element of `target` for each parameter. Raises ZeroDivisionError at a pole."""
+
+    @abstractmethod
+    def _residues(self, value: Scalar) -> tuple[int, int]: ...
+
+    def residue(self, value: Scalar) -> nmod:
+        """The image modulo a prime, at a fixed point. Different residues prove a difference."""
+        numerator, denominator = self._residues(value)
+        if not denominator % PRIME:
+            raise Undecided(f"a denominator is a multiple of the working prime {PRIME}")
+        return nmod(numerator % PRIME, PRIME) / (denominator % PRIME)
+
+    def embed(self, value: Scalar, target: Field) -> Scalar:
+        """The same element in a field with at least these parameter names."""
+        if target.names == self.names:
+            return value
+        return self.substitute(value, [target.parameter(name) for name in self.names], target)
+
+    def parameter(self, name: str) -> Scalar:
+        polynomials = ring(len(self.names))
+        return RationalFunction(polynomials.gen(self.names.index(name)), polynomials.constant(1))
+
+    def echelon(self, rows: Table) -> Table:
+        """The non-zero rows of the reduced row echelon form."""
+        return dense.echelon(rows, self.size)
+
+    def solve(self, rows: Table, right: Table) -> Table:
+        """X with `rows` X = `right`. Raises ZeroDivisionError if `rows` is singular."""
+        return dense.solve(rows, right, self.size)
+
+    def characteristic(self, rows: Table) -> list[Scalar]:
+        """The coefficients of det(I - z `rows`), from the constant term up."""
+        return dense.characteristic(rows, self.one)
+
+
+class Rationals(Field):
+    """Q on gmpy2, with FLINT for dense matrices."""
+
+    symbols = ()
+    zero = mpq(0)
+    one = mpq(1)
+    dense_handover = 0.6
+
+    def __call__(self, value: int | mpq) -> mpq:
+        return mpq(value)
+
+    def constant(self, value: mpq) -> mpq:
+        return value
+
+    def size(self, value: mpq) -> int:
+        return 1 + (value.numerator.bit_length() + value.denominator.bit_length()) // 64
+
+    def require_power(self, base: mpq, exponent: int) -> None:
+        bits = (max(abs(base.numerator), base.denominator) - 1).bit_length()
+        budget.require("bits", bits * exponent, "an exact number")
+
+    def fraction(self, numerator: Any, denominator: Any) -> mpq:
+        return mpq(int(numerator), int(denominator))
+
+    def substitute(self, value: mpq, images: Sequence[Scalar], target: Field) -> Scalar:
+        return target(value)
+
+    def _residues(self, value: mpq) -> tuple[int, int]:
+        return int(value.numerator), int(value.denominator)
+
+    def echelon(self, rows: Table) -> Table:
+        if not rows:
+            return []
+        reduced, rank = flint_matrix(rows).rref()
+        return _from_flint(reduced)[:rank]
+
+    def solve(self, rows: Table, right: Table) -> Table:
+        row_bits = sum(64 * max(map(self.size, row)) for row in rows)
+        budget.require("bits", row_bits * len(rows) // 8, "solving a dense linear system")
+        return _from_flint(flint_matrix(rows).solve(flint_matrix(right)))
+
+    def characteristic(self, rows: Table) -> list[Scalar]:
+        return [from_fmpq(value) for value in reversed(flint_matrix(rows).charpoly().coeffs())]
+
+
+def flint_matrix(rows: Table) -> fmpq_mat:
+    return fmpq_mat([[to_fmpq(value) if value else 0 for value in row] for row in rows])
+
+
+def _from_flint(matrix: fmpq_mat) -> Table:
+    return [[from_fmpq(value) for value in row] for row in matrix.tolist()]
+
+
+class RationalFunctions(Field):
+    """Q(p, ...) on FLINT polynomials."""
+
+    dense_handover = float("inf")
+
+    def __init__(self, symbols: tuple[sympy.Symbol, ...]) -> None:
+        self.symbols = symbols
+        self.ring = ring(len(symbols))
+        self.zero = self(0)
+        self.one = self(1)
+        generator = random.Random(0)
+        self._point = [generator.randrange(2**40) for _ in symbols]
+
+    def __call__(self, value: int | mpq) -> RationalFunction:
+        constant = self.ring.constant
+        return RationalFunction(constant(int(value.numerator)), constant(int(value.denominator)))
+
+    def constant(self, value: RationalFunction) -> mpq | None:
+        return value.constant()
+
+    def size(self, value: RationalFunction) -> int:
+        return len(value.numerator) + len(value.denominator)
+
+    def require_power(self, base: RationalFunction, exponent: int) -> None:
+        require_power(base.numerator, exponent)
+        require_power(base.denominator, exponent)
+
+    def fraction(self, numerator: Polynomial, denominator: Polynomial) -> RationalFunction:
+        return RationalFunction.reduced(numerator, denominator)
+
+    def polynomial(self, numerator: Polynomial) -> RationalFunction:
+        return RationalFunction(numerator, self.one.denominator)
+
+    def substitute(
+        self, value: RationalFunction, images: Sequence[Scalar], target: Field
+    ) -> Scalar:
+        constant = value.constant()
+        if constant is not None:
+            return target(constant)
+        # Made homogeneous in (numerator, denominator) of each image, both parts are polynomials.
+        parts = (value.numerator, value.denominator)
+        degrees = [int(max(pair)) for pair in zip(*(p.degrees() for p in parts), strict=True)]
+        for image, degree in zip(images, degrees, strict=True):
+            if degree > 16:
+                target.require_power(image, degree)
+        arguments = [image.numerator for image in images] + [image.denominator for image in images]
+        results = []
+        for part in parts:
+            homogeneous = ring(len(arguments)).from_dict(
+                {
+                    powers + tuple(d - e for d, e in zip(degrees, powers, strict=True)): coefficient
+                    for powers, coefficient in term_table(part).items()
+                }
+            )
+            if isinstance(target, RationalFunctions):
+                results.append(homogeneous.compose(*arguments, ctx=target.ring))
+            else:
+                results.append(homogeneous(*map(int, arguments)))
+        return target.fraction(*results)
+
+    def _residues(self, value: RationalFunction) -> tuple[int, int]:
+        return int(value.numerator(*self._point)), int(value.denominator(*self._point))
+
+    def factor(self, value: RationalFunction) -> tuple[mpq, list[tuple[RationalFunction, int]]]:
+        """A rational number and irreducible polynomials with exponents, whose product is `value`.
+
+        A factor with a constant term has a positive one, so that 1 - p is not written -(p - 1).
+        A polynomial too large to factor quickly stands as one factor.
+        """
+        scale = mpq(1)
+        factors = []
+        origin = [0] * len(self.symbols)
+        for part, side in ((value.numerator, 1), (value.denominator, -1)):
+            if len(part) <= 400 and part.total_degree() <= 200:
+                content, found = part.factor()
+            else:
+                content, found = 1, [(part, 1)]
+            for factor, exponent in found:
+                if factor(*origin) < 0:
+                    factor, content = -factor, content * (-1) ** int(exponent)
+                factors.append((self.polynomial(factor), side * int(exponent)))
+            scale *= mpq(int(content)) ** side
+        return scale, factors
+
+
+QQ = Rationals()
+
+
+@cache
+def _field(symbols: tuple[sympy.Symbol, ...]) -> Field:
+    return RationalFunctions(symbols) if symbols else QQ
+
+
+def field_of(symbols: Iterable[sympy.Symbol]) -> Field:
+    """The field of these parameters, in order of name. The first symbol of each name stands."""
+    by_name: dict[str, sympy.Symbol] = {}
+    for symbol in symbols:
+        by_name.setdefault(symbol.name, symbol)
+    return _field(tuple(by_name[name] for name in sorted(by_name)))
+
+
+def common_field(*fields: Field) -> Field:
+    return field_of(symbol for field in fields for symbol in field.symbols)

@@ -1,0 +1,123 @@
+"""The least subspace that holds a vector and is closed under some matrices.
+
+A basis is found modulo a prime, where independence proves independence. Exact work is needed only
+when that basis is not the whole space. Minimal representations rest on this.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+
+from flint import nmod_mat
+
+from exactcm import budget
+from exactcm.algebra import sparse
+from exactcm.algebra.fields import PRIME, Field
+from exactcm.algebra.sparse import Matrix, Vector
+
+
+def modular_matrix(field: Field, matrix: Matrix, width: int) -> nmod_mat:
+    result = nmod_mat(len(matrix), width, PRIME)
+    for i, row in enumerate(matrix):
+        for j, value in row.items():
+            result[i, j] = field.residue(value)
+    return result
+
+
+def independent_words(
+    field: Field, start: Vector, matrices: Sequence[Matrix]
+) -> Iterator[tuple[int, ...]]:
+    """Words w, shortest first, for which the vectors `start` M_w are independent.
+
+    Each word extends an earlier one. They span the closed subspace unless the prime is unlucky.
+    """
+    size = len(matrices[0])
+    budget.require("hidden_states", size, f"linear algebra on {size:,} states")
+    clock = budget.Clock("finding a basis of the process")
+    steps = [modular_matrix(field, matrix, size) for matrix in matrices]
+    # Maps a vector to what is left of it after elimination by the basis so far.
+    remainder = modular_matrix(field, sparse.identity(size, field.one), size)
+    queue: list[tuple[tuple[int, ...], nmod_mat]] = [((), modular_matrix(field, [start], size))]
+    found = 0
+    for word, vector in queue:
+        clock.check()
+        rest = vector * remainder
+        pivot = next((j for j in range(size) if rest[0, j]), None)
+        if pivot is None:
+            continue
+        yield word
+        found += 1
+        if found == size:
+            return
+        unit = nmod_mat(size, 1, PRIME)
+        unit[pivot, 0] = 1 / rest[0, pivot]
+        remainder -= remainder * unit * rest
+        queue.extend(((*word, x), vector * step) for x, step in enumerate(steps))
+
+
+def appears_orthogonal(
+    field: Field, other: Vector, start: Vector, matrices: Sequence[Matrix]
+) -> bool:
+    """False proves that `other` is not orthogonal to every `start` M_w. It follows one random path."""
+    size, generator = len(matrices[0]), random.Random(0)
+    budget.require("hidden_states", size, f"linear algebra on {size:,} states")
+    steps = [modular_matrix(field, matrix, size) for matrix in matrices]
+    row, column = (
+        modular_matrix(field, [start], size),
+        modular_matrix(field, [other], size).transpose(),
+    )
+    for _ in range(size):
+        if (row * column)[0, 0]:
+            return False
+        first, *others = (row * step * generator.randrange(PRIME) for step in steps)
+        row = sum(others, first)
+    return True
+
+
+def closed_subspace(field: Field, start: Vector, matrices: Sequence[Matrix]) -> list[Vector]:
+    """The reduced echelon basis of the span of all `start` M_w. It is exact."""
+    size = len(matrices[0])
+    words = list(independent_words(field, start, matrices))
+    if len(words) == size:
+        return sparse.identity(size, field.one)
+    clock = budget.Clock("finding a basis of the process")
+    by_word: dict[tuple[int, ...], Vector] = {(): start}
+    for word in words[1:]:
+        clock.check()
+        by_word[word] = sparse.times(by_word[word[:-1]], matrices[word[-1]])
+    spanning = list(by_word.values())
+    while True:
+        basis = sparse.from_table(field.echelon(sparse.to_table(spanning, size, field.zero)))
+        images = (sparse.times(row, matrix) for matrix in matrices for row in basis)
+        outside = [row for row in images if sparse.times(coordinates(basis, row), basis) != row]
+        if not outside:
+            return basis
+        spanning = basis + outside
+
+
+def coordinates(basis: Matrix, vector: Vector) -> Vector:
+    """The coefficients of a vector that lies in the span of a reduced echelon basis."""
+    return sparse.renumber(vector, sparse.positions(map(min, basis)))
+
+
+def minimal_representation(
+    field: Field, row: Vector, matrices: Sequence[Matrix], column: Vector
+) -> tuple[Vector, list[Matrix], Vector]:
+    """The smallest (row, matrices, column) with the same value of `row` M_w `column` for all w."""
+    reduced = list(matrices)
+    for _ in range(2):
+        if not row:
+            return {}, [[] for _ in matrices], {}
+        basis = closed_subspace(field, row, reduced)
+        pivots = sparse.positions(map(min, basis))
+        # Transposing swaps the two sides, so the second pass reduces the other one.
+        reduced = [
+            sparse.transpose(
+                [sparse.renumber(image, pivots) for image in sparse.product(basis, matrix)],
+                len(basis),
+            )
+            for matrix in reduced
+        ]
+        row, column = sparse.apply(basis, column), sparse.renumber(row, pivots)
+    return row, reduced, column

@@ -1,0 +1,56 @@
+"""Expanding rational functions in one small parameter."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from exactcm.algebra.fields import Field, Scalar, field_of
+from exactcm.algebra.rational_functions import Polynomial, ring, term_table
+
+
+class Laurent(NamedTuple):
+    """The coefficients from the power `order` up. The first is not zero."""
+
+    order: int
+    coefficients: list[Scalar]
+
+    def at(self, power: int) -> Scalar:
+        return (
+            self.coefficients[power - self.order]
+            if power >= self.order
+            else self.coefficients[0] * 0
+        )
+
+
+class Expansion:
+    """Expands elements of a field in one of its parameters, over the field of the others."""
+
+    def __init__(self, field: Field, name: str) -> None:
+        self.field = field
+        self._index = field.names.index(name)
+        self.rest = field_of(symbol for symbol in field.symbols if symbol.name != name)
+
+    def split(self, polynomial: Polynomial) -> dict[int, Scalar]:
+        """A polynomial's coefficient of each power."""
+        tables: dict[int, dict[tuple[int, ...], int]] = {}
+        for powers, value in term_table(polynomial).items():
+            tables.setdefault(powers[self._index], {})[
+                powers[: self._index] + powers[self._index + 1 :]
+            ] = value
+        if not self.rest.names:
+            return {power: self.rest(table[()]) for power, table in tables.items()}
+        make, one = ring(len(self.rest.names)).from_dict, self.rest.one.numerator
+        return {power: self.rest.fraction(make(table), one) for power, table in tables.items()}
+
+    def series(self, value: Scalar, last: int | None = None) -> Laurent:
+        """Of a non-zero element, up to the power `last`, and at least the leading term."""
+        top, bottom = self.split(value.numerator), self.split(value.denominator)
+        a, b, zero = min(top), min(bottom), self.rest.zero
+        found: list[Scalar] = []
+        for k in range(1 if last is None else max(last - (a - b) + 1, 1)):
+            known = sum((c * bottom.get(b + k - i, zero) for i, c in enumerate(found)), zero)
+            found.append((top.get(a + k, zero) - known) / bottom[b])
+        return Laurent(a - b, found)
+
+    def coefficient(self, value: Scalar, power: int) -> Scalar:
+        return self.series(self.field.one * value, power).at(power) if value else self.rest.zero

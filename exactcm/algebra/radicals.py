@@ -1,0 +1,52 @@
+"""Square roots as extra parameters, each with the relation s^2 = radicand."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+from math import prod
+
+import gmpy2
+
+from exactcm.algebra.fields import Field, RationalFunctions, Scalar
+from exactcm.algebra.rational_functions import term_table
+
+#: The name of each root, with its radicand, in which no root occurs.
+Radicals = Mapping[str, Scalar]
+
+
+def _reduced(field: RationalFunctions, polynomial: Scalar, radicals: Radicals) -> Scalar:
+    for name, radicand in radicals.items():
+        index = field.names.index(name)
+        tables: dict[int, dict[tuple[int, ...], int]] = {}
+        for powers, coefficient in term_table(polynomial).items():
+            lowered = (*powers[:index], powers[index] % 2, *powers[index + 1 :])
+            tables.setdefault(powers[index] // 2, {})[lowered] = coefficient
+        parts = (
+            field.polynomial(field.ring.from_dict(t)) * field.power(radicand, k)
+            for k, t in tables.items()
+        )
+        polynomial = sum(parts, field.zero).numerator
+    return field.polynomial(polynomial)
+
+
+def numerator(field: Field, value: Scalar, radicals: Radicals) -> Scalar:
+    """Something that vanishes with the value, given the relations. Raises ZeroDivisionError at a pole."""
+    if not radicals:
+        return value
+    assert isinstance(field, RationalFunctions)
+    if not _reduced(field, value.denominator, radicals):
+        raise ZeroDivisionError("a denominator with square roots is zero")
+    return _reduced(field, value.numerator, radicals)
+
+
+def independent(field: Field, radicals: Radicals) -> bool:
+    """Whether no product of radicands is a square. Then a non-zero `numerator` proves a non-zero value."""
+    for count in range(1, len(radicals) + 1):
+        for chosen in combinations(radicals.values(), count):
+            assert isinstance(field, RationalFunctions)
+            value = prod(chosen, start=field.one)
+            content, factors = (value.numerator * value.denominator).factor_squarefree()
+            if gmpy2.is_square(int(content)) and all(exponent % 2 == 0 for _, exponent in factors):
+                return False
+    return True

@@ -1,0 +1,192 @@
+"""C-finite sequences: a row vector, a power of a matrix, a column vector."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from flint import fmpq_mat
+
+from exactcm import budget
+from exactcm.algebra import graphs, sparse, univariate
+from exactcm.algebra.elimination import geometric_sums
+from exactcm.algebra.fields import QQ, Field, Scalar, flint_matrix, from_fmpq
+from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.caching import cached
+
+Factors = list[tuple[list[Scalar], int]]
+
+
+class GeneratingFunction(NamedTuple):
+    """A rational function of z in lowest terms. Each irreducible factor has constant term 1."""
+
+    numerator: list[Scalar]
+    factors: Factors
+
+    def denominator(self, one: Scalar) -> list[Scalar]:
+        result = [one]
+        for factor, multiplicity in self.factors:
+            for _ in range(multiplicity):
+                result = univariate.times(result, factor)
+        return result
+
+
+def characteristic_factors(field: Field, matrix: Matrix) -> Factors:
+    """The irreducible factors of det(I - z M), found one strong component at a time."""
+    found: Counter[tuple[Scalar, ...]] = Counter()
+    for members in graphs.strong_components(matrix):
+        budget.require("hidden_states", len(members), "a characteristic polynomial")
+        block = sparse.restrict(matrix, sparse.positions(members))
+        polynomial = field.characteristic(sparse.to_table(block, len(block), field.zero))
+        for factor, multiplicity in univariate.factor(field, univariate.trim(polynomial)):
+            found[tuple(factor)] += multiplicity
+    return [(list(factor), multiplicity) for factor, multiplicity in found.items()]
+
+
+def generating_function(field: Field, terms: list[Scalar], factors: Factors) -> GeneratingFunction:
+    """From the first terms, as many as the matrix has rows, and a multiple of the denominator."""
+    denominator = GeneratingFunction([], factors).denominator(field.one)
+    numerator = univariate.times(terms, denominator, len(terms))
+    kept = []
+    for factor, multiplicity in factors:
+        while multiplicity:
+            quotient, rest = univariate.divide(numerator, factor)
+            if rest:
+                kept.append((factor, multiplicity))
+                break
+            numerator, multiplicity = quotient, multiplicity - 1
+    return GeneratingFunction(numerator, kept)
+
+
+@dataclass(frozen=True, eq=False)
+class CFinite:
+    """The sequence f_n = row M^n column, for n >= 0."""
+
+    field: Field
+    row: Vector
+    matrix: Matrix
+    column: Vector
+
+    @staticmethod
+    def of(field: Field, row: Vector, matrix: Matrix, column: Vector) -> CFinite:
+        """The sequence, without the states that the row vector never reaches."""
+        kept = sparse.positions(graphs.reachable(matrix, row))
+        row, column = sparse.renumber(row, kept), sparse.renumber(column, kept)
+        return CFinite(field, row, sparse.restrict(matrix, kept), column)
+
+    @staticmethod
+    def geometric(field: Field, first: Scalar, ratio: Scalar) -> CFinite:
+        one = field.one
+        return CFinite(
+            field, sparse.scale({0: one}, first), [sparse.scale({0: one}, ratio)], {0: one}
+        )
+
+    @property
+    def order(self) -> int:
+        """The size of the matrix. The sequence is zero if this many first terms are."""
+        return len(self.matrix)
+
+    def __iter__(self) -> Iterator[Scalar]:
+        clock = budget.Clock("the terms of a sequence")
+        if self.field is QQ and sum(map(len, self.matrix)) > max(200, self.order**2 // 8):
+            # FLINT keeps one denominator for a whole product, which saves a gcd for each entry.
+            matrix: fmpq_mat = flint_matrix(sparse.to_table(self.matrix, self.order, 0))
+            dense, column = (
+                flint_matrix(sparse.to_table([v], self.order, 0)) for v in (self.row, self.column)
+            )
+            while True:
+                yield from_fmpq((dense * column.transpose())[0, 0])
+                clock.check()
+                dense *= matrix
+        row = self.row
+        while True:
+            yield sparse.dot(row, self.column, self.field.zero)
+            clock.check()
+            row = sparse.times(row, self.matrix)
+
+    def terms(self, count: int) -> list[Scalar]:
+        return list(islice(self, count))
+
+    def __getitem__(self, index: int) -> Scalar:
+        return sparse.dot(self.shifted(index).row, self.column, self.field.zero)
+
+    def first_nonzero(self) -> int | None:
+        """The least n with f_n != 0, or None for the zero sequence."""
+        return next((n for n, term in enumerate(islice(self, self.order)) if term), None)
+
+    def shifted(self, steps: int) -> CFinite:
+        """n -> f_(n + steps). A negative shift puts zeros in front."""
+        if steps >= 0:
+            return replace(self, row=sparse.advance(self.field, self.row, self.matrix, steps))
+        size, one = self.order, self.field.one
+        chain = [{size + k: one} for k in range(1, -steps)]
+        return CFinite(self.field, {size: one}, [*self.matrix, *chain, self.row], self.column)
+
+    def section(self, stride: int, offset: int) -> CFinite:
+        """n -> f_(stride n + offset)."""
+        power = [sparse.advance(self.field, row, self.matrix, stride - 1) for row in self.matrix]
+        return CFinite.of(self.field, self.shifted(offset).row, power, self.column)
+
+    def scaled(self, factor: Scalar) -> CFinite:
+        return replace(self, column=sparse.scale(self.column, factor))
+
+    def __add__(self, other: CFinite) -> CFinite:
+        if self.matrix == other.matrix and self.column == other.column:
+            return replace(self, row=sparse.add([self.row, other.row]))
+
+        def moved(vector: Vector) -> Vector:
+            return {j + self.order: value for j, value in vector.items()}
+
+        matrix = [*self.matrix, *map(moved, other.matrix)]
+        return CFinite(
+            self.field, self.row | moved(other.row), matrix, self.column | moved(other.column)
+        )
+
+    def __sub__(self, other: CFinite) -> CFinite:
+        return self + replace(other, row=sparse.scale(other.row, -1))
+
+    def __mul__(self, other: CFinite) -> CFinite:
+        budget.require("hidden_states", self.order * other.order, "a product of sequences")
+
+        def kronecker(a: Vector, b: Vector) -> Vector:
+            return {i * other.order + j: x * y for i, x in a.items() for j, y in b.items()}
+
+        matrix = [kronecker(a, b) for a in self.matrix for b in other.matrix]
+        row, column = kronecker(self.row, other.row), kronecker(self.column, other.column)
+        return CFinite.of(self.field, row, matrix, column)
+
+    def mapped(self, function: Callable[[Scalar], Scalar], target: Field) -> CFinite:
+        """The image under a map of fields, applied to every entry."""
+        row, column, *matrix = (
+            sparse.mapped(vector, function) for vector in (self.row, self.column, *self.matrix)
+        )
+        return CFinite(target, row, matrix, column)
+
+    def embedded(self, target: Field) -> CFinite:
+        if target is self.field:
+            return self
+        return self.mapped(lambda value: self.field.embed(value, target), target)
+
+    def residues(self, count: int) -> list[Scalar]:
+        """The first terms modulo the working prime: a cheap way to tell sequences apart."""
+        image = self.mapped(self.field.residue, self.field)
+        row, zero, terms = image.row, self.field.residue(self.field.zero), []
+        for _ in range(count):
+            terms.append(sparse.dot(row, image.column, zero))
+            row = sparse.times(row, image.matrix)
+        return terms
+
+    @cached
+    def generating_function(self) -> GeneratingFunction:
+        factors = characteristic_factors(self.field, self.matrix)
+        return generating_function(self.field, self.terms(self.order), factors)
+
+    def moment(self, degree: int = 0) -> Scalar:
+        """The sum of binomial(n + degree, degree) f_n. The matrix's powers must tend to zero."""
+        row = self.row
+        for _ in range(degree + 1):
+            [row] = geometric_sums(self.field, self.matrix, [row])
+        return sparse.dot(row, self.column, self.field.zero)

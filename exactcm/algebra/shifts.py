@@ -1,0 +1,89 @@
+"""The only shift k at which one sequence can become a multiple of another.
+
+If g_n = c f_(n + k) for large n, the generating functions N/D and N'/D have one denominator, and
+z^k N' = c N modulo D. A repeated factor of D gives k by a logarithmic derivative. Otherwise two
+roots of different modulus give k as a ratio of logarithms. No bound on k is assumed.
+"""
+
+from __future__ import annotations
+
+import random
+from functools import lru_cache
+
+from flint import acb, acb_poly, fmpq_poly
+from gmpy2 import mpq
+
+from exactcm.algebra import balls, univariate
+from exactcm.algebra.fields import QQ
+from exactcm.algebra.reading import Substitution
+from exactcm.algebra.sequences import CFinite
+from exactcm.errors import Undecided
+
+_ATTEMPTS = 8
+_PRECISIONS = (96, 384, 3_072, 24_576)
+
+
+class _NoUniqueShift(Exception):
+    """At this point the sequences are periodic up to scale, or too close to it."""
+
+
+class Shifts:
+    """Compares many sequences, and finds each one's generating function once."""
+
+    def __init__(self) -> None:
+        self._numeric: dict[tuple[CFinite, int], CFinite] = {}
+
+    def _at_point(self, sequence: CFinite, attempt: int) -> CFinite:
+        if (sequence, attempt) not in self._numeric:
+            generator = random.Random(attempt)
+            point = tuple(mpq(generator.randrange(1, 997), 2_003) for _ in sequence.field.names)
+            image = sequence.mapped(Substitution(sequence.field, QQ, point), QQ)
+            self._numeric[sequence, attempt] = image
+        return self._numeric[sequence, attempt]
+
+    def candidate(self, f: CFinite, g: CFinite) -> int | None:
+        """An integer k such that g_n = c f_(n + k), for large n, can hold for no other k.
+
+        None proves that it holds for none. The caller verifies a candidate. An identity in the
+        parameters holds at each point, so one point is enough to rule shifts out.
+        """
+        for attempt in range(_ATTEMPTS if f.field.names else 1):
+            try:
+                return _candidate(self._at_point(f, attempt), self._at_point(g, attempt))
+            except (ZeroDivisionError, _NoUniqueShift):
+                continue
+        raise Undecided("cannot tell whether two runs of causal states join")
+
+
+def _candidate(f: CFinite, g: CFinite) -> int | None:
+    first, second = f.generating_function, g.generating_function
+    if not first.factors:
+        raise _NoUniqueShift
+    if sorted(first.factors) != sorted(second.factors):
+        return None
+    a, b = univariate.to_flint(first.numerator), univariate.to_flint(second.numerator)
+    for factor, multiplicity in first.factors:
+        if multiplicity > 1:
+            modulus = univariate.to_flint(factor)
+            left = a * b % modulus
+            right = fmpq_poly([0, 1]) * (a.derivative() * b - b.derivative() * a) % modulus
+            shift = right[left.degree()] / left[left.degree()]
+            return int(shift.p) if shift.q == 1 and right == left * shift else None
+    denominator = tuple(first.denominator(QQ.one))
+    for bits in _PRECISIONS:
+        with balls.precision(bits):
+            near, far = _extreme_roots(denominator, bits)
+            top, bottom = acb_poly(a), acb_poly(b)
+            ratio = top(far) * bottom(near) / (top(near) * bottom(far))
+            estimate = abs(ratio).log() / abs(far / near).log()
+            if estimate.is_finite() and estimate.rad() < 0.25:
+                whole = estimate.unique_fmpz()
+                return None if whole is None else int(whole)
+    raise _NoUniqueShift
+
+
+@lru_cache(maxsize=16)
+def _extreme_roots(denominator: tuple[mpq, ...], bits: int) -> tuple[acb, acb]:
+    roots = [root for root, _ in univariate.to_flint(denominator).complex_roots()]
+    roots.sort(key=lambda root: abs(root).mid())
+    return roots[0], roots[-1]

@@ -1,0 +1,110 @@
+"""Limits on size and time, so that hard input gets a refusal and never a hang."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from exactcm.errors import InvalidInput, LimitExceeded
+
+
+class Limits(NamedTuple):
+    """The limits in force. docs/limits.md says what each one bounds."""
+
+    seconds: float = 60.0
+    search_seconds: float = 5.0
+    states: int = 200_000
+    hidden_states: int = 2_000
+    block: int = 12
+    bits: int = 50_000_000
+    terms: int = 1_000_000
+    degree: int = 100_000
+    digits: int = 100_000
+    length: int = 10_000_000
+
+
+_QUIET_SECONDS = 2.0
+_REFRESH_SECONDS = 0.25
+_DEFAULTS = Limits()
+_in_force: ContextVar[Limits] = ContextVar("limits", default=_DEFAULTS)
+current = _in_force.get
+
+
+@contextmanager
+def limits(**changes: Any) -> Iterator[Limits]:
+    """Change limits inside a `with` block, in this thread: `with cm.limits(seconds=600): ...`."""
+    for name, value in changes.items():
+        if name not in Limits._fields:
+            raise InvalidInput(f"no limit is named {name!r}; they are {', '.join(Limits._fields)}")
+        if not isinstance(value, int | float) or not value > 0:
+            raise InvalidInput(f"the limit {name!r} must be a positive number, not {value!r}")
+    token = _in_force.set(current()._replace(**changes))
+    try:
+        yield current()
+    finally:
+        _in_force.reset(token)
+
+
+def refusal(name: str, what: str) -> LimitExceeded:
+    """The error for work that passes a limit. It names the limit and how to raise it."""
+    return LimitExceeded(
+        f"{what} would pass the limit {name}={getattr(current(), name):,}; "
+        f"raise it inside `with cm.limits({name}=...)`"
+    )
+
+
+def require(name: str, amount: float, what: str) -> None:
+    """Refuse work whose estimated size is above the named limit."""
+    if amount > getattr(current(), name):
+        raise refusal(name, what)
+
+
+class Clock:
+    """A deadline for one stage of work. Long loops call `check`, which also shows their progress."""
+
+    def __init__(self, what: str, limit: str = "seconds") -> None:
+        self._what = what
+        self._limit = limit
+        self._allowed = getattr(current(), limit)
+        self._start = time.monotonic()
+        self._next = self._start + min(self._allowed, _QUIET_SECONDS)
+        self._bar: Any = None
+
+    @property
+    def remaining(self) -> float:
+        return float(self._start + self._allowed - time.monotonic())
+
+    def check(self, done: int | None = None, total: int | None = None) -> None:
+        now = time.monotonic()
+        if now < self._next:
+            return
+        self._next = min(now + _REFRESH_SECONDS, self._start + self._allowed)
+        if self.remaining <= 0:
+            self.__del__()
+            raise refusal(self._limit, self._what)
+        if self._bar is None:
+            self._bar = progress_bar(self._what, None, "{desc}")
+        steps = (
+            "" if done is None else f", {done:,}" if total is None else f", {done:,} of {total:,}"
+        )
+        self._bar.set_description_str(
+            f"{self._what}{steps}: {now - self._start:.0f} s of at most {self._allowed:g} s"
+        )
+
+    def __del__(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def progress_bar(
+    what: str, total: int | None, layout: str | None = None, show: bool | None = None
+) -> Any:
+    """A bar on standard error that vanishes when closed. By default, only in a terminal or a notebook."""
+    from tqdm import tqdm  # most runs never need it, and it is slow to import
+
+    hidden = (False if "ipykernel" in sys.modules else None) if show is None else not show
+    return tqdm(desc=what, total=total, bar_format=layout, leave=False, disable=hidden)
