@@ -1,0 +1,106 @@
+"""Reading terms as floats, with an estimate of the error, at points where the terms hold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field as default
+
+import numpy as np
+
+from exactcm.algebra import graphs, sparse
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.quantities import quadrature
+from exactcm.quantities.points import Floats, Points
+from exactcm.quantities.terms import Terms
+
+TOLERANCE = 5e-11
+_LEVELS = 7
+_ROUNDING = 2e-14
+
+
+@dataclass
+class _Run:
+    """Series that share a row and a matrix, and so the costly part of their evaluation."""
+
+    row: Vector
+    matrix: Matrix
+    continuous: bool
+    leak: Vector
+    has_cycles: bool
+    columns: list[Vector] = default(default_factory=list)
+    #: For each series: the output that it belongs to, its column, and its weight.
+    uses: list[tuple[int, int, tuple[Scalar, ...]]] = default(default_factory=list)
+
+    def moments(self, points: Points, level: int) -> quadrature.Moments:
+        order = len(self.matrix)
+        row, leak = points.matrix([self.row, self.leak], order)
+        matrix, columns = points.matrix(self.matrix, order), points.matrix(self.columns, order)
+        degree = max(len(weight) for _, _, weight in self.uses) - 1
+        if self.continuous:
+            return quadrature.integral_moments(row, matrix, leak, columns, degree, level)
+        chain = quadrature.Chain(matrix, leak)
+        return quadrature.series_moments(row, chain, columns, degree, level, self.has_cycles)
+
+
+class FloatTerms:
+    """Several sets of terms over one field, prepared for evaluation together."""
+
+    def __init__(self, field: Field, outputs: Sequence[Terms]) -> None:
+        self._outputs = outputs
+        self._runs: list[_Run] = []
+        for output, terms in enumerate(outputs):
+            for weight, f, continuous in terms.series:
+                key = (f.row, f.matrix, continuous)
+                run = next((r for r in self._runs if (r.row, r.matrix, r.continuous) == key), None)
+                if run is None:
+                    full = {} if continuous else dict.fromkeys(range(f.order), field.one)
+                    leak = sparse.add([full, sparse.scale(sparse.row_sums(f.matrix), -1)])
+                    has_cycles = len(graphs.strong_components(f.matrix)) < f.order
+                    self._runs.append(run := _Run(*key, leak, has_cycles))
+                if f.column not in run.columns:
+                    run.columns.append(f.column)
+                run.uses.append((output, run.columns.index(f.column), weight))
+        #: About how many floats one point needs at once.
+        self.footprint = max(
+            [8 * len(r.matrix) ** 2 + 32 * (len(r.matrix) + 2 * len(r.columns)) for r in self._runs]
+            + [16 + 4 * sum(len(terms.entropies) for terms in outputs)]
+        )
+
+    def __call__(self, points: Points) -> Floats:
+        """Shape (outputs, points). NaN where the estimated error could not be brought low enough."""
+        values = np.full((len(self._outputs), points.count), np.nan)
+        pending = np.arange(points.count)
+        for level in range(_LEVELS if self._runs else 1):
+            found, errors, sizes = self._attempt(points, level)
+            # Rates and densities can be so large that a float cannot hold 1e-10.
+            allowed = TOLERANCE * np.maximum(1, np.abs(found) / 100)
+            good = (errors + _ROUNDING * sizes <= allowed).all(axis=0)
+            values[:, pending[good]] = found[:, good]
+            again = ~good & (_ROUNDING * sizes <= allowed).all(axis=0)
+            if not again.any():
+                break
+            pending, points = pending[again], points.subset(again)
+        return values
+
+    def _attempt(self, points: Points, level: int) -> Floats:
+        values, errors, sizes = result = np.zeros((3, len(self._outputs), points.count))
+        for output, terms in enumerate(self._outputs):
+            values[output] = points.value(terms.bits) + points.value(terms.nats) / np.log(2)
+            if terms.bounded:
+                values[output] = np.nan
+            for arguments, coefficient in terms.entropies.items():
+                for x in map(points.value, arguments):
+                    term = points.value(coefficient) * x * np.log2(x + 1e-300)
+                    values[output] -= term
+                    sizes[output] += np.abs(term)
+        for run in self._runs:
+            moments = run.moments(points, level)
+            for output, column, weight in run.uses:
+                for j, factor in enumerate(map(points.value, weight)):
+                    term = factor * moments.values[j, column]
+                    values[output] += term
+                    sizes[output] += np.abs(term)
+                    errors[output] += np.abs(factor) * moments.errors[j, column]
+        return result

@@ -1,0 +1,220 @@
+"""Sums and integrals of n^j eta(row M^n column) in floats, at many points at once.
+
+The first terms are added one by one. After them, each octave [N, 2N) is covered by blocks, and each
+block by an interpolatory rule on a few lattice points, so the work grows with the logarithm of the
+time scale. Only non-negative numbers are multiplied and added, and no eigenvalue enters a value.
+Every array has the points on its last axis.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from math import comb, factorial
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpq_poly
+
+from exactcm.quantities.points import Floats
+from exactcm.quantities.strides import best_strides
+
+_SPAN = 32
+_NODES = (0, 1, 2, 4, 6, 8, 12, 16, 20, 24, 26, 28, 30, 31, 32)
+#: Each rule of lower degree leaves out some nodes. Its distance from the full rule is the estimate.
+_LEFT_OUT = ((6, 26), (8, 26))
+_GAPS = tuple(int(gap).bit_length() - 1 for gap in np.diff(_NODES))
+_TAIL = 2e-13
+_MOST_OCTAVES = 200
+_FIRST_STEP = 2.0**-24
+
+
+class Chain(NamedTuple):
+    """A substochastic matrix, and what each row lacks of summing to one, known without subtraction."""
+
+    matrix: Floats
+    leak: Floats
+
+    def then(self, other: Chain) -> Chain:
+        """The product. Rows are scaled to their known sums, or rounding would double each time."""
+        if len(self.leak) > 8:
+            stacks = (np.ascontiguousarray(c.matrix.transpose(2, 0, 1)) for c in (self, other))
+            matrix = np.ascontiguousarray(np.matmul(*stacks).transpose(1, 2, 0))
+        else:
+            matrix = np.einsum("ikp,kjp->ijp", self.matrix, other.matrix)
+        leak = self.leak + np.einsum("ijp,jp->ip", self.matrix, other.leak)
+        matrix *= np.where(leak < 0.5, (1 - leak) / matrix.sum(axis=1), 1.0)[:, None]
+        return Chain(matrix, leak)
+
+    def take(self, kept: np.ndarray) -> Chain:
+        return Chain(self.matrix.take(kept, axis=-1), self.leak.take(kept, axis=-1))
+
+    def totals(self, columns: Floats) -> Floats:
+        """(I - M)^-1 times each column, by elimination that never subtracts."""
+        matrix, leak, result = self.matrix.copy(), self.leak.copy(), columns.copy()
+        size = len(leak)
+        pivots = np.empty_like(leak)
+        for k in range(size):
+            pivots[k] = leak[k] + matrix[k, k + 1 :].sum(axis=0)
+            share = matrix[k + 1 :, k] / pivots[k]
+            matrix[k + 1 :, k + 1 :] += share[:, None] * matrix[k, k + 1 :]
+            leak[k + 1 :] += share * leak[k]
+            result[:, k + 1 :] += share * result[:, k, None]
+        for k in reversed(range(size)):
+            result[:, k] += (matrix[k, k + 1 :] * result[:, k + 1 :]).sum(axis=1)
+            result[:, k] /= pivots[k]
+        return result
+
+
+class Moments(NamedTuple):
+    """Values and estimated errors, of shape (degree + 1, columns, points), in bits."""
+
+    values: Floats
+    errors: Floats
+
+
+@cache
+def _euler_maclaurin() -> Floats:
+    """At [m, rule, node], the factor of unit^(1 - m) in the weight of that node in that rule."""
+    table = np.zeros((len(_NODES) + 1, 1 + len(_LEFT_OUT), len(_NODES)))
+    for rule, left_out in enumerate(((), *_LEFT_OUT)):
+        nodes = [x for x in _NODES if x not in left_out]
+        for node in nodes:
+            basis = fmpq_poly([1])
+            for other in nodes:
+                basis *= fmpq_poly([-other, 1]) / (node - other) if other != node else 1
+            basis = basis.integral()
+            for m in range(len(table)):
+                weight = (basis(_SPAN) - basis(0)) * fmpq.bernoulli(m) / factorial(m)
+                table[m, rule, _NODES.index(node)] = int(weight.p) / int(weight.q)
+                basis = basis.derivative()
+    table[:, 1:] -= table[:, :1]
+    return table
+
+
+@cache
+def _rule(start: int, unit: int, degree: int, continuous: bool) -> Floats:
+    """Weights of shape (rules * (degree + 1), nodes) for the block at `start`."""
+    table = _euler_maclaurin()
+    powers = float(unit) ** (1 - np.arange(1 if continuous else len(table)))
+    weights = np.tensordot(powers, table[: len(powers)], axes=1)
+    positions = float(start) + float(unit) * np.array(_NODES)
+    moments = positions ** np.arange(degree + 1)[:, None]
+    return (weights[:, None] * moments).reshape(-1, len(_NODES))
+
+
+def _etas(row: Floats, steps: list[Floats], columns: Floats) -> tuple[Floats, Floats]:
+    """f ln f at `row` and after each step, as (nodes, columns * points), and the last row."""
+    rows = np.empty((len(steps) + 1, *row.shape))
+    rows[0] = row
+    for k, step in enumerate(steps):
+        np.einsum("ip,ijp->jp", rows[k], step, out=rows[k + 1])
+    values = np.einsum("kip,sip->ksp", rows, columns).reshape(len(rows), -1)
+    values += 1e-300
+    logs = np.log(values)
+    logs *= values
+    return logs, rows[-1]
+
+
+def _lattice_moments(
+    row: Floats, chain: Chain, columns: Floats, degree: int, level: int, continuous: bool
+) -> Moments:
+    shape = (degree + 1, len(columns), row.shape[-1])
+    result = Moments(np.full(shape, np.nan), np.full(shape, np.nan))
+    active: np.ndarray = np.arange(shape[-1])
+    totals = chain.totals(np.concatenate([columns, np.ones_like(columns[:1])]))
+    totals, lifetime = totals[:-1], totals[-1].max(axis=0)
+    values: np.ndarray = np.zeros(shape)
+    errors = values.copy()
+    ladder = [chain, chain.then(chain)]
+    start, unit = 0, 1
+    for octave in range(_MOST_OCTAVES):
+        if octave or continuous:
+            ladder += [ladder[-1].then(ladder[-1])] * (3 - len(ladder))
+        for _ in range(1 << level):
+            if octave or continuous:
+                etas, row = _etas(row, [ladder[gap].matrix for gap in _GAPS], columns)
+                rule = _rule(start, unit, degree, continuous)
+                sums = np.einsum("rk,kq->rq", rule, etas).reshape(-1, *values.shape)
+                errors += np.abs(sums[1:]).max(axis=0)
+            else:
+                etas, row = _etas(row, [chain.matrix] * (_SPAN - 1), columns)
+                row = np.einsum("ip,ijp->jp", row, chain.matrix)
+                rule = (
+                    np.arange(start, start + _SPAN, dtype=float) ** np.arange(degree + 1)[:, None]
+                )
+                sums = np.einsum("rk,kq->rq", rule, etas).reshape(-1, *values.shape)
+            values -= sums[0]
+            start += _SPAN * unit
+        if octave:
+            del ladder[0]
+            unit *= 2
+        # What is left has known mass, at distances of about the lifetime, and logarithms below 64.
+        reach = (start + 2 * lifetime) ** np.arange(degree + 1)[:, None, None]
+        tail = 64 * np.einsum("ip,sip->sp", row, totals) * reach
+        scale = np.abs(values) if continuous else 1.0
+        done = ~(tail > _TAIL / 8**level * scale).any(axis=(0, 1))
+        if 8 * np.count_nonzero(done) >= len(done):
+            result.values[..., active[done]] = values[..., done]
+            result.errors[..., active[done]] = (errors + tail)[..., done]
+            kept = np.flatnonzero(~done)
+            if not len(kept):
+                break
+            ladder = [rung.take(kept) for rung in ladder]
+            active, row, columns, totals, lifetime, values, errors = (
+                a.take(kept, axis=-1)
+                for a in (active, row, columns, totals, lifetime, values, errors)
+            )
+    return Moments(result.values / np.log(2), result.errors / np.log(2))
+
+
+def _strides(chain: Chain) -> np.ndarray:
+    size = len(chain.leak)
+    strides = np.ones(chain.leak.shape[-1], dtype=np.int64)
+    # By Gershgorin's theorem, a chain that rests often enough in every state cannot oscillate.
+    restless = np.einsum("iip->ip", chain.matrix).min(axis=0) < 0.25
+    restless &= np.isfinite(chain.matrix).all(axis=(0, 1))
+    if restless.any():
+        eigenvalues = np.linalg.eigvals(chain.matrix[..., restless].transpose(2, 0, 1))
+        strides[restless] = best_strides(np.log(eigenvalues.astype(complex) + 1e-300), size)
+    return strides
+
+
+def series_moments(
+    row: Floats, chain: Chain, columns: Floats, degree: int, level: int, has_cycles: bool
+) -> Moments:
+    """The sums of n^j eta(row M^n column). Each level halves the spacing of the nodes."""
+    strides = _strides(chain) if has_cycles else np.ones(1)
+    if strides.max() == 1:
+        return _lattice_moments(row, chain, columns, degree, level, continuous=False)
+    shape = (degree + 1, len(columns), row.shape[-1])
+    result = Moments(np.zeros(shape), np.zeros(shape))
+    for stride in np.unique(strides).tolist():
+        where = np.flatnonzero(strides == stride)
+        leap = step = chain.take(where)
+        for _ in range(stride - 1):
+            leap = leap.then(step)
+        start = row[:, where]
+        for offset in range(stride):
+            inner = _lattice_moments(
+                start, leap, columns[..., where], degree, level, continuous=False
+            )
+            for j in range(degree + 1):
+                for i in range(j + 1):
+                    factor = comb(j, i) * stride**i * offset ** (j - i)
+                    result.values[j][:, where] += factor * inner.values[i]
+                    result.errors[j][:, where] += factor * inner.errors[i]
+            start = np.einsum("ip,ijp->jp", start, step.matrix)
+    return result
+
+
+def integral_moments(
+    row: Floats, generator: Floats, exits: Floats, columns: Floats, degree: int, level: int
+) -> Moments:
+    """The integrals of t^j eta(row exp(Q t) column). `exits` is what the rows of Q lack of zero."""
+    step = _FIRST_STEP / 4**level / np.abs(np.einsum("iip->ip", generator)).max(axis=0)
+    small, lost = generator * step, exits * step
+    matrix = np.eye(len(exits))[..., None] + small + np.einsum("ikp,kjp->ijp", small, small) / 2
+    chain = Chain(matrix, lost + np.einsum("ijp,jp->ip", small, lost) / 2)
+    moments = _lattice_moments(row, chain, columns, degree, level, continuous=True)
+    scale = step ** np.arange(1, degree + 2)[:, None, None]
+    return Moments(moments.values * scale, moments.errors * scale)

@@ -1,0 +1,40 @@
+"""What a quantity was computed from, so that it can be solved again at special values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.quantities.terms import Terms
+
+
+class Source(Protocol):
+    """A model with parameters."""
+
+    @property
+    def field(self) -> Field: ...
+
+    def constraints(self) -> dict[Scalar, str]:
+        """Functions that are non-negative exactly where the model is valid, each with its name.
+
+        The model keeps its generic shape where all of them are positive.
+        """
+
+    def substituted(self, values: Mapping[str, Any]) -> Source:
+        """The model with some parameters replaced. Raises InvalidModel if it is none."""
+
+    def summary(self) -> str:
+        """A few words on the structure, for the description of a special case."""
+
+
+class Measure(NamedTuple):
+    """A function from sources to terms, with its other arguments."""
+
+    function: Callable[..., Terms]
+    arguments: tuple[Any, ...] = ()
+    #: With parameters, its formula may be too large to find, though each point is easy.
+    grows: bool = False
+
+    def __call__(self, source: Source) -> Terms:
+        return self.function(source, *self.arguments)
