@@ -1,0 +1,1 @@
+"""Frozen records and plain functions: stationary distribution, reversal, causal states, measures."""

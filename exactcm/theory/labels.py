@@ -1,0 +1,48 @@
+"""States and symbols keep the user's objects, and are matched by their text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from exactcm.algebra.parsing import quoted
+from exactcm.caching import cached
+from exactcm.errors import InvalidInput
+
+
+class Labels(tuple[Any, ...]):
+    """Labels with distinct texts."""
+
+    @staticmethod
+    def of(labels: Iterable[Any]) -> Labels:
+        """The first label of each text, in order."""
+        first: dict[str, Any] = {}
+        for label in labels:
+            first.setdefault(str(label), label.item() if isinstance(label, np.generic) else label)
+        return Labels(first.values())
+
+    @cached
+    def position(self) -> dict[str, int]:
+        return {str(label): index for index, label in enumerate(self)}
+
+    def find(self, label: Any, kind: str) -> int:
+        if str(label) not in self.position:
+            raise InvalidInput(f"there is no {kind} {quoted(str(label))}; they are {listed(self)}")
+        return self.position[str(label)]
+
+    def ordered(self) -> Labels:
+        """Whole numbers by value, then other texts."""
+
+        def key(label: Any) -> tuple[bool, int, str]:
+            text = str(label)
+            return not text.isdecimal(), len(text) * text.isdecimal(), text
+
+        return Labels(sorted(self, key=key))
+
+
+def listed(labels: Iterable[Any], most: int = 8) -> str:
+    """Labels for a message."""
+    texts = [quoted(str(label)) for label in labels]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

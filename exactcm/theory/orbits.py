@@ -1,0 +1,91 @@
+"""The beliefs along a run: a row vector, a repeated block, a suffix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from dataclasses import field as default
+from typing import NamedTuple
+
+from exactcm.algebra import graphs, sparse
+from exactcm.algebra.fields import Scalar
+from exactcm.algebra.sequences import CFinite
+from exactcm.algebra.sparse import Direction, Matrix, Vector
+from exactcm.caching import cached
+from exactcm.theory.model import Model
+from exactcm.theory.words import Word
+
+
+@dataclass(frozen=True, eq=False)
+class Orbit:
+    """The vectors row (T^block)^n T^suffix over the hidden states, for n >= 0."""
+
+    model: Model
+    row: Vector
+    block: Word
+    suffix: Word = ()
+    _sequences: dict[frozenset[tuple[int, Scalar]], CFinite] = default(
+        default_factory=dict, init=False
+    )
+
+    @cached
+    def step(self) -> Matrix:
+        return self.model.word_matrix(self.block)
+
+    @cached
+    def support(self) -> dict[int, int]:
+        """The hidden states that the run can visit, each with its place among them."""
+        return sparse.positions(graphs.reachable(self.step, self.row))
+
+    @cached
+    def _restricted(self) -> tuple[Vector, Matrix]:
+        return sparse.renumber(self.row, self.support), sparse.restrict(self.step, self.support)
+
+    def before_suffix(self, n: int) -> Vector:
+        return sparse.advance(self.model.field, self.row, self.step, n)
+
+    def member(self, n: int) -> Vector:
+        return self.model.after(self.before_suffix(n), self.suffix)
+
+    def members(self, count: int) -> list[Vector]:
+        rows = [self.row]
+        while len(rows) < count:
+            rows.append(sparse.times(rows[-1], self.step))
+        return [self.model.after(row, self.suffix) for row in rows[:count]]
+
+    def sequence(self, column: Vector) -> CFinite:
+        """n -> member(n) . column. One column gives one object, so that sums of it are shared."""
+        inner = sparse.renumber(self.model.before(self.suffix, column), self.support)
+        sequence = CFinite(self.model.field, *self._restricted, inner)
+        return self._sequences.setdefault(frozenset(inner.items()), sequence)
+
+    def weights(self, word: Word = ()) -> CFinite:
+        """The mass of each member, times the probability that `word` follows it."""
+        return self.sequence(self.model.before(word, self.model.ones))
+
+
+class Point(NamedTuple):
+    """One state: its stationary weight, and its belief, which sums to one."""
+
+    weight: Scalar
+    belief: Vector
+
+
+class States(NamedTuple):
+    """States that determine the future. The members of an orbit carry their weights."""
+
+    points: list[Point]
+    orbits: list[Orbit]
+
+
+class Futures:
+    """Tells whether two beliefs give every word the same probability."""
+
+    def __init__(self, observables: Matrix, size: int) -> None:
+        self.observables = observables
+        self._projection = None if len(observables) == size else sparse.transpose(observables, size)
+
+    def reduced(self, belief: Vector) -> Vector:
+        return belief if self._projection is None else sparse.times(belief, self._projection)
+
+    def key(self, belief: Vector) -> Direction:
+        return sparse.direction(self.reduced(belief))

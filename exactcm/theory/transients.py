@@ -1,0 +1,147 @@
+"""Sums over all times of what an observer has yet to learn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import sympy
+
+from exactcm.algebra import sparse, univariate
+from exactcm.algebra.elimination import geometric_sums
+from exactcm.algebra.expressions import unused_symbol
+from exactcm.algebra.fields import Scalar, field_of
+from exactcm.algebra.laurent import Expansion
+from exactcm.algebra.sequences import CFinite
+from exactcm.algebra.sparse import Vector
+from exactcm.errors import Undecided
+from exactcm.quantities.collecting import collected
+from exactcm.quantities.terms import Terms, entropy, series, total
+from exactcm.theory.exploration import Node
+from exactcm.theory.machine import Machine, only
+from exactcm.theory.presentation import Presentation, present_mixed
+from exactcm.theory.process import Process
+
+
+def _delay(presentation: Presentation, node: Node) -> int:
+    """The steps from a node's anchor to its first member."""
+    return len(node.history) - len(presentation.nodes[node.anchor].history) + len(node.suffix)
+
+
+def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
+    """For each anchor, the sum over times l of P(arrival at l) (1 - e)^l, at e^-1, e^0 and e^1."""
+    model = mixed.model
+    small = unused_symbol(sympy.Symbol("e"), model.field.names)
+    field = field_of([*model.field.symbols, small])
+    z = 1 - field.parameter(small.name)
+
+    def lifted(vector: Vector, steps: int = 0) -> Vector:
+        return sparse.scale(
+            sparse.mapped(vector, lambda value: model.field.embed(value, field)), z**steps
+        )
+
+    kernel: list[Vector] = [{} for _ in mixed.nodes]
+    for index, node in enumerate(mixed.nodes):
+        exits = {x: move.target for x, move in node.moves.items() if move.step is None}
+        if node.block:
+            orbit = mixed.orbits[index]
+            f, columns = orbit.weights(), {x: orbit.weights((x,)).column for x in exits}
+            [row] = geometric_sums(
+                field, [lifted(line, len(node.block)) for line in f.matrix], [lifted(f.row)]
+            )
+        else:
+            row, columns = {0: field.one}, {x: {0: p} for x, p in mixed.emissions(node.row).items()}
+        steps = _delay(mixed, node) + 1
+        flows = (
+            {target: sparse.dot(row, lifted(columns[x], steps), field.zero)}
+            for x, target in exits.items()
+        )
+        kernel[node.anchor] = sparse.add([kernel[node.anchor], *flows])
+    [visits] = geometric_sums(field, kernel, [{0: field.one}])
+    expansion = Expansion(field, small.name)
+    return {
+        anchor: list(map(expansion.series(value, 1).at, (-1, 0, 1)))
+        for anchor, value in visits.items()
+    }
+
+
+def _summed(
+    mixed: Presentation, outcomes: Iterable[Vector], weight: Callable[..., list[Scalar]]
+) -> Terms:
+    """The entropy of the outcomes given the mixed state, summed over time with a weight.
+
+    `weight` gets the constant and the linear term, in e, of that sum with the discount (1 - e)^l.
+    """
+    field, columns, parts = mixed.model.field, list(outcomes), []
+    arrivals = _arrivals(mixed)
+    for index, node in enumerate(mixed.nodes):
+        pole, constant, linear = arrivals[node.anchor]
+        delay = [field(_delay(mixed, node)), field(len(node.block))]
+        pairs = univariate.scale(
+            univariate.times(delay, univariate.add(delay, [-field.one])), pole / 2
+        )
+        zeroth = univariate.add([constant], univariate.scale(delay, -pole))
+        first = univariate.add(univariate.add([linear], univariate.scale(delay, -constant)), pairs)
+        if not (factor := weight(zeroth, first)):
+            continue
+        if node.block:
+            orbit = mixed.orbits[index]
+            parts += [series(orbit.sequence(column), factor) for column in columns]
+            parts.append(series(orbit.weights(), univariate.scale(factor, -1)))
+        else:
+            parts.append(entropy(field, sparse.apply(columns, node.row).values(), factor[0]))
+    return collected(total(field, parts))
+
+
+def transient_information(process: Process) -> Terms:
+    """The sum over L of E + L hμ - H(L), which is the sum of (l + 1) (hμ(l) - hμ)."""
+    mixed = process.mixed
+    emitting = map(sparse.row_sums, mixed.model.matrices)
+    return _summed(
+        mixed, emitting, lambda zeroth, first: univariate.add(zeroth, univariate.scale(first, -1))
+    )
+
+
+def synchronisation_information(process: Process) -> Terms:
+    """The sum over L of the entropy of the causal state, given the last L symbols."""
+    machine = process.machine
+    if machine.runs:
+        return _syncable(machine).guarded(*machine.guards)
+    states = sparse.identity(len(machine.singles), process.field.one)
+    return _summed(
+        present_mixed(machine.as_model, states), states, lambda zeroth, _: zeroth
+    ).guarded(*machine.guards)
+
+
+def _syncable(machine: Machine) -> Terms:
+    """Only a run of the one symbol that does not synchronise leaves any doubt.
+
+    After l of them, member n of a family holds its whole weight if n >= l, and otherwise the share
+    that entered the family from single states, l - n steps in.
+    """
+    model, field, block = machine.model, machine.model.field, machine.runs[0].orbit.block
+    others = (
+        machine.after(machine.anywhere, x) for x in range(len(model.alphabet)) if (x,) != block
+    )
+    if len(block) > 1 or any(places and not only(places) for places in others):
+        raise Undecided(
+            "the synchronisation information is derived only for finite machines and syncable "
+            "models"
+        )
+    count = len(machine.singles)
+    steps = (single.moves.get(block[0]) for single in machine.singles)
+    matrix = [
+        {step[0].number if step[0].family is None else count + step[0].family: step[1]}
+        if step
+        else {}
+        for step in steps
+    ]
+    weights = {i: single.point.weight for i, single in enumerate(machine.singles)}
+    flow = CFinite(field, weights, matrix + [{} for _ in machine.runs], {})
+    parts = [series(replace(flow, column={i: field.one})) for i in range(count)]
+    for number, run in enumerate(machine.runs, count):
+        f = run.orbit.weights()
+        entering = replace(flow, column={number: field.one}).terms(count + 1)
+        parts += [series(f, (1, 1)), *(series(f.scaled(mass / f[0])) for mass in entering if mass)]
+    whole = CFinite.of(field, model.stationary, model.matrices[block[0]], model.ones)
+    return collected(total(field, [*parts, series(whole, (-1,))]))
