@@ -1,0 +1,1 @@
+"""The prover, the certificate, and a checker that shares no search code with the prover."""

@@ -1,0 +1,222 @@
+"""Formulas in n that users type, as quotients of sums of c n^d r^n."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import sympy
+
+from exactcm import budget
+from exactcm.algebra import expressions, parsing, sparse, univariate
+from exactcm.algebra.expressions import unused_symbol
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.reading import Reading, field_for, read, read_expression
+from exactcm.algebra.sequences import CFinite
+from exactcm.errors import InvalidInput
+from exactcm.theory.sequence_terms import Explicit, Expression, Impulse, Leaf, Monomial
+
+#: (r, d, other factors) -> c.
+_Sum = dict[tuple[Scalar, int, tuple[Leaf, ...]], Scalar]
+_Quotient = tuple[_Sum, _Sum]
+
+_MOST_RADICALS = 6
+
+
+class Formula(NamedTuple):
+    expression: Expression
+    #: The radicand of each parameter that stands for a square root.
+    radicals: dict[str, sympy.Expr]
+
+    def plain(self) -> Expression:
+        if self.radicals:
+            raise InvalidInput(
+                f"a sequence must have rational coefficients; {parsing.IRRATIONAL_HINT}"
+            )
+        return self.expression
+
+
+class _Reader:
+    def __init__(self, known: Field) -> None:
+        self.known = known
+        self.index = unused_symbol(expressions.n, known.names)
+        self.radicals: dict[str, sympy.Expr] = {}
+
+    def reading(self, value: Any) -> Reading:
+        if not isinstance(value, sympy.Expr):
+            return read(value)
+        indices = {s for s in value.free_symbols if s == expressions.n or s.name == self.index.name}
+        return read_expression(
+            value.xreplace(dict.fromkeys(indices - set(self.known.symbols), self.index)),
+            self._special,
+        )
+
+    def _special(self, node: Any) -> Reading | None:
+        base, exponent = (
+            (sympy.S.NegativeOne, sympy.S.Half) if node is sympy.I else node.as_base_exp()
+        )
+        if exponent.is_Rational and exponent.q == 2 and not base.has(self.index):
+            read(base)
+            root = sympy.Symbol(f"sqrt({base})")
+            self.radicals[root.name] = base
+            return read(root**exponent.p)
+        if node.is_Pow and exponent.has(self.index):
+            a, b = (read_expression(part, self._special) for part in (base, exponent))
+            return Reading([*a.formula, *b.formula, ("^", None)], a.symbols + b.symbols)
+        if isinstance(node, sympy.KroneckerDelta):
+            [at] = sympy.solve(node.args[0] - node.args[1], self.index) or [sympy.S.Half]
+            if at.is_Integer:
+                budget.require("hidden_states", at, "a Kronecker delta this far out")
+                return Reading([("leaf", Impulse(int(at)))])
+        if isinstance(node, sympy.RootSum):
+            return self._root_sum(node)
+        return None
+
+    def _root_sum(self, node: sympy.RootSum) -> Reading | None:
+        """The sum of R(n, x) x^n over the roots x is a trace of powers of the companion matrix."""
+        [x], body = node.fun.args
+        rest = sympy.powsimp(sympy.expand_power_exp(body) / x**self.index, combine="exp")
+        top, bottom = rest.as_numer_denom()
+        if (
+            not top.is_polynomial(x, self.index)
+            or not bottom.is_polynomial(x)
+            or bottom.has(self.index)
+        ):
+            return None
+        polynomials = [
+            node.poly.as_expr(x),
+            bottom,
+            *sympy.Poly(top, self.index).all_coeffs()[::-1],
+        ]
+        tables = [[read(c) for c in sympy.Poly(p, x).all_coeffs()[::-1]] for p in polynomials]
+        field = field_for((r for table in tables for r in table), self.known.symbols)
+        modulus, divisor, *parts = ([r.value(field) for r in table] for table in tables)
+        size = len(modulus) - 1
+        last = sparse.scale(sparse.from_table([modulus[:-1]])[0], -1 / modulus[-1])
+        companion = [*({k + 1: field.one} for k in range(size - 1)), last]
+        # The trace of a is the top coefficient of a q' modulo q, over q's own.
+        weight = univariate.times(
+            univariate.inverse(divisor, modulus), univariate.taylor_coefficient(modulus, 1)
+        )
+        formula: parsing.Postfix = [("number", field.constant(field.zero))]
+        for degree, part in enumerate(parts):
+            [row] = sparse.from_table(
+                [univariate.divide(univariate.times(part, weight), modulus)[1]]
+            )
+            leaf = Explicit(CFinite(field, row, companion, {size - 1: 1 / modulus[-1]}))
+            formula += [("leaf", leaf), *read(self.index**degree).formula, ("*", None), ("+", None)]
+        return Reading(formula, field.symbols)
+
+
+class _Algebra:
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self.unit = (field.one, 0, ())
+        self.clock = budget.Clock("expanding a formula")
+
+    def term(
+        self, coefficient: Scalar, ratio: Scalar = 1, degree: int = 0, *factors: Leaf
+    ) -> _Quotient:
+        top: _Sum = {(self.field.one * ratio, degree, factors): coefficient} if coefficient else {}
+        return top, {self.unit: self.field.one}
+
+    def times(self, a: _Sum, b: _Sum) -> _Sum:
+        budget.require("hidden_states", len(a) * len(b) // 16, "expanding a formula")
+        self.clock.check()
+        products = (
+            {(r * s, d + e, f + g): x * y}
+            for (r, d, f), x in a.items()
+            for (s, e, g), y in b.items()
+        )
+        return sparse.add(products)
+
+    def operate(self, operator: str, left: _Quotient, right: _Quotient) -> _Quotient:
+        (a, b), (c, d) = left, right
+        if operator == "^":
+            return self.power(left, right)
+        if operator in "+-":
+            c = {key: -value for key, value in c.items()} if operator == "-" else c
+            if b != d:
+                a, c, b = self.times(a, d), self.times(c, b), self.times(b, d)
+            return sparse.add([a, c]), b
+        if operator == "/":
+            if not c:
+                raise ZeroDivisionError
+            c, d = d, c
+        top, bottom = self.times(a, c), self.times(b, d)
+        [(ratio, degree, factors), *others] = bottom
+        if others or degree or factors or not ratio:
+            return top, bottom
+        inverse, one = self.term(1 / bottom[ratio, 0, ()], 1 / ratio)
+        return self.times(top, inverse), one
+
+    def power(self, base: _Quotient, exponent: _Quotient) -> _Quotient:
+        field, linear = self.field, (self.field.one, 1, ())
+        offset, slope = (
+            field.constant(exponent[0].get(key, field.zero)) for key in (self.unit, linear)
+        )
+        affine = exponent[1] == {self.unit: 1} and set(exponent[0]) <= {self.unit, linear}
+        if (
+            not affine
+            or offset is None
+            or slope is None
+            or offset.denominator != 1
+            or slope.denominator != 1
+        ):
+            raise InvalidInput(
+                "an exponent must be a whole number, or a whole multiple of n plus one"
+            )
+        if base[1] == {self.unit: 1} and set(base[0]) <= {self.unit}:
+            value = base[0].get(self.unit, field.zero)
+            return self.term(field.power(value, int(offset)), field.power(value, int(slope)))
+        if slope:
+            raise InvalidInput("a base that depends on n cannot have an exponent that does")
+        budget.require("hidden_states", abs(offset), "a power of a formula in n")
+        result = self.term(field.one)
+        for _ in range(abs(int(offset))):
+            result = self.operate("*" if offset > 0 else "/", result, base)
+        return result
+
+    def expression(self, terms: _Sum) -> Expression:
+        items: list[Leaf | str] = []
+        for number, ((ratio, degree, factors), coefficient) in enumerate(terms.items()):
+            items.append(Monomial(self.field, coefficient, ratio, degree))
+            items += [item for factor in factors for item in (factor, "*")]
+            items += ["+"] * bool(number)
+        return tuple(items) or (Monomial(self.field, self.field.zero),)
+
+
+def read_formula(value: Any, known: Field) -> Formula:
+    """A number, a string or a sympy expression. The index is n, unless a parameter has that name."""
+    reader = _Reader(known)
+    reading = reader.reading(value)
+    if len(reader.radicals) > _MOST_RADICALS:
+        raise InvalidInput(f"a formula may hold at most {_MOST_RADICALS} different square roots")
+    index = reader.index.name
+    own = Reading(
+        [item for item in reading.formula if item != ("name", index)],
+        tuple(symbol for symbol in reading.symbols if symbol.name != index),
+    )
+    readings = [own, *map(read, reader.radicals.values())]
+    used = field_for(readings).names
+    field = field_for(readings, (symbol for symbol in known.symbols if symbol.name in used))
+    algebra, stack = _Algebra(field), []
+    try:
+        for kind, payload in reading.formula:
+            if kind == "number":
+                stack.append(algebra.term(field(payload)))
+            elif kind == "name":
+                stack.append(
+                    algebra.term(field.one, 1, 1)
+                    if payload == index
+                    else algebra.term(field.parameter(payload))
+                )
+            elif kind == "leaf":
+                stack.append(algebra.term(field.one, 1, 0, payload))
+            else:
+                right = algebra.term(-field.one) if kind == "negate" else stack.pop()
+                stack[-1] = algebra.operate("*" if kind == "negate" else kind, stack[-1], right)
+    except ZeroDivisionError:
+        raise InvalidInput("the formula divides by zero") from None
+    top, bottom = stack[0]
+    divisor = () if bottom == {algebra.unit: 1} else (*algebra.expression(bottom), "/")
+    return Formula((*algebra.expression(top), *divisor), reader.radicals)

@@ -1,0 +1,132 @@
+"""Deciding whether two expressions in n are equal for every n.
+
+After cross-multiplying, the difference satisfies a linear recurrence of known order. It is zero
+exactly when that many first terms are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, repeat
+from typing import NamedTuple
+
+from exactcm import budget
+from exactcm.algebra import radicals
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.reading import read
+from exactcm.errors import InvalidInput, Undecided
+from exactcm.proofs import normal_form
+from exactcm.proofs.formulas import Formula
+from exactcm.proofs.writing import Json, Writer
+from exactcm.theory.sequence_terms import Expression, Leaf, Words, field_of_terms, fold, leaves
+
+
+class _Quotient(NamedTuple):
+    """Bounds on the orders of a numerator and a denominator, and their terms."""
+
+    orders: tuple[int, int]
+    terms: Iterator[tuple[Scalar, Scalar]]
+
+
+def _quotient(expression: Expression, field: Field) -> _Quotient:
+    def leaf(item: Leaf) -> _Quotient:
+        sequence = item.sequence().embedded(field)
+        order = (
+            item.process.model.size if isinstance(item, Words) and item.process else sequence.order
+        )
+        return _Quotient((order, 1), zip(sequence, repeat(field.one)))
+
+    def combine(operator: str, left: _Quotient, right: _Quotient) -> _Quotient:
+        (i, j), (k, m) = left.orders, right.orders
+        pairs = zip(left.terms, right.terms, strict=True)
+        if operator == "*":
+            return _Quotient((i * k, j * m), ((a * c, b * d) for (a, b), (c, d) in pairs))
+        if operator == "/":
+            return _Quotient((i * m, j * k), ((a * d, b * c) for (a, b), (c, d) in pairs))
+        sign = 1 if operator == "+" else -1
+        return _Quotient(
+            (i * m + k * j, j * m), ((a * d + sign * c * b, b * d) for (a, b), (c, d) in pairs)
+        )
+
+    return fold(expression, leaf, combine)
+
+
+def prove_sequences(left: Formula, right: Formula) -> Json:
+    difference = (*left.expression, *right.expression, "-")
+    if len(difference) > 1_200:
+        raise InvalidInput("an identity may have at most 600 terms")
+    field = field_of_terms(difference)
+    writer = Writer(field)
+    roots = {
+        name: read(value).value(field) for name, value in (left.radicals | right.radicals).items()
+    }
+    words = [leaf for leaf in leaves(difference) if isinstance(leaf, Words)]
+    generic = any(leaf.process is None for leaf in words)
+    one_source = len({(id(leaf.process), tuple(leaf.alphabet.position)) for leaf in words}) == 1
+    claim = {
+        "kind": "sequences",
+        "left": writer.expression(left.expression),
+        "right": writer.expression(right.expression),
+        "alphabet": list(words[0].alphabet.position) if generic else None,
+        "radicals": {
+            writer.identifiers[field.names.index(name)]: writer.number(x)
+            for name, x in roots.items()
+        },
+    }
+    usable = one_source and not roots and len(words[0].alphabet) > 1
+    form = normal_form.linear_form(difference, field) if usable else None
+    if form is not None and (
+        argument := normal_form.argument(form, len(words[0].alphabet), writer)
+    ):
+        return writer.certificate(claim, True, argument)
+    if not generic:
+        return writer.certificate(
+            claim, *_by_recurrence(left.expression, right.expression, roots, writer)
+        )
+    if form is None:
+        raise InvalidInput(
+            "for AnyProcess, both sides must be constant multiples of probabilities over one "
+            "alphabet, "
+            "added up, with no particular model in them"
+        )
+    return writer.certificate(claim, False, normal_form.refutation(form, words[0].alphabet, writer))
+
+
+def _by_recurrence(
+    left: Expression, right: Expression, roots: radicals.Radicals, writer: Writer
+) -> tuple[bool, Json]:
+    field, clock = writer.field, budget.Clock("comparing the terms of two sequences")
+    a, b = _quotient(left, field), _quotient(right, field)
+    order = a.orders[0] * b.orders[1] + b.orders[0] * a.orders[1]
+    argument: Json = {
+        "method": "recurrence",
+        "stationary": writer.stationary(),
+        "order": order,
+        "values": [],
+    }
+    for side in (left, right):
+        orders, terms = _quotient(side, field)
+        if "/" in side and not any(
+            _nonzero(field, bottom, roots) for _, bottom in islice(terms, orders[1])
+        ):
+            raise InvalidInput("a denominator is zero for every n")
+    for (p, q), (r, s) in islice(zip(a.terms, b.terms, strict=True), order):
+        clock.check()
+        budget.require("hidden_states", len(argument["values"]) // 4, "a recurrence of this order")
+        if _nonzero(field, p * s - r * q, roots):
+            if not radicals.independent(field, roots):
+                raise Undecided(
+                    "the square roots in the formulas depend on each other; write them with one"
+                )
+            return False, argument | {
+                "sides": [[writer.number(x) for x in pair] for pair in ((p, q), (r, s))]
+            }
+        argument["values"].append(writer.number(p * s))
+    return True, argument | {"sides": None}
+
+
+def _nonzero(field: Field, value: Scalar, roots: radicals.Radicals) -> bool:
+    try:
+        return bool(radicals.numerator(field, value, roots))
+    except ZeroDivisionError:
+        raise InvalidInput("the formula divides by zero") from None
