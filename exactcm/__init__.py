@@ -1,0 +1,51 @@
+"""Exact computational mechanics: from a hidden Markov model to its ε-machine and its measures."""
+
+from exactcm import catalog
+from exactcm.algebra.expressions import n, t, z
+from exactcm.api.bidirectional import BidirectionalMachine
+from exactcm.api.continuous import ContinuousLimit
+from exactcm.api.family import Family
+from exactcm.api.functions import lambdify, parameters
+from exactcm.api.machines import EpsilonMachine, MixedStates
+from exactcm.api.model import HMM
+from exactcm.api.output import latex
+from exactcm.api.proof import AnyProcess, Proof, prove
+from exactcm.api.quantity import Quantity
+from exactcm.api.sequence import Sequence
+from exactcm.budget import limits
+from exactcm.errors import Error, InvalidInput, InvalidModel, LimitExceeded, NotErgodic, Undecided
+from exactcm.files.models import load
+from exactcm.quantities.functions import H, eta
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "HMM",
+    "AnyProcess",
+    "BidirectionalMachine",
+    "ContinuousLimit",
+    "EpsilonMachine",
+    "Error",
+    "Family",
+    "H",
+    "InvalidInput",
+    "InvalidModel",
+    "LimitExceeded",
+    "MixedStates",
+    "NotErgodic",
+    "Proof",
+    "Quantity",
+    "Sequence",
+    "Undecided",
+    "catalog",
+    "eta",
+    "lambdify",
+    "latex",
+    "limits",
+    "load",
+    "n",
+    "parameters",
+    "prove",
+    "t",
+    "z",
+]

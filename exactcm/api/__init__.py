@@ -1,0 +1,1 @@
+"""The public objects. They convert, call and wrap, and hold no mathematics."""

@@ -1,0 +1,189 @@
+"""What every public object shares: it is immutable, and it prints well and quickly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Integral
+from typing import Any, TypeVar
+
+import sympy
+
+from exactcm import budget
+from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.parsing import quoted
+from exactcm.algebra.reading import parameter_name
+from exactcm.algebra.sequences import CFinite
+from exactcm.errors import InvalidInput, InvalidModel, Undecided
+from exactcm.render import document, notation
+from exactcm.render.document import Block, Inline, Table
+from exactcm.theory.labels import Labels, listed
+
+T = TypeVar("T")
+
+MOST_ROWS = 24
+_PRINTING_SECONDS = 0.5
+_LARGEST_PRINTED_VALUE = 60
+_LARGEST_PRINTED_ORDER = 8
+
+
+class Result:
+    """Subclasses describe themselves in blocks. A brief description starts no long computation."""
+
+    #: numpy scalars leave arithmetic with these objects to them.
+    __array_ufunc__ = None
+
+    def __init__(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{type(self).__name__} objects are immutable")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{type(self).__name__} objects are immutable")
+
+    def _describe(self, brief: bool) -> list[Block]:
+        raise NotImplementedError
+
+    def _math(self) -> str:
+        """The whole object, for math mode."""
+        return document.as_math(self._describe(brief=False))
+
+    def _fragment(self) -> str:
+        """What `cm.latex` gives."""
+        return self._math()
+
+    def __repr__(self) -> str:
+        return document.as_text(self._describe(brief=True))
+
+    def _repr_html_(self) -> str:
+        return document.as_html(self._describe(brief=True))
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {document.as_math(self._describe(brief=True))}$"
+
+    def _latex(self, printer: Any) -> str:
+        return self._math()
+
+
+def quickly(compute: Callable[[], T], promising: bool = True) -> T | None:
+    """The result if it takes a moment, for printing."""
+    if not promising:
+        return None
+    try:
+        with budget.limits(
+            seconds=_PRINTING_SECONDS, search_seconds=_PRINTING_SECONDS, terms=5_000
+        ):
+            return compute()
+    except Undecided:
+        return None
+
+
+def is_small(sequence: CFinite) -> bool:
+    """Whether its closed form is quick to find and short enough to print."""
+    entries = (
+        x for vector in (sequence.row, sequence.column, *sequence.matrix) for x in vector.values()
+    )
+    size = sum(map(sequence.field.size, entries))
+    return sequence.order <= _LARGEST_PRINTED_ORDER and size <= 3 * _LARGEST_PRINTED_VALUE
+
+
+def shown(field: Field, value: Scalar, brief: bool) -> Inline:
+    if not brief or field.size(value) <= (_LARGEST_PRINTED_VALUE if field.names else 8):
+        return to_sympy(field, value)
+    if field.constant(value) is None:
+        return f"a formula of {field.size(value):,} terms"
+    return notation.joined(notation.APPROXIMATELY, to_sympy(field, value).evalf(15))
+
+
+def table(
+    header: list[Inline], count: int, rows: Iterator[list[Inline]], brief: bool
+) -> list[Block]:
+    """A brief table stops after its first rows."""
+    if not brief or count <= MOST_ROWS:
+        return [Table(header, list(rows))]
+    first = [next(rows) for _ in range(MOST_ROWS // 2)]
+    return [Table(header, first), document.Paragraph(f"  and {count - len(first):,} more rows")]
+
+
+def parameter_values(
+    field: Field, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """From `subs(p=...)`, `subs({p: ...})` or `subs(p, ...)`."""
+    try:
+        given = dict([arguments] if len(arguments) == 2 else arguments[0] if arguments else ())
+    except (TypeError, ValueError):
+        given = None
+    if given is None or len(arguments) > 2:
+        raise InvalidInput(
+            "subs takes keywords, a mapping from parameters to values, or one such pair"
+        )
+    values = {parameter_name(key): value for key, value in given.items()} | keywords
+    for name in values:
+        if name not in field.names:
+            known = (
+                f"the parameters are {listed(field.names)}"
+                if field.names
+                else "there are no parameters"
+            )
+            raise InvalidModel(f"there is no parameter {quoted(name)}; {known}")
+    return values
+
+
+def whole_number(value: Any, what: str, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise InvalidInput(
+            f"{what} must be a whole number, at least {least}, not {quoted(str(value))}"
+        )
+    return int(value)
+
+
+class Word(str):
+    """A word as text that `probability` reads back. `symbols` holds its symbols."""
+
+    symbols: tuple[Any, ...]
+
+    @staticmethod
+    def of(positions: tuple[int, ...], alphabet: Labels) -> Word:
+        symbols = tuple(alphabet[x] for x in positions)
+        word = Word(
+            (" " if any(len(text) != 1 for text in alphabet.position) else "").join(
+                map(str, symbols)
+            )
+        )
+        word.symbols = symbols
+        return word
+
+
+class Distribution(Result, Mapping[Any, sympy.Expr]):
+    """Probabilities by label. Labels are matched by their text, and values are converted on demand."""
+
+    _field: Field
+    _labels: Labels
+    _values: Mapping[int, Scalar]
+    _kind: str
+
+    def __init__(
+        self, field: Field, labels: Labels, values: Mapping[int, Scalar], kind: str = "state"
+    ) -> None:
+        super().__init__(_field=field, _labels=labels, _values=values, _kind=kind)
+
+    def __getitem__(self, label: Any) -> sympy.Expr:
+        if str(label) not in self._labels.position:
+            raise KeyError(label)
+        return to_sympy(
+            self._field, self._values.get(self._labels.position[str(label)], self._field.zero)
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._labels)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def _describe(self, brief: bool) -> list[Block]:
+        rows: Iterator[list[Inline]] = (
+            [str(label), shown(self._field, self._values.get(i, self._field.zero), brief)]
+            for i, label in enumerate(self._labels)
+        )
+        return table([self._kind, "probability"], len(self), rows, brief)

@@ -1,0 +1,200 @@
+"""Quantities as numpy functions."""
+
+from __future__ import annotations
+
+import contextvars
+import os
+import warnings
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactcm.algebra.parsing import NAME, quoted
+from exactcm.algebra.reading import field_for, parameter_name, read
+from exactcm.api.quantity import Part, Quantity
+from exactcm.errors import InvalidInput
+from exactcm.quantities.grids import GridSolver
+from exactcm.quantities.points import Floats, Points
+from exactcm.quantities.sources import Measure
+from exactcm.theory.labels import listed
+
+_FLOATS_TO_A_CHUNK = 1_200_000
+_LARGEST_CHUNK = 20_000
+_SMALLEST_SHARED_CHUNK = 2_000
+
+
+def parameters(names: str | Iterable[str]) -> Any:
+    """Plain sympy symbols: a tuple for "p q", and one symbol for "p"."""
+    listing = names.replace(",", " ").split() if isinstance(names, str) else list(names)
+    for name in listing or [""]:
+        if not isinstance(name, str) or not NAME.fullmatch(name):
+            raise InvalidInput(
+                f"{quoted(str(name))} is not a name of letters, digits and underscores"
+            )
+    symbols = tuple(sympy.Symbol(name) for name in listing)
+    return (
+        symbols[0] if isinstance(names, str) and len(symbols) == 1 and "," not in names else symbols
+    )
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def as_floats(value: Any, name: str) -> Floats:
+    array = np.asarray(value)
+    if array.dtype.kind in "biuf" and array.dtype != np.float32:
+        return array.astype(float, copy=False)
+    if array.dtype == np.float32:
+        return array.astype(str).astype(float)
+
+    def convert(item: Any) -> float:
+        reading = read(item)
+        field = field_for([reading])
+        if field.names:
+            raise InvalidInput(f"the values of {name} must be numbers, not {quoted(str(item))}")
+        return float(reading.value(field))
+
+    return np.array([convert(item) for item in array.flat]).reshape(array.shape)
+
+
+def _solver(parts: dict[Measure, Part]) -> GridSolver:
+    return GridSolver(
+        next(iter(parts.values())).source, list(parts), lambda measure: parts[measure].terms
+    )
+
+
+class NumpyFunction:
+    """What `cm.lambdify` returns. It can be pickled, and called from several threads."""
+
+    def __init__(
+        self, names: tuple[str, ...], quantities: tuple[Quantity, ...], single: bool
+    ) -> None:
+        self._names, self._quantities, self._single = names, quantities, single
+        groups: dict[int, dict[Measure, Part]] = {}
+        for quantity in quantities:
+            if missing := [name for name in quantity._field.names if name not in names]:
+                raise InvalidInput(
+                    f"the quantity also has the parameters {listed(missing)}; list them, or use "
+                    "subs()"
+                )
+            for _, part in quantity._parts:
+                groups.setdefault(id(part.source), {})[part.measure] = part
+        self._solvers = {key: _solver(parts) for key, parts in groups.items()}
+        footprint = max((solver.floats.footprint for solver in self._solvers.values()), default=1)
+        self._chunk = max(1, min(_LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // footprint))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NumpyFunction, (self._names, self._quantities, self._single)
+
+    def __repr__(self) -> str:
+        outputs = ", ".join(quantity._name.text for quantity in self._quantities)
+        return f"<numpy function ({', '.join(self._names)}) -> {outputs}>"
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        given = dict(zip(self._names, arguments, strict=False)) | keywords
+        if len(arguments) + len(keywords) != len(self._names) or set(given) != set(self._names):
+            raise InvalidInput(
+                f"expected one value for each of: {listed(self._names) or 'nothing'}"
+            )
+        try:
+            arrays = np.broadcast_arrays(*(as_floats(given[name], name) for name in self._names))
+        except ValueError as error:
+            raise InvalidInput(str(error)) from None
+        values, causes = self.evaluate(arrays)
+        warn(values, causes)
+        return values[0][()] if self._single else [value[()] for value in values]
+
+    def evaluate(self, arrays: Any) -> tuple[Floats, list[str]]:
+        """The values on arrays of one shape, and the causes of any NaN."""
+        shape = arrays[0].shape if arrays else ()
+        count = int(np.prod(shape))
+        values = np.empty((len(self._quantities), count))
+        causes: list[str] = []
+        workers = max(1, min(cores(), count // min(self._chunk, _SMALLEST_SHARED_CHUNK)))
+        rounds = -(-count // (self._chunk * workers))
+        size = -(-count // (rounds * workers)) if count else 1
+
+        def fill(start: int) -> None:
+            stop = min(start + size, count)
+            block = np.array([array.flat[start:stop] for array in arrays]).reshape(-1, stop - start)
+            with np.errstate(all="ignore"):
+                values[:, start:stop] = self._at(block, causes)
+
+        if workers == 1:
+            for start in range(0, count, size):
+                fill(start)
+        else:
+            pool = ThreadPoolExecutor(workers)
+            try:
+                tasks = [
+                    pool.submit(contextvars.copy_context().run, fill, k)
+                    for k in range(0, count, size)
+                ]
+                for task in tasks:
+                    task.result()
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return values.reshape(-1, *shape) if count else values.reshape(len(values), *shape), causes
+
+    def _at(self, block: Floats, causes: list[str]) -> Floats:
+        values = np.full((len(self._quantities), block.shape[1]), np.nan)
+        finite = np.isfinite(block).all(axis=0)
+        if not finite.all():
+            causes.append("a parameter is not a finite number")
+            if finite.any():
+                values[:, finite] = self._at(block[:, finite], causes)
+            return values
+
+        def rows(names: tuple[str, ...]) -> Floats:
+            return block[[self._names.index(name) for name in names]]
+
+        found = {
+            key: solver(rows(solver.source.field.names), causes)
+            for key, solver in self._solvers.items()
+        }
+        for value, quantity in zip(values, self._quantities, strict=True):
+            points = Points(quantity._field, rows(quantity._field.names))
+            value[:] = points.value(quantity._constant)
+            for factor, part in quantity._parts:
+                key = id(part.source)
+                value += (
+                    points.value(factor)
+                    * found[key][self._solvers[key].measures.index(part.measure)]
+                )
+        return values
+
+
+def warn(values: Floats, causes: list[str]) -> None:
+    if causes:
+        missing = np.isnan(values).any(axis=0)
+        reasons = sorted(set(causes))
+        warnings.warn(
+            f"NaN at {np.count_nonzero(missing):,} of {missing.size:,} points, where there is no "
+            "valid "
+            f"ergodic model: {'; '.join(reasons[:3])}{'; and more' * (len(reasons) > 3)}",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+def lambdify(parameters: Any, quantities: Any) -> NumpyFunction:
+    """A numpy function of the parameters that broadcasts, and is right to 1e-10 at every valid point.
+
+    A list of quantities gives a list of arrays, and shares the work. Where there is no valid ergodic
+    model the value is NaN, with one warning.
+    """
+    if isinstance(parameters, str):
+        parameters = parameters.replace(",", " ").split()
+    names = tuple(
+        map(parameter_name, parameters if isinstance(parameters, Iterable) else [parameters])
+    )
+    if len(set(names)) != len(names):
+        raise InvalidInput(f"a parameter is listed twice among {listed(names)}")
+    single = not isinstance(quantities, list | tuple)
+    return NumpyFunction(
+        names, tuple(map(Quantity._of, [quantities] if single else quantities)), single
+    )

@@ -1,0 +1,59 @@
+"""Results as LaTeX."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy
+
+from exactcm.api.base import Result
+from exactcm.api.quantity import Quantity
+from exactcm.errors import InvalidInput
+from exactcm.render import document as writer
+from exactcm.render import printers
+from exactcm.render.document import Block, Inline, Paragraph, Table
+
+
+def _cell(value: Any) -> Inline:
+    if isinstance(value, Quantity):
+        found = value._value(15, brief=False)
+        return value.expr if found is None or value.expr.is_Rational else found[1]
+    if isinstance(value, str | sympy.Basic | sympy.MatrixBase):
+        return value
+    try:
+        return sympy.sympify(value, strict=True)
+    except sympy.SympifyError:
+        raise InvalidInput(
+            f"cannot write a value of type {type(value).__name__} as LaTeX"
+        ) from None
+
+
+def _blocks(value: Any) -> list[Block]:
+    if isinstance(value, Result):
+        return value._describe(brief=False)
+    if isinstance(value, Mapping):
+        return [Table(["", "value"], [[str(key), _cell(item)] for key, item in value.items()])]
+    if (
+        isinstance(value, list | tuple)
+        and value
+        and all(isinstance(item, Quantity) for item in value)
+    ):
+        return [Table(["measure", "bits"], [[item._name, _cell(item)] for item in value])]
+    if isinstance(value, list | tuple):
+        return [block for item in value for block in _blocks(item)]
+    return [Paragraph(_cell(value))]
+
+
+def latex(value: Any, document: bool = False) -> str:
+    """LaTeX for math mode, or a whole file for pdflatex. A proof or a report comes as paragraphs.
+
+    A list of quantities, or a mapping from names to them, gives a table.
+    """
+    if document:
+        return writer.as_document(_blocks(value))
+    if isinstance(value, Result):
+        return value._fragment()
+    if isinstance(value, sympy.Basic | sympy.MatrixBase):
+        return printers.latex(value)
+    return writer.as_math(_blocks(value))

@@ -1,0 +1,274 @@
+"""Proving identities, and the proofs that come back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import sympy
+
+from exactcm.algebra.expressions import rational, to_sympy
+from exactcm.algebra.fields import QQ, common_field
+from exactcm.api.base import Result, Word
+from exactcm.api.conditions import Conditions
+from exactcm.api.measures import ProcessResult
+from exactcm.api.model import HMM
+from exactcm.api.quantity import Quantity
+from exactcm.api.sequence import Combination
+from exactcm.caching import cached
+from exactcm.errors import InvalidInput
+from exactcm.proofs import certificate
+from exactcm.proofs.conditions import proof_conditions
+from exactcm.proofs.formulas import Formula, read_formula
+from exactcm.proofs.model_prover import prove_models
+from exactcm.proofs.quantity_checker import flaw
+from exactcm.proofs.quantity_prover import prove_quantities
+from exactcm.proofs.sequence_prover import prove_sequences
+from exactcm.proofs.writing import Json
+from exactcm.quantities.conditions import Findings, merged
+from exactcm.render import document, notation
+from exactcm.render.document import Block, Paragraph
+from exactcm.render.proofs import ProofText
+from exactcm.theory import building
+from exactcm.theory.labels import Labels
+from exactcm.theory.sequence_terms import Words
+from exactcm.theory.words import Pattern, read_pattern, read_word
+
+
+class Proof(Result):
+    """A proof or a refutation, with a certificate that can be checked on its own."""
+
+    _data: Json
+    _symbols: Mapping[str, sympy.Symbol]
+    #: Read from outside, so that it counts only once it has been checked.
+    _foreign: bool
+    #: The objects that a claim about quantities came from, which know their special values.
+    _origins: tuple[Quantity, ...]
+
+    def __init__(
+        self,
+        data: Json,
+        symbols: Any = (),
+        foreign: bool = False,
+        origins: tuple[Quantity, ...] = (),
+    ) -> None:
+        super().__init__(
+            _data=data, _symbols={s.name: s for s in symbols}, _foreign=foreign, _origins=origins
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Proof, (self._data, tuple(self._symbols.values()), self._foreign, self._origins)
+
+    @staticmethod
+    def from_json(text: str | bytes) -> Proof:
+        """Read a certificate. It is true only if it claims an identity and passes `check`."""
+        proof = Proof(certificate.load(text), foreign=True)
+        _ = proof._certificate
+        return proof
+
+    def to_json(self) -> str:
+        return json.dumps(self._data)
+
+    @cached
+    def _certificate(self) -> certificate.Certificate:
+        return certificate.decode(self._data, self._symbols)
+
+    @cached
+    def _flaw(self) -> str | None:
+        return flaw(self._certificate)
+
+    def check(self) -> bool:
+        """Whether the argument establishes the verdict, be it a proof or a refutation."""
+        return self._flaw is None
+
+    @property
+    def _is_sound(self) -> bool:
+        return not self._foreign or self.check()
+
+    def __bool__(self) -> bool:
+        return bool(self._data["holds"]) and self._is_sound
+
+    @property
+    def counterexample(self) -> Any:
+        """The least n, a shortest word, or parameter values. None if it holds."""
+        if self._data["holds"] or not self._is_sound:
+            return None
+        field, models, _, _, argument = self._certificate
+        if argument["method"] == "word":
+            alphabet = Labels.of(x for model in models for x in model.alphabet)
+            return Word.of(tuple(alphabet.position[x] for x in argument["word"]), alphabet)
+        if argument["method"] == "enclosures":
+            return dict(zip(field.symbols, map(rational, argument["point"]), strict=True))
+        return argument["n"] if argument["method"] == "example" else len(argument["values"])
+
+    @property
+    def sides(self) -> tuple[sympy.Expr, sympy.Expr] | None:
+        """What the two sides are at the counterexample. For quantities they are rounded."""
+        field, _, _, _, argument = self._certificate
+        if self.counterexample is None or argument["method"] == "example":
+            return None
+        if argument["method"] == "recurrence":
+            roots = ProofText(self._certificate, False).roots
+            left, right = (
+                to_sympy(field, a / b).xreplace(roots) if b else sympy.zoo
+                for a, b in argument["sides"]
+            )
+        else:
+            left, right = (to_sympy(field, field.one * value) for value in argument["sides"])
+        return left, right
+
+    @property
+    def model(self) -> HMM | None:
+        """For a refuted claim about AnyProcess, a rational model in which it fails."""
+        _, models, _, _, argument = self._certificate
+        if argument["method"] != "example" or not self._is_sound:
+            return None
+        return HMM._from(
+            building.substituted(
+                models[argument["model"]], dict.fromkeys(self._certificate.field.names, 0)
+            )
+        )
+
+    @cached
+    def conditions(self) -> Conditions:
+        """If it holds, the special values that it leaves out. If not, where it would hold."""
+        if not self._is_sound:
+            return Conditions(Findings([], complete=False))
+        found = [proof_conditions(self._certificate)]
+        if (
+            self._data["holds"]
+            and self._data["claim"]["kind"] == "quantities"
+            and self._certificate.field.names
+        ):
+            found += [quantity.conditions._findings for quantity in self._origins] or [
+                Findings([], complete=False)
+            ]
+        return Conditions(merged(found))
+
+    def _fragment(self) -> str:
+        return document.as_latex(self._describe(brief=False))
+
+    def text(self) -> str:
+        """The whole proof, with its models and every value."""
+        return document.as_text(self._describe(brief=False))
+
+    def _argument(self) -> list[Block]:
+        """The claim and its argument, for a reader who has the model at hand."""
+        return ProofText(self._certificate, brief=True).blocks()
+
+    def _describe(self, brief: bool) -> list[Block]:
+        if not self._is_sound:
+            return [Paragraph(f"This certificate proves nothing: {self._flaw}.")]
+        blocks = ProofText(self._certificate, brief).blocks()
+        if not self._certificate.field.names:
+            return blocks
+        if self._data["holds"] and self._data["models"]:
+            blocks.append(
+                Paragraph("This holds at all parameter values that give a valid ergodic model.")
+            )
+        if brief:
+            return [*blocks, Paragraph("See .conditions for special parameter values.")]
+        if self.conditions or not self.conditions.complete:
+            lead = (
+                "The argument leaves out these values:"
+                if self._data["holds"]
+                else "It would hold at these values:"
+            )
+            blocks += [Paragraph(lead), *self.conditions._describe(brief)]
+        return blocks
+
+
+class AnyProcess(Result):
+    """Every stationary process on an alphabet at once, for use in `prove`."""
+
+    _alphabet: Labels
+    _reversed: bool
+
+    def __init__(self, alphabet: Any, reversed: bool = False) -> None:
+        symbols = (
+            (alphabet.split() if " " in alphabet else list(alphabet))
+            if isinstance(alphabet, str)
+            else alphabet
+        )
+        listing = (
+            list(range(symbols))
+            if isinstance(symbols, int) and symbols < 10_000
+            else building.items(symbols, "the alphabet")
+        )
+        if len(listing) < 2:
+            raise InvalidInput("the alphabet needs at least two symbols")
+        super().__init__(
+            _alphabet=building.distinct_labels(listing, len(listing), "symbols"), _reversed=reversed
+        )
+
+    @property
+    def alphabet(self) -> tuple[Any, ...]:
+        return tuple(self._alphabet)
+
+    def sequence(self, pattern: Any) -> Combination:
+        return Combination(
+            (Words(None, self._alphabet, read_pattern(pattern, self._alphabet), self._reversed),)
+        )
+
+    def probability(self, word: Any) -> Combination:
+        pattern = Pattern(read_word(word, self._alphabet), (), ())
+        return Combination((Words(None, self._alphabet, pattern, self._reversed),))
+
+    def reverse(self) -> AnyProcess:
+        return AnyProcess(self._alphabet, not self._reversed)
+
+    def _describe(self, brief: bool) -> list[Block]:
+        lead = "The time reversal of any" if self._reversed else "Any"
+        return [
+            Paragraph(
+                [
+                    f"{lead} stationary process on ",
+                    *notation.separated(map(notation.label, self._alphabet)),
+                ]
+            )
+        ]
+
+
+def prove(a: Any, b: Any) -> Proof:
+    """Decide whether two sequences or formulas in n, two models, or two quantities are equal."""
+    symbols = [
+        symbol
+        for side in (b, a)
+        for symbol in getattr(side, "parameters", getattr(side, "free_symbols", ()))
+    ]
+    if isinstance(a, ProcessResult) and isinstance(b, ProcessResult):
+        return Proof(prove_models(a._process.model, b._process.model), symbols)
+    if (
+        isinstance(a, Result)
+        and isinstance(b, Result)
+        and isinstance(a, Quantity) != isinstance(b, Quantity)
+    ) or any(
+        isinstance(side, Result) and not isinstance(side, Quantity | Combination) for side in (a, b)
+    ):
+        raise InvalidInput(f"cannot compare a {type(a).__name__} with a {type(b).__name__}")
+    if isinstance(a, Quantity) or isinstance(b, Quantity):
+        left, right = Quantity._of(a, symbols), Quantity._of(b, symbols)
+        return Proof(_compare(left, right), symbols, origins=(left, right))
+    known = common_field(QQ, *(side._field for side in (a, b) if isinstance(side, Combination)))
+    sides = (
+        Formula(x._expression, {}) if isinstance(x, Combination) else read_formula(x, known)
+        for x in (a, b)
+    )
+    return Proof(
+        prove_sequences(*sides), [s for s in symbols if s.name != "n" or s in known.symbols]
+    )
+
+
+def _compare(left: Quantity, right: Quantity) -> Json:
+    field = common_field(left._field, right._field)
+    sides = [side._moved(field) for side in (left, right)]
+    sources = [part.source for side in sides for _, part in side._parts]
+    constraints = dict.fromkeys(
+        s.field.embed(value, field) for s in sources for value in s.constraints()
+    )
+
+    def solve(point: dict[str, Any]) -> Any:
+        return tuple(side.subs(point)._terms for side in sides)
+
+    return prove_quantities(sides[0]._terms, sides[1]._terms, list(constraints), solve)

@@ -1,0 +1,210 @@
+"""Everything that `exactcm derive` says about a model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import sympy
+
+from exactcm.algebra import expressions
+from exactcm.algebra.expressions import free_variable
+from exactcm.api.base import Result, is_small
+from exactcm.api.family import Family
+from exactcm.api.machines import EpsilonMachine
+from exactcm.api.model import HMM
+from exactcm.api.proof import prove
+from exactcm.api.quantity import Quantity
+from exactcm.errors import Undecided
+from exactcm.render import document, notation, printers
+from exactcm.render.document import Block, Equation, Heading, Math, Paragraph
+
+T = TypeVar("T")
+
+_MEASURES = {
+    "statistical_complexity": notation.C_MU,
+    "entropy_rate": notation.H_MU,
+    "excess_entropy": notation.EXCESS,
+    "crypticity": notation.CRYPTICITY,
+    "causal_irreversibility": notation.IRREVERSIBILITY,
+}
+_NOTATION = [
+    "In bits, with ",
+    Math("eta(x) = -x log2 x", r"\eta(x) = -x \log_2 x"),
+    " and ",
+    Math("H(x) = eta(x) + eta(1 - x)", r"H(x) = \eta(x) + \eta(1 - x)"),
+    ". Every digit is proved.",
+]
+
+
+def _attempt(compute: Callable[[], T]) -> T | Undecided:
+    try:
+        return compute()
+    except Undecided as error:
+        return error
+
+
+def _edges(edges: list[tuple[Any, Any, Any, sympy.Expr]]) -> list[dict[str, str]]:
+    return [
+        {"source": str(a), "target": str(b), "symbol": str(x), "probability": printers.text(p)}
+        for a, b, x, p in edges
+    ]
+
+
+class Report(Result):
+    """A part that cannot be decided says why, and the others are still given."""
+
+    _blocks: list[Block]
+    _data: dict[str, Any]
+
+    def __init__(self, model: HMM, digits: int = 15) -> None:
+        super().__init__(_blocks=[Heading("Model"), *model._edge_table(False)], _data={})
+        stationary = model.stationary()
+        self._blocks.extend([Paragraph("Stationary distribution:"), *stationary._describe(False)])
+        self._data["model"] = {
+            "parameters": [symbol.name for symbol in model.parameters],
+            "edges": _edges(model.edges()),
+            "stationary": {str(state): printers.text(p) for state, p in stationary.items()},
+        }
+        self._blocks.append(Heading("ε-machine"))
+        machine = _attempt(model.epsilon_machine)
+        self._data["machine"] = (
+            self._undecided(machine)
+            if isinstance(machine, Undecided)
+            else self._machine(model, machine)
+        )
+        self._blocks.extend([Heading("Measures"), Paragraph(_NOTATION)])
+        self._data["measures"] = {
+            key: self._measure(getattr(model, key), name, digits) for key, name in _MEASURES.items()
+        }
+
+    def _undecided(self, error: Undecided, *subject: Any) -> dict[str, Any]:
+        earlier = any(
+            str(error)[:80] in document.as_text([b])
+            for b in self._blocks
+            if isinstance(b, Paragraph)
+        )
+        reason = (
+            "as above" + "".join(str(error).partition(". It is proved")[1:])
+            if earlier
+            else str(error)
+        )
+        self._blocks.append(
+            Paragraph([*subject, " is undecided: " if subject else "Undecided: ", f"{reason}."])
+        )
+        return {"undecided": str(error)}
+
+    def _machine(self, model: HMM, machine: EpsilonMachine) -> dict[str, Any]:
+        self._blocks.extend(
+            machine._describe(
+                brief=not all(is_small(f._numbering.weights()) for f in machine.families)
+            )
+        )
+        data: dict[str, Any] = {
+            "finite": machine.is_finite,
+            "stationary": {
+                str(state): printers.text(p) for state, p in machine.stationary().items()
+            },
+            "transitions": _edges(machine.transitions()),
+        }
+        if model.parameters:
+            conditions = machine.conditions
+            self._blocks.extend(
+                [Paragraph("Special parameter values:"), *conditions._describe(False)]
+            )
+            data["conditions"] = {
+                "cases": list(map(repr, conditions)),
+                "complete": conditions.complete,
+            }
+        data["families"] = [self._family(model, family) for family in machine.families]
+        if machine.is_finite and len(model.alphabet) > 1:
+            data["runs"] = self._runs(model, ([model.alphabet[0]], [model.alphabet[1]], []))
+        return data
+
+    def _family(self, model: HMM, family: Family) -> dict[str, Any]:
+        n = free_variable(model._process.field, None, expressions.n)
+        moves = (model.alphabet[x] for x in sorted(family._numbering.run.moves))
+        return {
+            "pattern": family.pattern,
+            "start": family.start,
+            "pi": printers.text(family._weight(n)),
+            "transitions": {str(x): printers.text(family.transition(x)) for x in moves},
+            **self._runs(
+                model, [[model.alphabet[x] for x in part] for part in family._pattern], family
+            ),
+        }
+
+    def _runs(self, model: HMM, pattern: Any, family: Family | None = None) -> dict[str, Any]:
+        f = model.sequence(pattern)
+        n, z = (
+            free_variable(model._process.field, None, default)
+            for default in (expressions.n, expressions.z)
+        )
+        name = notation.indexed(notation.plain("f"), n)
+        self._blocks.extend(
+            [Heading(["The sequence ", notation.joined(name, notation.plain(" = "), f._notation)])]
+        )
+        function = (
+            _attempt((family.pi if family else f).generating_function)
+            if len(model.states) <= 100
+            else None
+        )
+        data: dict[str, Any] = {}
+        if isinstance(function, sympy.Expr):
+            term = notation.indexed(Math("π", r"\pi"), n) if family else name
+            self._blocks.append(
+                Equation(
+                    notation.joined(
+                        Math("Σ ", f"\\sum_{{{n}}}"), term, Math(f" {z}^{n}", f"{z}^{{{n}}}")
+                    ),
+                    function,
+                )
+            )
+            data["generating_function"] = printers.text(function)
+        proof = _attempt(lambda: prove(f, model.reverse().sequence(pattern)))
+        if isinstance(proof, Undecided):
+            return data | {"reversal": self._undecided(proof, "Its reversal")}
+        self._blocks.extend(proof._argument())
+        return data | {"reversal": json.loads(proof.to_json())}
+
+    def _measure(self, measure: Callable[[], Quantity], name: Math, digits: int) -> dict[str, Any]:
+        quantity = _attempt(measure)
+        if isinstance(quantity, Undecided):
+            return self._undecided(quantity, name)
+        formula = (
+            quantity.expr if quantity.parameters else next(iter(quantity._short_formula()), None)
+        )
+        data = {} if formula is None else {"formula": printers.text(formula)}
+        if isinstance(formula, sympy.Expr) and not formula.is_Symbol:
+            self._blocks.append(Equation(name, formula))
+        value = _attempt(lambda: quantity._value(digits, brief=False))
+        if isinstance(value, Undecided):
+            return data | self._undecided(value, name)
+        if value is None:
+            if isinstance(formula, sympy.Symbol):
+                self._blocks.append(
+                    Paragraph([name, " has no formula. Set the parameters to get proved bounds."])
+                )
+            return data
+        relation, shown = value
+        if not (isinstance(formula, sympy.Expr) and formula.is_Rational):
+            self._blocks.append(
+                Equation(
+                    name,
+                    shown,
+                    relation=relation if relation is notation.WITHIN else notation.plain("="),
+                )
+            )
+        return data | {
+            "bounds" if relation is notation.WITHIN else "value": document.inline_text(shown)
+        }
+
+    def _describe(self, brief: bool) -> list[Block]:
+        return self._blocks
+
+    def _fragment(self) -> str:
+        return document.as_latex(self._blocks)
+
+    def to_json(self) -> str:
+        return json.dumps(self._data, indent=2, ensure_ascii=False)

@@ -1,0 +1,314 @@
+"""Named processes. Each is an ordinary model, and its parameters default to symbols.
+
+The first line of a docstring defines the process, and the line that starts with "Source" names a
+paper that treats it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import Any, TypeVar
+
+import sympy
+
+from exactcm import budget
+from exactcm.algebra.expressions import to_sympy
+from exactcm.api.base import whole_number
+from exactcm.api.model import HMM
+from exactcm.api.quantity import Quantity
+from exactcm.errors import InvalidInput, InvalidModel
+from exactcm.theory.building import items
+from exactcm.theory.labels import listed
+
+Entry = TypeVar("Entry", bound=Callable[..., HMM])
+
+_REPORT = "Marzen, \"Computational mechanics of 'syncable' nonunifilar Hidden Markov Models\""
+_REGULARITIES = 'Crutchfield and Feldman, "Regularities Unseen, Randomness Observed: Levels of Entropy Convergence"'
+_ARROW = 'Crutchfield, Ellison and Mahoney, "Time\'s Barbed Arrow: Irreversibility, Crypticity, and Stored Information"'
+_CRYPTIC = 'Mahoney, Ellison and Crutchfield, "Information Accessibility and Cryptic Processes"'
+_ROADS = 'James, Mahoney, Ellison and Crutchfield, "Many Roads to Synchrony: Natural Time Scales and Their Algorithms"'
+_ANATOMY = (
+    'James, Ellison and Crutchfield, "Anatomy of a Bit: Information in a Time Series Observation"'
+)
+_EXACT = 'Travers and Crutchfield, "Exact Synchronization for Finite-State Sources"'
+_RENEWAL = 'Marzen and Crutchfield, "Informational and Causal Architecture of Discrete-Time Renewal Processes"'
+_FEATURES = 'Marzen and Crutchfield, "Nearly Maximally Predictive Features and Their Dimensions"'
+
+_PROCESSES: dict[str, Callable[..., HMM]] = {}
+
+
+def _source(paper: str, place: str = "") -> Callable[[Entry], Entry]:
+    def register(function: Entry) -> Entry:
+        function.__doc__ = (
+            f"{(function.__doc__ or '').rstrip()}\n\n    Source: {paper}{place and ', '}{place}.\n"
+        )
+        _PROCESSES[function.__name__] = function
+        return function
+
+    return register
+
+
+def names() -> tuple[str, ...]:
+    return tuple(_PROCESSES)
+
+
+def get(name: str) -> Callable[..., HMM]:
+    """The function of that name."""
+    if name not in _PROCESSES:
+        raise InvalidInput(f"the catalog has no {listed([name])}; it has {', '.join(_PROCESSES)}")
+    return _PROCESSES[name]
+
+
+def _edges(table: str, **values: Any) -> HMM:
+    """From "source target symbol probability", separated by commas."""
+    fields = (edge.split() for edge in table.split(","))
+    return _given(HMM.from_edges([(a, b, int(x), p) for a, b, x, p in fields]), **values)
+
+
+def _given(model: HMM, **values: Any) -> HMM:
+    changed = {
+        name: value
+        for name, value in values.items()
+        if not (isinstance(value, str) and value == name)
+    }
+    return model.subs(changed) if changed else model
+
+
+def _expression(value: Any) -> sympy.Expr:
+    number = Quantity._of(value)
+    return to_sympy(number._field, number._constant)
+
+
+@_source(_REPORT, "Sections 2 and 3")
+def sns(p: Any = "p", q: Any = "q") -> HMM:
+    """The simple nonunifilar source: two hidden stages, left with probabilities p and q, between 0s."""
+    return _edges("A A 1 1-p, A B 1 p, B B 1 1-q, B A 0 q", p=p, q=q)
+
+
+@_source(_REPORT, "Section 3.1")
+def continuous_sns(k_AB: Any = "k_AB", k_BA: Any = "k_BA", dt: Any = "dt") -> HMM:
+    """The simple nonunifilar source with rates: a 0 marks each move from B to A."""
+    return _given(sns("k_AB*dt", "k_BA*dt"), k_AB=k_AB, k_BA=k_BA, dt=dt)
+
+
+@_source(_REPORT, "Section 4")
+def binary_syncable(a: Any = "a", b: Any = "b", c: Any = "c", d: Any = "d") -> HMM:
+    """A emits 0, and B and C emit 1. A enters B with a; B leaves for A with b or C with c; C for A with d."""
+    return _edges(
+        "A A 0 1-a, A B 1 a, B A 0 b, B C 1 c, B B 1 1-b-c, C A 0 d, C C 1 1-d", a=a, b=b, c=c, d=d
+    )
+
+
+@_source(_REPORT, "Section 4.2, equation 97")
+def identical_states(N: Any = "N", k_A: Any = "k_A", k_B: Any = "k_B", dt: Any = "dt") -> HMM:
+    """A emits 0, and N identical, fully connected states emit 1. They are lumped, so N may be a symbol."""
+    size, a, b, step = map(_expression, (N, k_A, k_B, dt))
+    edges = [("A", "B", 1, a * step / size), ("B", "A", 0, b * step), ("B", "B", 1, b * step)]
+    return HMM.from_groups({"B": size}, edges, stay={"A": 0, "B": 1})
+
+
+@_source(_REPORT, "Section 4.2, equations 107 to 110")
+def biased_states(
+    N: int = 2, k_A: Any = "k_A", k_B: Any = "k_B", dt: Any = "dt", method: str = "euler"
+) -> HMM:
+    """As `identical_states`, but the rates out of hidden state i are proportional to i."""
+    size = whole_number(N, "N", 1)
+    budget.require("hidden_states", size, "this model")
+    harmonic = sympy.harmonic(size)
+    rates = [
+        _expression(k_A) / size,
+        *(_expression(k_B) * harmonic * i / size for i in range(1, size + 1)),
+    ]
+    generator = [
+        [rate * (-size if i == j else 1) for j in range(size + 1)] for i, rate in enumerate(rates)
+    ]
+    return HMM.from_rates(
+        generator, [0] + [1] * size, dt, method, states=["A", *(f"B{i + 1}" for i in range(size))]
+    )
+
+
+@_source(_REPORT, "Section 5")
+def ternary_syncable(p: Any = "p", q: Any = "q", r: Any = "r") -> HMM:
+    """U and V emit 0 and are hidden; Y emits 1 and enters U; Z emits 2 and enters U with r, or else V."""
+    return _edges(
+        "Y U 0 1, Z U 0 r, Z V 0 1-r, U U 0 1-p, U V 0 p/2, U Y 1 p/2, V V 0 1-q, V Z 2 q",
+        p=p,
+        q=q,
+        r=r,
+    )
+
+
+@_source(_REPORT, "Section 6")
+def two_groups(a: Any = "a", b: Any = "b") -> HMM:
+    """Two fully connected hidden states emit 0 and two emit 1, so that no word synchronises."""
+    rates = ["a", "b", "b/2", "a/2"]
+    chain = [
+        [f"1-{rate}" if i == j else f"{rate}/3" for j in range(4)] for i, rate in enumerate(rates)
+    ]
+    return _given(HMM.from_partition(chain, [0, 0, 1, 1], states="ABCD"), a=a, b=b)
+
+
+@_source(_REGULARITIES)
+def fair_coin() -> HMM:
+    """Independent, equally likely 0s and 1s."""
+    return biased_coin("1/2")
+
+
+@_source(_REGULARITIES)
+def biased_coin(p: Any = "p") -> HMM:
+    """Independent symbols, each a 1 with probability p."""
+    return _edges("A A 0 1-p, A A 1 p", p=p)
+
+
+@_source(_REGULARITIES)
+def periodic(word: Any = "01") -> HMM:
+    """One word, repeated for ever."""
+    symbols = (
+        (word.split() if " " in word else list(word))
+        if isinstance(word, str)
+        else items(word, "the word")
+    )
+    return HMM.from_edges([(i, (i + 1) % len(symbols), x, 1) for i, x in enumerate(symbols)])
+
+
+@_source(_REGULARITIES)
+def markov_chain(order: int = 1, probabilities: Any = None, alphabet: Any = (0, 1)) -> HMM:
+    """Each symbol depends on the last `order`. `probabilities` maps each history to its distribution.
+
+    A history is a string such as "01". A distribution lists every symbol or, for two symbols, is the
+    probability of the second. By default that is the parameter p_01, and p_01_x for more symbols.
+    """
+    order, symbols = (
+        whole_number(order, "the order"),
+        list(alphabet) if isinstance(alphabet, str) else items(alphabet, "the alphabet"),
+    )
+    budget.require("states", len(symbols) ** min(order, 64), "a Markov chain of this order")
+    separator = "" if all(len(str(x)) == 1 for x in symbols) else " "
+    given = (
+        {str(key): value for key, value in probabilities.items()}
+        if isinstance(probabilities, Mapping)
+        else None
+    )
+    if given is None and probabilities is not None:
+        raise InvalidModel("probabilities must map each history to its distribution")
+    edges = []
+    for history in product(map(str, symbols), repeat=order):
+        name = separator.join(history)
+        stem = "_".join(["p", *name.split()])
+        if given is not None and name not in given:
+            raise InvalidModel(f"probabilities has no distribution for the history {name!r}")
+        free = [sympy.Symbol(stem if len(symbols) == 2 else f"{stem}_{x}") for x in symbols[1:]]
+        row = given[name] if given else [1 - sum(free), *free]
+        row = list(row) if isinstance(row, list | tuple) else [1 - _expression(row), row]
+        if len(row) != len(symbols):
+            raise InvalidModel(
+                f"the distribution after {name!r} has {len(row)} entries, not {len(symbols)}"
+            )
+        targets = (separator.join((*history, str(x))[1:]) for x in symbols)
+        edges += [
+            (name or "A", target or "A", x, p)
+            for target, x, p in zip(targets, symbols, row, strict=True)
+        ]
+    return HMM.from_edges(edges)
+
+
+@_source(_REGULARITIES)
+def golden_mean(p: Any = "p") -> HMM:
+    """No two 0s in a row. After a 1, the next symbol is a 1 with probability p."""
+    return _edges("A A 1 p, A B 0 1-p, B A 1 1", p=p)
+
+
+@_source(_ROADS)
+def rk_golden_mean(R: int = 3, k: int = 2, p: Any = "p") -> HMM:
+    """With probability 1 - p, R 0s and then k 1s; otherwise a 1. Its Markov order is R, and its cryptic order k."""
+    zeros, ones = whole_number(R, "R", 1), whole_number(k, "k", 1)
+    if ones > zeros:
+        raise InvalidModel(f"k must be at most R, but {ones} > {zeros}")
+    budget.require("states", size := zeros + ones, "this model")
+    loop = [(i, (i + 1) % size, int(i >= zeros), 1 if i else "1-p") for i in range(size)]
+    return _given(HMM.from_edges([(0, 0, 1, "p"), *loop]), p=p)
+
+
+@_source(_REGULARITIES)
+def even(p: Any = "p") -> HMM:
+    """Runs of 1s have even length. Between pairs, a 0 comes with probability p."""
+    return _edges("A A 0 p, A B 1 1-p, B A 1 1", p=p)
+
+
+@_source(_REGULARITIES, "as the counterpart of the even process")
+def odd(p: Any = "p", q: Any = "q") -> HMM:
+    """Runs of 1s have odd length. A 0 follows a 0 with probability p, and an odd run with q."""
+    return _edges("A A 0 p, A B 1 1-p, B A 0 q, B C 1 1-q, C B 1 1", p=p, q=q)
+
+
+@_source(_ARROW)
+def rip(p: Any = "p", q: Any = "q") -> HMM:
+    """Random insertion: a random bit, then a second one only if the first was 0, then a 1."""
+    return _edges("A B 0 p, A C 1 1-p, B C 0 q, B C 1 1-q, C A 1 1", p=p, q=q)
+
+
+@_source(_REGULARITIES)
+def rrxor(p: Any = "p", q: Any = "q") -> HMM:
+    """Two random bits, which are 0 with probabilities p and q, and then their exclusive or."""
+    return _edges(
+        "A B 0 p, A C 1 1-p, B D 0 q, B E 1 1-q, C E 0 q, C D 1 1-q, D A 0 1, E A 1 1", p=p, q=q
+    )
+
+
+@_source(_CRYPTIC)
+def nemo(p: Any = "p", q: Any = "q") -> HMM:
+    """With probability p a 1; otherwise 00 and a bit that is 1 with probability q. Its cryptic order is infinite."""
+    return _edges("A A 1 p, A B 0 1-p, B C 0 1, C A 0 1-q, C A 1 q", p=p, q=q)
+
+
+@_source(_CRYPTIC)
+def butterfly(p: Any = "p", q: Any = "q") -> HMM:
+    """Two wings of two states, on eight symbols. A wing is chosen with p, and a state is left with q."""
+    wings = "B C 0 q, B B 4 1-q, C A 1 q, C C 6 1-q, D E 0 q, D D 5 1-q, E A 1 q, E E 7 1-q"
+    return _edges(f"A B 2 p, A D 3 1-p, {wings}", p=p, q=q)
+
+
+@_source(_ANATOMY)
+def noisy_random_phase_slip(p: Any = "p", q: Any = "q") -> HMM:
+    """The word 101x0, with x a 0 with probability q. Between words, a 0 slips in with probability p."""
+    return _edges("A A 0 p, A B 1 1-p, B C 0 1, C D 1 1, D E 0 q, D E 1 1-q, E A 0 1", p=p, q=q)
+
+
+@_source(_EXACT)
+def alternating_biased_coins(p: Any = "p", q: Any = "q") -> HMM:
+    """Two coins, which give 1 with probabilities p and q, tossed in turn. No word synchronises it."""
+    return _edges("A B 1 p, A B 0 1-p, B A 1 q, B A 0 1-q", p=p, q=q)
+
+
+@_source(_RENEWAL)
+def renewal(counts: Any = ("a", "b", "1 - a - b")) -> HMM:
+    """1s separated by independent numbers of 0s. `counts[k]` is the probability of exactly k."""
+    if isinstance(counts, Mapping):
+        lengths = {whole_number(k, "a count"): p for k, p in counts.items()}
+    else:
+        lengths = dict(enumerate(items(counts, "the counts")))
+    budget.require("states", longest := max(lengths, default=0), "this model")
+    # One state emits a whole distribution, which checks it as any row is checked.
+    checked = HMM.from_edges([("the counts", "the counts", k, p) for k, p in lengths.items()])
+    weights, left, edges = {k: p for _, _, k, p in checked.edges()}, sympy.S.One, []
+    for k in range(min(longest, max(weights)) + 1):
+        hazard = sympy.factor(weights.get(k, 0) / left)
+        edges += [(k, 0, 1, hazard), *([(k, k + 1, 0, 1 - hazard)] if k < max(weights) else [])]
+        left -= weights.get(k, 0)
+    return HMM.from_edges(edges)
+
+
+@_source(_RENEWAL, "with two kinds of interval")
+def alternating_renewal(a: Any = "a", b: Any = "b", c: Any = "c", d: Any = "d") -> HMM:
+    """Runs of 0s and of 1s in turn, each through two hidden stages, left with a and b, and c and d."""
+    zeros, ones = "A A 0 1-a, A B 0 a, B B 0 1-b, B C 1 b", "C C 1 1-c, C D 1 c, D D 1 1-d, D A 0 d"
+    return _edges(f"{zeros}, {ones}", a=a, b=b, c=c, d=d)
+
+
+@_source(_FEATURES)
+def mess3(x: Any = "x", a: Any = "a") -> HMM:
+    """Three states, left for each other with probability x. Each emits its own symbol with probability a."""
+    chain = [["1-2*x" if i == j else "x" for j in range(3)] for i in range(3)]
+    emissions = [["a" if i == j else "(1-a)/2" for j in range(3)] for i in range(3)]
+    return _given(HMM.from_emissions(chain, emissions, states="ABC"), x=x, a=a)

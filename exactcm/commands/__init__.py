@@ -1,0 +1,1 @@
+"""The subcommands. Each module has `add(subparsers)`, which sets `run` on its arguments."""

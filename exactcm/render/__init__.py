@@ -1,0 +1,1 @@
+"""Text, LaTeX, HTML, diagrams and plots, each from one description."""

@@ -1,0 +1,109 @@
+"""sympy expressions as text and LaTeX, for integers of any length and names of any kind."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import sympy
+from gmpy2 import mpz
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.str import StrPrinter
+
+from exactcm.render.escaping import GREEK_LETTERS, GREEK_NAMES, latex_text, terminal_text
+
+_NAME = re.compile(r"\\?([^\W\d_]+)(?:_?([0-9]+)|_\{?([^\W_]+(?:_[^\W_]+)*)\}?)?")
+
+
+def _lead_with_positive(terms: list[Any]) -> list[Any]:
+    """Write q - p, not -p + q."""
+    first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+    constant = [term for term in terms if term.is_Rational and term > 0 and term is not first]
+    if constant and any(term.could_extract_minus_sign() for term in terms):
+        first = constant[0]
+    return [first, *(term for term in terms if term is not first)]
+
+
+class _Text(StrPrinter):
+    def _as_ordered_terms(self, expr: Any, order: Any = None) -> list[Any]:
+        return _lead_with_positive(super()._as_ordered_terms(expr, order))
+
+    def _print_Rational(self, expr: sympy.Rational) -> str:
+        return str(mpz(expr.p)) if expr.q == 1 else f"{mpz(expr.p)}/{mpz(expr.q)}"
+
+    _print_Integer = _print_Rational
+
+    def _print_Symbol(self, expr: sympy.Symbol) -> str:
+        return terminal_text(expr.name)
+
+
+def _letters(word: str, font: str) -> str:
+    word = GREEK_LETTERS.get(word, word)
+    if word in GREEK_NAMES:
+        return "\\" + word
+    if not word.isascii():
+        return f"\\text{{{latex_text(word)}}}"
+    return (
+        word
+        if len(word) == 1 or word.isdigit() or (word.isupper() and font == "mathrm")
+        else f"\\{font}{{{word}}}"
+    )
+
+
+def latex_name(name: str) -> str:
+    """k_AB, p1 and lambda as a person would write them. Any other name is set as text."""
+    match = _NAME.fullmatch(name)
+    if not match or (name.startswith("\\") and match[1] not in GREEK_NAMES):
+        return f"\\text{{{latex_text(name)}}}"
+    head, subscript = _letters(match[1], "mathit"), match[2] or match[3]
+    if not subscript:
+        return head
+    return f"{head}_{{{','.join(_letters(part, 'mathrm') for part in subscript.split('_'))}}}"
+
+
+class _Latex(LatexPrinter):
+    def _as_ordered_terms(self, expr: Any, order: Any = None) -> list[Any]:
+        return _lead_with_positive(super()._as_ordered_terms(expr, order))
+
+    def _print_Rational(self, expr: sympy.Rational) -> str:
+        if expr.q == 1:
+            return str(mpz(expr.p))
+        return f"{'- ' * (expr.p < 0)}\\frac{{{mpz(abs(expr.p))}}}{{{mpz(expr.q)}}}"
+
+    def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:
+        return latex_name(expr.name)
+
+    def _print_KroneckerDelta(self, expr: Any, exp: str | None = None) -> str:
+        indices = sorted(expr.args, key=lambda index: bool(index.is_number))
+        delta = f"\\delta_{{{','.join(map(self._print, indices))}}}"
+        return delta if exp is None else f"{delta}^{{{exp}}}"
+
+    def _print_RootSum(self, expr: sympy.RootSum) -> str:
+        [x], body = expr.fun.args
+        condition = f"{self._print(x)} \\,:\\, {self._print(expr.poly.as_expr(x))} = 0"
+        return f"\\left(\\sum_{{{condition}}} {self.parenthesize(body, 50, strict=True)}\\right)"
+
+    def _print_log(self, expr: Any, exp: str | None = None) -> str:
+        [argument] = expr.args
+        inner = self._print(argument)
+        name = r"\ln" if exp is None else f"\\ln^{{{exp}}}"
+        return f"{name} {inner}" if argument.is_Atom else f"{name}\\left({inner}\\right)"
+
+    def _print_Sum(self, expr: sympy.Sum) -> str:
+        limits = "".join(
+            f"\\sum_{{{self._print(index)}={self._print(low)}}}^{{{self._print(high)}}} "
+            for index, low, high in reversed(expr.limits)
+        )
+        return limits + str(self.parenthesize(expr.function, 50, strict=True))
+
+
+def text(expression: Any) -> str:
+    return str(_Text().doprint(expression))
+
+
+def latex(expression: Any) -> str:
+    return str(_Latex({"mat_str": "pmatrix", "mat_delim": ""}).doprint(expression))
+
+
+def ordered_terms(expression: sympy.Add) -> list[Any]:
+    return _lead_with_positive(expression.as_ordered_terms())

@@ -1,0 +1,368 @@
+"""A certificate in words, for an appendix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+
+from exactcm.algebra import expressions
+from exactcm.algebra.expressions import rational, to_sympy, unused_symbol
+from exactcm.algebra.fields import Scalar
+from exactcm.algebra.sparse import Vector
+from exactcm.proofs.certificate import Certificate, Probabilities
+from exactcm.quantities.enclosure import decimal_text
+from exactcm.quantities.formula import formula
+from exactcm.render import notation
+from exactcm.render.document import Block, Equation, Inline, Math, Paragraph, Table
+from exactcm.render.notation import UNEQUAL, applied, joined, plain
+from exactcm.render.sequences import formula_leaf, infix, probability_name
+from exactcm.theory.labels import Labels
+from exactcm.theory.sequence_terms import Explicit
+from exactcm.theory.words import Pattern
+
+_MOST_BRIEF_ROWS = 10
+_LARGEST_BRIEF_VALUE = 40
+
+
+class ProofText:
+    """A brief text leaves out the models, and cuts long tables and values."""
+
+    def __init__(self, certificate: Certificate, brief: bool) -> None:
+        self.certificate, self.brief = certificate, brief
+        self.field, self.claim, self.argument = (
+            certificate.field,
+            certificate.claim,
+            certificate.argument,
+        )
+        self.n = unused_symbol(expressions.n, self.field.names)
+        roots = self.claim.get("radicals", {})
+        self.roots = {
+            s: sympy.sqrt(to_sympy(self.field, roots[s.name]))
+            for s in self.field.symbols
+            if s.name in roots
+        }
+        self.explicit: list[Explicit] = []
+
+    def value(self, value: Scalar) -> Inline:
+        if self.brief and self.field.size(self.field.one * value) > _LARGEST_BRIEF_VALUE:
+            return "(long)"
+        return to_sympy(self.field, self.field.one * value).xreplace(self.roots)
+
+    def table(self, header: list[Inline], rows: Iterator[list[Inline]], count: int) -> list[Block]:
+        if not self.brief or count <= _MOST_BRIEF_ROWS:
+            return [Table(header, list(rows))] if count else []
+        return [
+            Table(header, [next(rows) for _ in range(4)]),
+            Paragraph(f"  and {count - 4:,} more rows"),
+        ]
+
+    def alphabet(self, model: int | None = None) -> Labels:
+        labels: Labels = self.claim.get("alphabet") or self.certificate.models[model or 0].alphabet
+        return labels
+
+    def name(self, model: int | None, reversed_in_time: bool = False) -> Math:
+        return probability_name(
+            reversed_in_time,
+            model + 1 if model is not None and len(self.certificate.models) > 1 else None,
+        )
+
+    def leaf(self, leaf: Any) -> Math | sympy.Expr:
+        if isinstance(leaf, Probabilities):
+            return applied(
+                self.name(leaf.model, leaf.reversed),
+                notation.pattern(leaf.pattern, self.alphabet(leaf.model), str(self.n)),
+            )
+        if isinstance(leaf, Explicit):
+            self.explicit.append(leaf)
+            return applied(notation.indexed(plain("f"), sympy.Integer(len(self.explicit))), self.n)
+        return formula_leaf(leaf, self.n).xreplace(self.roots)
+
+    def vector(self, vector: Vector, size: int) -> Inline:
+        return joined(
+            plain("("),
+            *notation.separated((self.value(vector.get(i, 0)) for i in range(size)), plain(", ")),
+            plain(")"),
+        )
+
+    def blocks(self) -> list[Block]:
+        verdict = "Proved" if self.certificate.holds else "Refuted"
+        statement = getattr(self, f"_{self.claim['kind']}")(verdict)
+        steps = getattr(self, f"_{self.argument['method'].replace(' ', '_')}")()
+        return [*statement, *([] if self.brief else self._definitions()), *steps]
+
+    def _definitions(self) -> list[Block]:
+        blocks: list[Block] = []
+        for number, model in enumerate(self.certificate.models):
+            blocks.append(
+                Paragraph(
+                    [
+                        "The probabilities ",
+                        self.name(number),
+                        " are those of the model with these edges:",
+                    ]
+                )
+            )
+            rows = [
+                [model.states[i], model.states[j], model.alphabet[x], self.value(p)]
+                for i, j, x, p in model.edges()
+            ]
+            blocks.append(Table(["source", "target", "symbol", "probability"], rows))
+            if "stationary" in self.argument:
+                weights = self.argument["stationary"][number]
+                blocks.append(
+                    Table(
+                        ["state", "stationary weight"],
+                        [[model.states[i], self.value(p)] for i, p in weights.items()],
+                    )
+                )
+        for number, (f,) in enumerate(self.explicit, 1):
+            row, column, *matrix = (
+                [self.value(v.get(j, 0)) for j in range(f.order)]
+                for v in (f.row, f.column, *f.matrix)
+            )
+            power = joined(sympy.Matrix(matrix), Math(f"^{self.n}", f"^{{{self.n}}}"))
+            left = applied(notation.indexed(plain("f"), sympy.Integer(number)), self.n)
+            blocks.append(Equation(left, joined(sympy.Matrix([row]), power, sympy.Matrix(column))))
+        return blocks
+
+    def _sequences(self, verdict: str) -> list[Block]:
+        sides = [self.claim[side] for side in ("left", "right")]
+        scope: list[Any] = [
+            f"{verdict}: for every ",
+            joined(self.n, notation.AT_LEAST, sympy.S.Zero),
+        ]
+        if self.claim["alphabet"]:
+            scope += [
+                " and every stationary process on the symbols ",
+                *notation.separated(map(notation.label, self.alphabet())),
+            ]
+        if any("/" in side for side in sides):
+            scope.append(" at which no denominator is zero")
+        blocks: list[Block] = [
+            Paragraph([*scope, ","]),
+            Equation(*(infix(side, self.leaf) for side in sides)),
+        ]
+        if any(
+            isinstance(item, Probabilities) and item.reversed for side in sides for item in side
+        ):
+            blocks.append(
+                Paragraph(
+                    [
+                        "Here ",
+                        probability_name(True),
+                        " is the time reversal: it gives a word the probability of that word "
+                        "read backwards.",
+                    ]
+                )
+            )
+        return blocks
+
+    def _models(self, verdict: str) -> list[Block]:
+        left, right = (
+            applied(self.name(self.claim[side]), plain("w")) for side in ("left", "right")
+        )
+        return [
+            Paragraph(
+                [
+                    f"{verdict}: the two models are one process. That is, for every word ",
+                    plain("w"),
+                    ",",
+                ]
+            ),
+            Equation(left, right),
+        ]
+
+    def _quantities(self, verdict: str) -> list[Block]:
+        sides = (self.claim[side] for side in ("left", "right"))
+        if self.brief:
+            return [Paragraph(f"{verdict}: the two quantities are equal.")]
+        opening = Paragraph(
+            [
+                f"{verdict}: the two quantities are equal. With ",
+                Math("eta(x) = -x log2 x", r"\eta(x) = -x \log_2 x"),
+                ", they are",
+            ]
+        )
+        return [
+            opening,
+            *(Equation(plain(name), formula(side)) for name, side in zip("AB", sides, strict=True)),
+        ]
+
+    def _recurrence(self) -> list[Block]:
+        values, sides = self.argument["values"], self.argument["sides"]
+        if sides:
+            left, right = (
+                self.value(top / bottom) if bottom else "undefined" for top, bottom in sides
+            )
+            at = joined(self.n, plain(" = "), sympy.Integer(len(values)))
+            return [
+                Paragraph(["It first fails at ", at, ", where the sides are"]),
+                Equation(left, right, relation=UNEQUAL),
+            ]
+        cleared = (
+            "With denominators cleared, the"
+            if any("/" in self.claim[side] for side in ("left", "right"))
+            else "The"
+        )
+        reason = (
+            f"{cleared} difference of the sides satisfies a linear recurrence with constant "
+            "coefficients, of order at most "
+            f"{len(values)}: a matrix power has the order of its matrix, and orders add in sums "
+            "and multiply in products. "
+            f"So it is zero if its first {len(values)} terms are, and for those both sides are:"
+        )
+        rows: Iterator[list[Inline]] = (
+            [sympy.Integer(n), self.value(value)] for n, value in enumerate(values)
+        )
+        return [Paragraph(reason), *self.table([self.n, "both sides"], rows, len(values))]
+
+    def _sum(self, terms: list[tuple[Scalar, Pattern]]) -> Inline:
+        parts: list[Inline] = []
+        for coefficient, pattern in terms:
+            factor = to_sympy(self.field, self.field.one * coefficient)
+            negative = factor.could_extract_minus_sign()
+            factor = -factor if negative else factor
+            parts.append(plain((" - " if parts else "-") if negative else " + " * bool(parts)))
+            parts += [] if factor == 1 else [plain("("), factor, plain(") ")]
+            parts.append(
+                applied(plain("P"), notation.pattern(pattern, self.alphabet(), str(self.n)))
+            )
+        return joined(*parts) if parts else sympy.S.Zero
+
+    def _steps(self, steps: list[tuple[Scalar, str, Pattern]]) -> list[Block]:
+        def row(coefficient: Scalar, side: str, w: Pattern) -> list[Inline]:
+            symbols = range(len(self.alphabet()))
+            longer = [
+                (
+                    1,
+                    w._replace(prefix=(x, *w.prefix))
+                    if side == "left"
+                    else w._replace(suffix=(*w.suffix, x)),
+                )
+                for x in symbols
+            ]
+            return [
+                self.value(coefficient),
+                joined(self._sum([(1, w)]), plain(" = "), self._sum(longer)),
+            ]
+
+        return self.table(["factor", "relation"], (row(*step) for step in steps), len(steps))
+
+    def _normal_form(self) -> list[Block]:
+        *first, general = self.argument["reductions"]
+        blocks: list[Block] = [
+            Paragraph(
+                "In any stationary process, a word's probability is the sum over the symbols "
+                "that can come before it, and "
+                "also over those that can follow it. The claim is the following combination of "
+                "such relations, "
+                "whatever the model and its number of hidden states."
+            )
+        ]
+        for n, reduction in enumerate(first):
+            blocks += [
+                Paragraph(
+                    [
+                        "At ",
+                        joined(self.n, plain(f" = {n}")),
+                        ":" if reduction["steps"] else " the sides are the same.",
+                    ]
+                ),
+                *self._steps(reduction["steps"]),
+            ]
+        if first:
+            blocks.append(
+                Paragraph(
+                    [
+                        "With ",
+                        joined(self.n, plain(f" + {len(first)}")),
+                        " in place of ",
+                        self.n,
+                        ":",
+                    ]
+                )
+            )
+        return blocks + (
+            self._steps(general["steps"]) or [Paragraph("The two sides are the same words.")]
+        )
+
+    def _example(self) -> list[Block]:
+        argument, model = self.argument, self.certificate.models[self.argument["model"]]
+        at = joined(self.n, plain(f" = {argument['n']}"))
+        return [
+            Paragraph("By stationarity, the left side less the right side is"),
+            Equation("remainder", self._sum(argument["remainder"])),
+            Paragraph(
+                [
+                    f"In a rational model of {model.size} states, at ",
+                    at,
+                    ", this is ",
+                    self.value(argument["difference"]),
+                    ".",
+                ]
+            ),
+        ]
+
+    def _subspace(self) -> list[Block]:
+        basis = self.argument["basis"]
+        size = sum(self.certificate.models[self.claim[side]].size for side in ("left", "right"))
+        reason = (
+            "Put the models side by side, as one block-diagonal model. A subspace of dimension "
+            f"{len(basis)} holds the column of "
+            "ones and is closed under each symbol's matrix, so it holds the column of every "
+            "word. The two stationary "
+            "distributions agree on each vector of its basis, and so on every word."
+        )
+        return [
+            Paragraph(reason),
+            *([] if self.brief else [Table(["basis"], [[self.vector(v, size)] for v in basis])]),
+        ]
+
+    def _word(self) -> list[Block]:
+        symbols = Labels.of(self.argument["word"])
+        word = notation.word(tuple(symbols.position[x] for x in self.argument["word"]), symbols)
+        sides = zip(("left", "right"), self.argument["sides"], strict=True)
+        lines = (
+            Equation(applied(self.name(self.claim[side]), word), self.value(p)) for side, p in sides
+        )
+        return [Paragraph(["A shortest word on which they differ is ", word, ":"]), *lines]
+
+    def _matching(self) -> list[Block]:
+        found = self.argument["matches"]
+        if not found:
+            return [
+                Paragraph(
+                    "Written over independent logarithms, both sides have the same coefficients."
+                )
+            ]
+        reason = (
+            "Number the series of both sides in turn. In each row below, the sequence inside one "
+            "series is a shifted multiple "
+            "of that inside another: both satisfy linear recurrences, and enough terms agree. "
+            "The series then cancel, "
+            "and so do the logarithms that are left."
+        )
+        rows: Iterator[list[Inline]] = (
+            [*map(sympy.Integer, (i + 1, j + 1, k, n)), self.value(c)] for i, j, k, n, c in found
+        )
+        return [
+            Paragraph(reason),
+            *self.table(["series", "equals", "shifted by", "from n", "times"], rows, len(found)),
+        ]
+
+    def _enclosures(self) -> list[Block]:
+        places, point = (
+            self.argument["places"],
+            zip(self.field.symbols, self.argument["point"], strict=True),
+        )
+        values = notation.separated(
+            joined(symbol, plain(" = "), rational(value)) for symbol, value in point
+        )
+        left, right = (plain(decimal_text(value, places)) for value in self.argument["sides"])
+        where = [" at ", *values] if values else []
+        return [
+            Paragraph(["Proved enclosures", *where, f" give, to {places} places,"]),
+            Equation(left, right, relation=UNEQUAL),
+        ]

@@ -1,0 +1,92 @@
+"""Expressions in n, as they are named in displays and proofs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+
+from exactcm.algebra import expressions
+from exactcm.algebra.expressions import to_sympy, unused_symbol
+from exactcm.render import notation
+from exactcm.render.document import Math
+from exactcm.theory.sequence_terms import (
+    OPERATORS,
+    Expression,
+    Impulse,
+    Leaf,
+    Monomial,
+    Weights,
+    Words,
+    field_of_terms,
+    fold,
+)
+
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
+_ATOM = 3
+
+
+def probability_name(reversed_in_time: bool, model: int | None = None) -> Math:
+    name = Math("P~", r"\tilde{P}") if reversed_in_time else notation.plain("P")
+    return name if model is None else notation.indexed(name, sympy.Integer(model))
+
+
+def infix(items: Any, leaf: Callable[[Any], Math | sympy.Expr]) -> Math:
+    """A postfix expression with the brackets that it needs. sympy joins the parts that it can."""
+
+    def bracketed(part: tuple[Any, int], least: int) -> Math:
+        value, binding = part
+        if isinstance(value, sympy.Expr):
+            binding = (
+                1
+                if value.is_Add or value.could_extract_minus_sign()
+                else 2
+                if value.is_Mul or value.is_Rational
+                else _ATOM
+            )
+        if binding >= least:
+            return notation.joined(value)
+        return notation.joined(Math("(", r"\left("), value, Math(")", r"\right)"))
+
+    def combine(operator: str, left: tuple[Any, int], right: tuple[Any, int]) -> tuple[Any, int]:
+        if isinstance(left[0], sympy.Expr) and isinstance(right[0], sympy.Expr):
+            return OPERATORS[operator](left[0], right[0]), _ATOM
+        binding = _BINDING[operator]
+        a, b = bracketed(left, binding), bracketed(right, binding + (operator in "-/"))
+        if operator == "/":
+            top, bottom = notation.joined(left[0]), notation.joined(right[0])
+            return Math(f"{a.text}/{b.text}", f"\\frac{{{top.latex}}}{{{bottom.latex}}}"), binding
+        sign = Math("*", r"\cdot") if operator == "*" else notation.plain(f" {operator} ")
+        return notation.joined(a, sign, b), binding
+
+    return notation.joined(fold(items, lambda item: (leaf(item), _ATOM), combine)[0])
+
+
+def formula_leaf(leaf: Monomial | Impulse, n: sympy.Symbol) -> sympy.Expr:
+    if isinstance(leaf, Impulse):
+        return sympy.KroneckerDelta(n, leaf.at)
+    coefficient, ratio = (
+        to_sympy(leaf.field, leaf.field.one * x) for x in (leaf.coefficient, leaf.ratio)
+    )
+    return coefficient * n**leaf.degree * ratio**n
+
+
+def expression_notation(expression: Expression) -> Math:
+    n = unused_symbol(expressions.n, field_of_terms(expression).names)
+
+    def name(leaf: Leaf) -> Math | sympy.Expr:
+        if isinstance(leaf, Words):
+            return notation.applied(
+                probability_name(leaf.reversed),
+                notation.pattern(leaf.pattern, leaf.alphabet, str(n)),
+            )
+        if isinstance(leaf, Weights):
+            return notation.applied(
+                Math("π", r"\pi"), notation.pattern(leaf.pattern, leaf.process.alphabet, str(n))
+            )
+        if isinstance(leaf, Monomial | Impulse):
+            return formula_leaf(leaf, n)
+        return notation.indexed(notation.plain("f"), n)
+
+    return infix(expression, name)
