@@ -142,9 +142,11 @@ def ternary_syncable(p: Any = "p", q: Any = "q", r: Any = "r") -> HMM:
 @_source(_REPORT, "Section 6")
 def two_groups(a: Any = "a", b: Any = "b") -> HMM:
     """Two fully connected hidden states emit 0 and two emit 1, so that no word synchronises."""
-    rates = ["a", "b", "b/2", "a/2"]
     chain = [
-        [f"1-{rate}" if i == j else f"{rate}/3" for j in range(4)] for i, rate in enumerate(rates)
+        ["1-a", "a/4", "a/2", "a/4"],
+        ["b/4", "1-b", "b/4", "b/2"],
+        ["b/4", "b/2", "1-b", "b/4"],
+        ["a/6", "a/2", "a/3", "1-a"],
     ]
     return _given(HMM.from_partition(chain, [0, 0, 1, 1], states="ABCD"), a=a, b=b)
 

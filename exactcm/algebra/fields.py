@@ -21,6 +21,7 @@ from exactcm.algebra import dense
 from exactcm.algebra.rational_functions import (
     Polynomial,
     RationalFunction,
+    irreducible_factors,
     require_power,
     ring,
     term_table,
@@ -249,7 +250,7 @@ class RationalFunctions(Field):
         origin = [0] * len(self.symbols)
         for part, side in ((value.numerator, 1), (value.denominator, -1)):
             if len(part) <= 400 and part.total_degree() <= 200:
-                content, found = part.factor()
+                content, found = irreducible_factors(part)
             else:
                 content, found = 1, [(part, 1)]
             for factor, exponent in found:

@@ -9,7 +9,7 @@ from math import prod
 import gmpy2
 
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar
-from exactcm.algebra.rational_functions import term_table
+from exactcm.algebra.rational_functions import irreducible_factors, term_table
 
 #: The name of each root, with its radicand, in which no root occurs.
 Radicals = Mapping[str, Scalar]
@@ -46,7 +46,7 @@ def independent(field: Field, radicals: Radicals) -> bool:
         for chosen in combinations(radicals.values(), count):
             assert isinstance(field, RationalFunctions)
             value = prod(chosen, start=field.one)
-            content, factors = (value.numerator * value.denominator).factor_squarefree()
-            if gmpy2.is_square(int(content)) and all(exponent % 2 == 0 for _, exponent in factors):
+            content, factors = irreducible_factors(value.numerator * value.denominator)
+            if gmpy2.is_square(content) and all(exponent % 2 == 0 for _, exponent in factors):
                 return False
     return True

@@ -6,7 +6,7 @@ from functools import cache
 from math import comb, prod
 from typing import Any
 
-from flint import fmpz_mpoly_ctx
+from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly_ctx
 from gmpy2 import mpq
 
 from exactcm import budget
@@ -22,6 +22,18 @@ _PAIRS_PER_ALLOWED_TERM = 1_000
 def ring(variables: int) -> Any:
     """Z[x0, x1, ...]. Names belong to the field, so users' text never reaches FLINT."""
     return fmpz_mpoly_ctx.get(("x", variables), "lex")
+
+
+def over_rationals(polynomial: Polynomial) -> fmpq_mpoly:
+    return fmpq_mpoly(polynomial, fmpq_mpoly_ctx.get(("x", polynomial.context().nvars()), "lex"))
+
+
+def irreducible_factors(polynomial: Polynomial) -> tuple[int, list[tuple[Polynomial, int]]]:
+    """The content, and primitive factors with their exponents."""
+    # Over the integers, python-flint 0.9 overflows while it sorts factors with long coefficients.
+    content, factors = over_rationals(polynomial).factor()
+    make = polynomial.context().from_dict
+    return int(content), [(make(term_table(factor)), int(k)) for factor, k in factors]
 
 
 def _monomial_bound(degrees: list[int], total: int) -> int:

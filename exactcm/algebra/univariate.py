@@ -9,7 +9,13 @@ from math import comb
 from flint import fmpq_poly
 
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
-from exactcm.algebra.rational_functions import Polynomial, multiply, ring, term_table
+from exactcm.algebra.rational_functions import (
+    Polynomial,
+    irreducible_factors,
+    multiply,
+    ring,
+    term_table,
+)
 
 Coefficients = Sequence[Scalar]
 
@@ -89,7 +95,7 @@ def factor(field: Field, a: Coefficients) -> list[tuple[list[Scalar], int]]:
     if len(a) <= 2:
         return [(list(a), 1)] if len(a) == 2 else []
     if isinstance(field, RationalFunctions):
-        found = [(_split(field, part), k) for part, k in _join(field, a).factor()[1]]
+        found = [(_split(field, part), k) for part, k in irreducible_factors(_join(field, a))[1]]
     else:
         found = [([from_fmpq(c) for c in p.coeffs()], k) for p, k in to_flint(a).factor()[1]]
     return [(scale(part, 1 / part[0]), int(k)) for part, k in found if len(part) > 1]

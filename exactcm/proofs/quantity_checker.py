@@ -73,6 +73,8 @@ def check_matching(certificate: Certificate) -> None:
             own[start:] == [scale * x for x in theirs[start + shift :]],
             "one series is a shifted multiple of the other",
         )
+        earliest = start == max(0, -shift) or own[start - 1] != scale * theirs[start + shift - 1]
+        need(earliest, "the series agree from the stated term on, and no earlier")
         moved = univariate.scale(univariate.shift(item.weight, field(-shift)), scale)
         etas += [
             ((x,), univariate.evaluate(item.weight, field(n)))

@@ -18,7 +18,7 @@ from exactcm.quantities.terms import Terms
 
 _PLACES = (6, 7, 15, 16, 40, 41, 100)
 _BOUNDED_PLACES = (1, 2, 3, 4, 5, 6, 7)
-_POINTS_TRIED = 3
+_POINTS_TRIED = 4
 _POINTS_DRAWN = 400
 
 
@@ -74,7 +74,7 @@ def _valid_points(field: Field, constraints: Sequence[Scalar]) -> Iterator[dict[
     for attempt in range(_POINTS_DRAWN if field.names else 1):
         # Small simple fractions first, then smaller and larger ones.
         scales = [mpq(1)] if attempt < 20 else [mpq(1), mpq(1, 10), mpq(1, 100), mpq(10), mpq(-1)]
-        denominator = 7 if attempt < 4 else 101
+        denominator = 101 if attempt else 7
         point = {
             name: generator.choice(scales) * mpq(generator.randrange(1, denominator), denominator)
             for name in field.names

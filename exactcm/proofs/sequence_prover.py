@@ -20,6 +20,8 @@ from exactcm.proofs.formulas import Formula
 from exactcm.proofs.writing import Json, Writer
 from exactcm.theory.sequence_terms import Expression, Leaf, Words, field_of_terms, fold, leaves
 
+_LONGEST_REDUCED_WORD = 10
+
 
 class _Quotient(NamedTuple):
     """Bounds on the orders of a numerator and a denominator, and their terms."""
@@ -73,7 +75,9 @@ def prove_sequences(left: Formula, right: Formula) -> Json:
             for name, x in roots.items()
         },
     }
-    usable = one_source and not roots and len(words[0].alphabet) > 1
+    # A normal form grows with the cube of the words' length, where a model's recurrence does not.
+    short = generic or all(len(leaf.pattern.word(1)) <= _LONGEST_REDUCED_WORD for leaf in words)
+    usable = one_source and short and not roots and len(words[0].alphabet) > 1
     form = normal_form.linear_form(difference, field) if usable else None
     if form is not None and (
         argument := normal_form.argument(form, len(words[0].alphabet), writer)

@@ -10,11 +10,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
-from flint import fmpq_mpoly, fmpq_mpoly_ctx
 from numpy.typing import NDArray
 
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
-from exactcm.algebra.rational_functions import term_table
+from exactcm.algebra.rational_functions import over_rationals, term_table
 from exactcm.algebra.reading import float_meaning
 from exactcm.algebra.sparse import Matrix
 
@@ -118,7 +117,7 @@ class Points:
 
     def _exactly(self, factor: Scalar, where: Mask) -> Floats:
         used = np.array([degree > 0 for degree in factor.numerator.degrees()])
-        polynomial = fmpq_mpoly(factor.numerator, fmpq_mpoly_ctx.get(("x", len(used)), "lex"))
+        polynomial = over_rationals(factor.numerator)
         relevant = self.coordinates[:, where] * used[:, None]
         distinct, back = np.unique(relevant, axis=1, return_inverse=True)
         exact = [

@@ -1,0 +1,202 @@
+"""What users would run without exactcm. Each function prepares, and returns the work to be timed."""
+
+import tempfile
+from fractions import Fraction
+from itertools import product
+from math import exp, log2
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import sympy
+
+
+def _eta(x):
+    return -x * np.log2(np.maximum(x, 1e-300))
+
+
+def _source_measures(p, q):
+    n = np.arange(int(40 / min(p, q)) + 1)
+    rate = p * q / (p + q)
+    if p == q:
+        weights = p / 2 * (1 - p) ** (n - 1.0) * (1 + (n - 1) * p)
+    else:
+        weights = rate * (p * (1 - q) ** n - q * (1 - p) ** n) / (p - q)
+    complexity, flows = _eta(weights).sum(), _eta(weights[:-1] - weights[1:])
+    return complexity, flows.sum() - _eta(rate), 2 * complexity - n[1:] @ flows
+
+
+def numpy_sums(values):
+    return lambda: np.array([_source_measures(p, q) for p, q in product(values, values)]).T
+
+
+def _mp_terms(p, q):
+    p, q = (mpmath.mpf(x.numerator) / x.denominator for x in (p, q))
+    rate = p * q / (p + q)
+
+    def eta(x):
+        return -x * mpmath.log(x, 2) if x > 0 else mpmath.mpf(0)
+
+    def weight(n):
+        return eta(rate * (p * (1 - q) ** n - q * (1 - p) ** n) / (p - q))
+
+    def flow(n):
+        return eta(rate * p * q * ((1 - q) ** n - (1 - p) ** n) / (p - q))
+
+    return weight, flow, eta(rate)
+
+
+def mpmath_nsum(p, q, digits):
+    def work():
+        with mpmath.workdps(digits):
+            weight, flow, event = _mp_terms(p, q)
+            sums = [
+                mpmath.nsum(f, [0, mpmath.inf]) for f in (weight, flow, lambda n: (n + 1) * flow(n))
+            ]
+            return [str(x) for x in (sums[0], sums[1] - event, 2 * sums[0] - sums[2])]
+
+    return work
+
+
+def mpmath_fsum(p, q, digits):
+    def work():
+        with mpmath.workdps(digits + 5):
+            weight, _, _ = _mp_terms(p, q)
+            count = int((digits + 5) * log2(10) / -log2(1 - min(p, q)))
+            return [str(mpmath.fsum(map(weight, range(count))))]
+
+    return work
+
+
+def storm_stationary(edges, names):
+    import stormpy
+
+    rows = {}
+    for source, target, _, p in edges:
+        rows.setdefault(source, []).append(f"({p}):(s'={target})")
+    lines = [
+        "dtmc",
+        *(f"const double {name};" for name in names),
+        "module chain",
+        f"s : [0..{len(rows) - 1}] init 0;",
+    ]
+    lines += [f"[] s={source} -> {' + '.join(moves)};" for source, moves in rows.items()] + [
+        "endmodule"
+    ]
+
+    def work():
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "chain.pm"
+            path.write_text("\n".join(lines))
+            program = stormpy.parse_prism_program(str(path))
+        properties = stormpy.parse_properties("LRA=? [s=0]", program)
+        model = stormpy.build_model[stormpy.RationalFunction](program, properties)
+        return str(stormpy.model_checking(model, properties[0]).at(model.initial_states[0]))
+
+    return work
+
+
+def domain_matrix_stationary(edges):
+    from sympy import QQ
+    from sympy.polys.matrices import DomainMatrix
+
+    def work():
+        size = 1 + max(edge[0] for edge in edges)
+        rows = [[QQ(-(i == j)) for i in range(size)] for j in range(size)]
+        for a, b, _, p in edges:
+            rows[b][a] += QQ(p.numerator, p.denominator)
+        rows[-1] = [QQ(1)] * size
+        right = DomainMatrix([[QQ(int(i == size - 1))] for i in range(size)], (size, 1), QQ)
+        first = DomainMatrix(rows, (size, size), QQ).lu_solve(right)[0, 0].element
+        return Fraction(int(first.numerator), int(first.denominator))
+
+    return work
+
+
+def sofic_measures(edges):
+    from sofic.examples.epsilon_machines import from_symbol_matrices
+
+    def work():
+        states = sorted({edge[0] for edge in edges})
+        matrices = {x: np.zeros((len(states), len(states)), dtype=object) for x in (0, 1)}
+        for a, b, x, p in edges:
+            matrices[x][states.index(a), states.index(b)] = p
+        machine = from_symbol_matrices(states, (0, 1), matrices)
+        return [
+            machine.statistical_complexity(),
+            machine.entropy_rate(),
+            machine.to_bidirectional().excess_entropy(),
+        ]
+
+    return work
+
+
+def sympy_power(matrix):
+    return lambda: sympy.Matrix(matrix) ** sympy.Symbol("n", integer=True, nonnegative=True)
+
+
+def sofic_equal(*edge_lists):
+    from sofic.examples.processes import ATTR_EMISSION, ATTR_PROB, MealyHMM
+
+    def build(edges):
+        size = 1 + max(edge[0] for edge in edges)
+        chain = np.zeros((size, size))
+        for a, b, _, p in edges:
+            chain[a, b] += p
+        start = np.linalg.solve(chain.T - np.eye(size) + 1, np.ones(size))
+        model = MealyHMM(
+            initial_distribution=dict(enumerate(start)), observation_alphabet=frozenset((0, 1))
+        )
+        for state in range(size):
+            model.graph.add_state(state)
+        for a, b, x, p in edges:
+            model.graph.add_transition(a, b, **{ATTR_PROB: float(p), ATTR_EMISSION: x})
+        return model
+
+    return lambda: build(edge_lists[0]).is_equal_process(build(edge_lists[1]))
+
+
+def birch_bounds(x, a, width):
+    """Over all words, for the three-state model whose stationary distribution is uniform."""
+
+    def work():
+        chain, emissions = (np.where(np.eye(3), own, (1 - own) / 2) for own in (1 - 2 * x, a))
+        step = np.hstack([chain * emissions[:, symbol] for symbol in range(3)])
+        paths, upper, lower = np.eye(3)[:, None] / 3, 0.0, log2(3)
+        while True:
+            paths = (paths.reshape(-1, 3) @ step).reshape(3, -1, 3)
+            words = paths @ np.ones(3)
+            entropies = _eta(words.sum(axis=0)).sum(), _eta(words).sum()
+            high, low = entropies[0] - upper, entropies[1] - lower
+            if high - low <= width:
+                return low, high
+            upper, lower = entropies
+
+    return work
+
+
+def scipy_quad(values):
+    from scipy.integrate import quad
+
+    def eta(x):
+        return -x * log2(x) if x > 0 else 0.0
+
+    def measures(a, b):
+        rate = a * b / (a + b)
+
+        def shape(t):
+            return t * exp(-a * t) if a == b else (exp(-b * t) - exp(-a * t)) / (a - b)
+
+        integrands = (
+            lambda t: eta(rate * (exp(-a * t) + a * shape(t))),
+            lambda t: eta(a * b * shape(t)),
+            lambda t: t * eta(rate * a * b * shape(t)),
+        )
+        complexity, interval, joint = (
+            quad(f, 0, np.inf, epsabs=1e-10, epsrel=1e-10, limit=200)[0] for f in integrands
+        )
+        return complexity, rate * interval, 2 * complexity - joint
+
+    return lambda: (
+        np.array([measures(a, b) for a, b in product(values.tolist(), values.tolist())]).T
+    )

@@ -1,0 +1,310 @@
+"""The speed targets, each beside its peer: `python benchmarks/targets.py [S1 S2 ...]`.
+
+The peers come from the `benchmarks` extra.
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
+
+import models
+import numpy as np
+import peers
+import sympy
+from timing import Timed, duration, timed
+
+import exactcm as cm
+
+p, q, r = cm.parameters("p q r")
+POINT = Fraction(1, 2), Fraction(1, 3)
+
+
+class Outcome(NamedTuple):
+    ours: Timed
+    peer: Timed
+    #: None if the peer was stopped, and the answer was not compared in another way.
+    agree: bool | None
+
+
+def source(p, q):
+    return cm.HMM.from_edges(
+        [("A", "A", 1, 1 - p), ("A", "B", 1, p), ("B", "B", 1, 1 - q), ("B", "A", 0, q)]
+    )
+
+
+def measures(model):
+    return [model.statistical_complexity(), model.entropy_rate(), model.excess_entropy()]
+
+
+def race(ours, peer, agree, limit=30.0):
+    a, b = timed(ours), timed(peer, limit=limit)
+    return Outcome(a, b, None if b.stopped else bool(agree(a.answer, b.answer)))
+
+
+def on_grid(values, quantities, peer):
+    def ours():
+        found = quantities()
+        function = cm.lambdify(found[0].parameters, found)
+        return lambda: np.reshape(function(values[:, None], values), (3, -1))
+
+    return race(ours, lambda: peer(values), lambda a, b: np.abs(a - b).max() < 1e-8)
+
+
+def to_digits(digits, count, peer):
+    def ours():
+        model = source(*POINT)
+        wanted = (model.statistical_complexity, model.entropy_rate, model.excess_entropy)[:count]
+        return [str(measure().evalf(digits)) for measure in wanted]
+
+    def agree(a, b):
+        return all(
+            abs(Fraction(x) - Fraction(y)) < Fraction(1, 10 ** (digits - 8))
+            for x, y in zip(a, b, strict=True)
+        )
+
+    return race(lambda: ours, lambda: peer(*POINT, digits), agree)
+
+
+def slow_rates():
+    def at(rate):
+        return lambda: lambda: [str(m.evalf(30)) for m in measures(source(rate, 2 * rate))]
+
+    # There is no peer, so the answer is compared with the numpy function, a different method.
+    floats = cm.lambdify((p, q), measures(source(p, q)))
+    outcome = timed(at(Fraction(1, 10**6))), timed(at(Fraction(1, 100)))
+    return Outcome(
+        *outcome,
+        np.allclose(
+            np.array(outcome[0].answer, dtype=float), floats(1e-6, 2e-6), rtol=0, atol=1e-10
+        ),
+    )
+
+
+def symbolic_stationary():
+    edges = models.two_edges(30, probability=lambda i: (p, q, r)[i % 3])
+    point = {p: Fraction(1, 3), q: Fraction(2, 7), r: Fraction(3, 5)}
+
+    def agree(ours, theirs):
+        return ours.subs(point) == cm.catalog.biased_coin(theirs).subs(point).probability("1")
+
+    return race(
+        lambda: lambda: cm.HMM.from_edges(edges).stationary()[0],
+        lambda: peers.storm_stationary(edges, "pqr"),
+        agree,
+    )
+
+
+def rational_stationary():
+    edges = models.two_edges(1000)
+    return race(
+        lambda: lambda: cm.HMM.from_edges(edges).stationary()[0],
+        lambda: peers.domain_matrix_stationary(edges),
+        lambda a, b: a == b,
+    )
+
+
+def symbolic_measures(name):
+    edges, point = cm.catalog.get(name)().edges(), {"p": 0.3, "q": 0.6}
+
+    def values(formulas):
+        return [float(f.subs({s: point[s.name] for s in f.free_symbols})) for f in formulas]
+
+    def ours():
+        return [m.expr for m in measures(cm.HMM.from_edges(edges))]
+
+    return race(
+        lambda: ours,
+        lambda: peers.sofic_measures(edges),
+        lambda a, b: np.allclose(values(a), values(b)),
+    )
+
+
+def matrix_power():
+    matrix = [
+        [sympy.Rational(x, sum(row) + 1) for x in row] for row in ([1, 2, 4], [3, 1, 6], [5, 2, 3])
+    ]
+    rest = [[(1 - sum(row)) * (i == j) for j in range(3)] for i, row in enumerate(matrix)]
+    ours = timed(lambda: lambda: cm.HMM({0: matrix, 1: rest}).power(0, cm.n))
+    return Outcome(
+        ours,
+        timed(lambda: peers.sympy_power(matrix), limit=15),
+        ours.answer.subs(cm.n, 7) == sympy.Matrix(matrix) ** 7,
+    )
+
+
+def equal_processes():
+    small = models.two_edges(100)
+    large = models.split_in_two(small)
+    return race(
+        lambda: lambda: bool(cm.prove(cm.HMM.from_edges(small), cm.HMM.from_edges(large))),
+        lambda: peers.sofic_equal(small, large),
+        lambda a, b: a and b,
+    )
+
+
+def mess3():
+    edges = cm.catalog.mess3(0.05, 0.85).edges()
+    return race(
+        lambda: lambda: cm.HMM.from_edges(edges).entropy_rate().interval(1e-7),
+        lambda: peers.birch_bounds(0.05, 0.85, 1e-7),
+        lambda a, b: a[0] <= b[1] and b[0] <= a[1],
+    )
+
+
+def reconstruction():
+    from reconstruction import s12
+
+    ours, peer, agree = timed(lambda: s12, repeats=1, limit=300).answer
+    return Outcome(Timed(ours), Timed(peer), agree)
+
+
+def against_imports(*arguments):
+    """Whole processes, in turn with one that only imports sympy and numpy."""
+
+    def seconds(*command):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *command], check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - start
+
+    runs = [(seconds(*arguments), seconds("-c", "import sympy, numpy")) for _ in range(7)]
+    return Outcome(*(Timed(statistics.median(column)) for column in zip(*runs, strict=True)), None)
+
+
+def slowest_derivation():
+    def seconds(name):
+        command = [sys.executable, "-m", "exactcm", "derive", name]
+        return timed(
+            lambda: (
+                lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL).returncode
+            ),
+            repeats=3,
+        ).seconds
+
+    name = max(cm.catalog.names(), key=seconds)
+    print(f"The slowest catalog model is {name}.", file=sys.stderr)
+    return against_imports("-m", "exactcm", "derive", name)
+
+
+def continuous_parts():
+    limit = cm.catalog.continuous_sns().continuous_limit("dt")
+    return [
+        limit.statistical_complexity().finite,
+        limit.entropy_rate().finite,
+        limit.excess_entropy(),
+    ]
+
+
+class Target(NamedTuple):
+    name: str
+    work: str
+    peer: str
+    #: How many times faster to be. A negative number is how many times as long we may take.
+    goal: float
+    run: Callable[[], Outcome]
+
+
+def source_grid(values):
+    return lambda: on_grid(values, lambda: measures(source(p, q)), peers.numpy_sums)
+
+
+TARGETS = [
+    Target(
+        "S1",
+        "Cμ, hμ, E on a 100 by 100 grid",
+        "numpy sums",
+        15,
+        source_grid(np.linspace(0.01, 0.99, 100)),
+    ),
+    Target(
+        "S2",
+        "the same, 40 by 40, down to 1e-4",
+        "numpy sums",
+        1000,
+        source_grid(np.geomspace(1e-4, 0.9, 40)),
+    ),
+    Target(
+        "S3",
+        "Cμ, hμ, E to 50 digits",
+        "mpmath.nsum",
+        5,
+        lambda: to_digits(50, 3, peers.mpmath_nsum),
+    ),
+    Target(
+        "S4", "Cμ to 1,000 digits", "mpmath.fsum", 2, lambda: to_digits(1000, 1, peers.mpmath_fsum)
+    ),
+    Target("S5", "30 digits at rates of 1e-6", "ours at 1e-2", -10, slow_rates),
+    Target("S6", "symbolic stationary, 30 states", "Storm", 50, symbolic_stationary),
+    Target("S7", "rational stationary, 1,000 states", "DomainMatrix", 8, rational_stationary),
+    *(
+        Target(
+            "S8",
+            f"symbolic Cμ, hμ, E of {name}",
+            "sofic",
+            100,
+            lambda name=name: symbolic_measures(name),
+        )
+        for name in ("golden_mean", "even", "rip")
+    ),
+    Target("S9", "closed form of a 3 by 3 power", "sympy", 100, matrix_power),
+    Target("S10", "equal processes, 100 and 200 states", "sofic", 2, equal_processes),
+    Target("S11", "hμ of Mess3 to 1e-7", "Birch in numpy", 2, mess3),
+    Target("S12", "reconstruction from 10^6 symbols", "sofic", 200, reconstruction),
+    Target(
+        "S13",
+        "import exactcm",
+        "import sympy, numpy",
+        -1.3,
+        lambda: against_imports("-c", "import exactcm"),
+    ),
+    Target(
+        "rates",
+        "continuous limits, 100 by 100 rates",
+        "scipy quad",
+        20,
+        lambda: on_grid(np.geomspace(0.1, 10, 100), continuous_parts, peers.scipy_quad),
+    ),
+    Target("derive", "the slowest catalog model", "import sympy, numpy", -3, slowest_derivation),
+]
+
+
+def main(names):
+    print(
+        "| | Work | Ours | Peer | Its time | Ratio | Target | Met | Answers |\n" + "|---" * 9 + "|"
+    )
+    failed = False
+    for name, work, peer_name, goal, run in TARGETS:
+        if names and name not in names:
+            continue
+        ours, peer, agree = run()
+        ratio, over = peer.seconds / ours.seconds, "over " * peer.stopped
+        shown = (
+            f"{over}{ratio:,.{1 if ratio < 100 else 0}f}x"
+            if goal > 0
+            else f"{1 / ratio:.2f} as long"
+        )
+        met = ratio >= (goal if goal > 0 else -1 / goal)
+        cells = [
+            name,
+            work,
+            duration(ours.seconds),
+            peer_name,
+            over + duration(peer.seconds),
+            shown,
+        ]
+        cells += [f"{goal:,}x" if goal > 0 else f"{-goal} as long", "yes" if met else "no"]
+        print(
+            "| "
+            + " | ".join([*cells, "" if agree is None else "agree" if agree else "DIFFER"])
+            + " |",
+            flush=True,
+        )
+        failed |= agree is not None and not agree
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
