@@ -115,6 +115,7 @@ def domain_matrix_stationary(edges):
 
 def sofic_measures(edges):
     from sofic.examples.epsilon_machines import from_symbol_matrices
+    from sofic.generators.bidirectional_epsilon_machine import BidirectionalEpsilonMachine
 
     def work():
         states = sorted({edge[0] for edge in edges})
@@ -125,7 +126,7 @@ def sofic_measures(edges):
         return [
             machine.statistical_complexity(),
             machine.entropy_rate(),
-            machine.to_bidirectional().excess_entropy(),
+            BidirectionalEpsilonMachine.from_forward(machine).excess_entropy(),
         ]
 
     return work

@@ -40,7 +40,7 @@ def measures(model):
     return [model.statistical_complexity(), model.entropy_rate(), model.excess_entropy()]
 
 
-def race(ours, peer, agree, limit=30.0):
+def race(ours, peer, agree, limit=60.0):
     a, b = timed(ours), timed(peer, limit=limit)
     return Outcome(a, b, None if b.stopped else bool(agree(a.answer, b.answer)))
 

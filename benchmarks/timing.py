@@ -1,9 +1,13 @@
-"""Timing with cold caches: every measurement runs in a process of its own, after the imports."""
+"""Timing in a child process, which can be stopped. Each run builds its objects anew, with caches cleared."""
 
+import gc
 import multiprocessing
 import resource
+import sys
 import time
 from typing import Any, NamedTuple
+
+from sympy.core.cache import clear_cache
 
 
 class Timed(NamedTuple):
@@ -14,28 +18,44 @@ class Timed(NamedTuple):
     stopped: bool = False
 
 
+def _clear_caches():
+    clear_cache()
+    for module in list(sys.modules.values()):
+        if getattr(module, "__name__", "").startswith("exactcm"):
+            for value in vars(module).values():
+                getattr(value, "cache_clear", lambda: None)()
+
+
 def _measure(prepare, pipe):
-    work = prepare()
-    pipe.send("ready")
-    start = time.perf_counter()
-    answer = work()
-    seconds = time.perf_counter() - start
-    pipe.send(Timed(seconds, answer, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+    while True:
+        _clear_caches()
+        work = prepare()
+        gc.collect()
+        pipe.send("ready")
+        start = time.perf_counter()
+        answer = work()
+        seconds = time.perf_counter() - start
+        pipe.send(Timed(seconds, answer, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+        pipe.recv()
 
 
-def timed(prepare, repeats=5, limit=30.0):
+def timed(prepare, repeats=7, limit=60.0):
     """The median run of `prepare()()`. Work that takes over two seconds is run once."""
     context, runs = multiprocessing.get_context("fork"), []
-    while len(runs) < repeats and not any(run.seconds > 2 for run in runs):
-        receiver, sender = context.Pipe(duplex=False)
-        process = context.Process(target=_measure, args=(prepare, sender))
-        process.start()
-        sender.close()
-        receiver.recv()
-        runs.append(receiver.recv() if receiver.poll(limit) else Timed(limit, stopped=True))
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_measure, args=(prepare, theirs))
+    process.start()
+    theirs.close()
+    try:
+        while True:
+            ours.recv()
+            runs.append(ours.recv() if ours.poll(limit) else Timed(limit, stopped=True))
+            if len(runs) == repeats or runs[-1].seconds > 2:
+                return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+            ours.send("again")
+    finally:
         process.kill()
         process.join()
-    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def duration(seconds):

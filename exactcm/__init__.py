@@ -12,6 +12,7 @@ from exactcm.api.output import latex
 from exactcm.api.proof import AnyProcess, Proof, prove
 from exactcm.api.quantity import Quantity
 from exactcm.api.sequence import Sequence
+from exactcm.api.sweep import sweep
 from exactcm.budget import limits
 from exactcm.errors import Error, InvalidInput, InvalidModel, LimitExceeded, NotErgodic, Undecided
 from exactcm.files.models import load
@@ -46,6 +47,7 @@ __all__ = [
     "n",
     "parameters",
     "prove",
+    "sweep",
     "t",
     "z",
 ]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from exactcm.errors import InvalidInput, LimitExceeded
+
+T = TypeVar("T")
 
 
 class Limits(NamedTuple):
@@ -66,10 +69,10 @@ def require(name: str, amount: float, what: str) -> None:
 class Clock:
     """A deadline for one stage of work. Long loops call `check`, which also shows their progress."""
 
-    def __init__(self, what: str, limit: str = "seconds") -> None:
+    def __init__(self, what: str, limit: str | None = "seconds") -> None:
         self._what = what
         self._limit = limit
-        self._allowed = getattr(current(), limit)
+        self._allowed = getattr(current(), limit) if limit else math.inf
         self._start = time.monotonic()
         self._next = self._start + min(self._allowed, _QUIET_SECONDS)
         self._bar: Any = None
@@ -83,7 +86,7 @@ class Clock:
         if now < self._next:
             return
         self._next = min(now + _REFRESH_SECONDS, self._start + self._allowed)
-        if self.remaining <= 0:
+        if self._limit and self.remaining <= 0:
             self.__del__()
             raise refusal(self._limit, self._what)
         if self._bar is None:
@@ -91,9 +94,8 @@ class Clock:
         steps = (
             "" if done is None else f", {done:,}" if total is None else f", {done:,} of {total:,}"
         )
-        self._bar.set_description_str(
-            f"{self._what}{steps}: {now - self._start:.0f} s of at most {self._allowed:g} s"
-        )
+        bound = f" of at most {self._allowed:g} s" if self._limit else ""
+        self._bar.set_description_str(f"{self._what}{steps}: {now - self._start:.0f} s{bound}")
 
     def __del__(self) -> None:
         if self._bar is not None:
@@ -108,3 +110,11 @@ def progress_bar(
 
     hidden = (False if "ipykernel" in sys.modules else None) if show is None else not show
     return tqdm(desc=what, total=total, bar_format=layout, leave=False, disable=hidden)
+
+
+def tracked(items: Sequence[T], what: str) -> Iterator[T]:
+    """The items, with their progress shown if they take long. Each has limits of its own."""
+    clock = Clock(what, None)
+    for done, item in enumerate(items):
+        clock.check(done, len(items))
+        yield item

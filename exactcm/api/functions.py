@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import math
 import os
 import warnings
 from collections.abc import Iterable
@@ -21,7 +22,7 @@ from exactcm.quantities.points import Floats, Points
 from exactcm.quantities.sources import Measure
 from exactcm.theory.labels import listed
 
-_FLOATS_TO_A_CHUNK = 1_200_000
+_FLOATS_TO_A_CHUNK = 560_000
 _LARGEST_CHUNK = 20_000
 _SMALLEST_SHARED_CHUNK = 2_000
 
@@ -106,15 +107,29 @@ class NumpyFunction:
             raise InvalidInput(str(error)) from None
         values, causes = self.evaluate(arrays)
         warn(values, causes)
+        return self.packed(values)
+
+    @property
+    def outputs(self) -> int:
+        return len(self._quantities)
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether every point is solved on its own, which takes milliseconds or more."""
+        return any(solver.is_pointwise for solver in self._solvers.values())
+
+    def packed(self, values: Floats) -> Any:
         return values[0][()] if self._single else [value[()] for value in values]
 
-    def evaluate(self, arrays: Any) -> tuple[Floats, list[str]]:
+    def evaluate(self, arrays: Any, threads: bool = True) -> tuple[Floats, list[str]]:
         """The values on arrays of one shape, and the causes of any NaN."""
         shape = arrays[0].shape if arrays else ()
-        count = int(np.prod(shape))
+        count = math.prod(shape)
         values = np.empty((len(self._quantities), count))
         causes: list[str] = []
-        workers = max(1, min(cores(), count // min(self._chunk, _SMALLEST_SHARED_CHUNK)))
+        workers = max(
+            1, min(cores() if threads else 1, count // min(self._chunk, _SMALLEST_SHARED_CHUNK))
+        )
         rounds = -(-count // (self._chunk * workers))
         size = -(-count // (rounds * workers)) if count else 1
 

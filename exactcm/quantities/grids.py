@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import float_meaning
 from exactcm.caching import cached
@@ -51,6 +52,10 @@ class GridSolver:
         self._constraints = source.constraints()
         self._surfaces: dict[Scalar, tuple[Surface, GridSolver | str] | None] = {}
 
+    @property
+    def is_pointwise(self) -> bool:
+        return Everywhere() in self._guards or any(terms.bounded for terms in self.outputs)
+
     def __call__(self, coordinates: Floats, causes: list[str]) -> Floats:
         """Shape (measures, points). Where there is no model: NaN, and a reason added to `causes`."""
         points = Points(self.source.field, coordinates)
@@ -78,8 +83,11 @@ class GridSolver:
                 pending &= ~generic | np.isnan(values).any(axis=0)
         if pending.any():
             distinct, back = np.unique(coordinates[:, pending], axis=1, return_inverse=True)
-            exact = np.array([self._exactly(point, causes) for point in distinct.T.tolist()])
-            values[:, pending] = exact[back.reshape(-1)].T
+            exact = [
+                self._exactly(point, causes)
+                for point in budget.tracked(distinct.T.tolist(), "solving points one by one")
+            ]
+            values[:, pending] = np.array(exact)[back.reshape(-1)].T
         return values
 
     def _classify(self, points: Points, causes: list[str]) -> tuple[Mask, list[Scalar]]:

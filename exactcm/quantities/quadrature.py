@@ -9,21 +9,23 @@ Every array has the points on its last axis.
 from __future__ import annotations
 
 from functools import cache
-from math import comb, factorial
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpq_poly
 
 from exactcm.quantities.points import Floats
 from exactcm.quantities.strides import best_strides
 
 _SPAN = 32
-_NODES = (0, 1, 2, 4, 6, 8, 12, 16, 20, 24, 26, 28, 30, 31, 32)
-#: Each rule of lower degree leaves out some nodes. Its distance from the full rule is the estimate.
-_LEFT_OUT = ((6, 26), (8, 26))
+#: Near the Chebyshev points in log n, with gaps that repeated squaring supplies.
+_NODES = np.array([0, 1, 2, 3, 4, 6, 8, 12, 14, 18, 22, 24, 28, 30, 31, 32])
 _GAPS = tuple(int(gap).bit_length() - 1 for gap in np.diff(_NODES))
-_TAIL = 2e-13
+#: Cruder rules leave out these nodes. Their distance from the full rule, times the factor, is the
+#: estimate of its error. The second is there in case the first vanishes by accident.
+_CHECKS = (([8], 1.0), ([6, 10], 1 / 32))
+_MOST_SUMMED_WEIGHTS = 1024
+_TAIL = 4e-12
 _MOST_OCTAVES = 200
 _FIRST_STEP = 2.0**-24
 
@@ -73,46 +75,57 @@ class Moments(NamedTuple):
 
 
 @cache
-def _euler_maclaurin() -> Floats:
-    """At [m, rule, node], the factor of unit^(1 - m) in the weight of that node in that rule."""
-    table = np.zeros((len(_NODES) + 1, 1 + len(_LEFT_OUT), len(_NODES)))
-    for rule, left_out in enumerate(((), *_LEFT_OUT)):
-        nodes = [x for x in _NODES if x not in left_out]
-        for node in nodes:
-            basis = fmpq_poly([1])
-            for other in nodes:
-                basis *= fmpq_poly([-other, 1]) / (node - other) if other != node else 1
-            basis = basis.integral()
-            for m in range(len(table)):
-                weight = (basis(_SPAN) - basis(0)) * fmpq.bernoulli(m) / factorial(m)
-                table[m, rule, _NODES.index(node)] = int(weight.p) / int(weight.q)
-                basis = basis.derivative()
-    table[:, 1:] -= table[:, :1]
-    return table
+def _gauss() -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(20)
 
 
 @cache
 def _rule(start: int, unit: int, degree: int, continuous: bool) -> Floats:
-    """Weights of shape (rules * (degree + 1), nodes) for the block at `start`."""
-    table = _euler_maclaurin()
-    powers = float(unit) ** (1 - np.arange(1 if continuous else len(table)))
-    weights = np.tensordot(powers, table[: len(powers)], axes=1)
-    positions = float(start) + float(unit) * np.array(_NODES)
-    moments = positions ** np.arange(degree + 1)[:, None]
-    return (weights[:, None] * moments).reshape(-1, len(_NODES))
+    """Weights of shape (rules * (degree + 1), nodes) for the block at `start`.
+
+    Terms have their singularities at zero and far from the real axis, so they are interpolated by
+    polynomials in log n.
+    """
+    first, length = float(start), float(_SPAN * unit)
+    if not continuous and length <= _MOST_SUMMED_WEIGHTS:
+        places, weights = first + np.arange(length), np.ones(_SPAN * unit)
+    else:
+        places, weights = first + (_gauss()[0] + 1) * length / 2, _gauss()[1] * length / 2
+        if not continuous:
+            # A sum is the integral half a step earlier, with Euler and Maclaurin's first correction.
+            ends = first + np.array([-1, 0, length - 1, length])
+            places, weights = (
+                np.append(places - 0.5, ends),
+                np.append(weights, np.array([-1, 1, 1, -1]) / 24),
+            )
+    nodes = first + float(unit) * _NODES
+    both = np.append(nodes, places)
+    scaled = np.log(both / first) / np.log1p(length / first) if start else both / length
+    basis = np.polynomial.chebyshev.chebvander(2 * scaled - 1, len(nodes) - 1)
+    sums, rules = weights @ basis[len(nodes) :], np.zeros((1 + len(_CHECKS), len(nodes)))
+    for rule, (left_out, factor) in zip(rules, (([], 1.0), *_CHECKS), strict=True):
+        kept = [k for k in range(len(nodes)) if k not in left_out]
+        rule[kept] = np.linalg.solve(basis[kept, : len(kept)].T, sums[: len(kept)])
+        if left_out:
+            rule[:] = (rule - rules[0]) * factor
+    return (rules[:, None] * nodes ** np.arange(degree + 1)[:, None]).reshape(-1, len(nodes))
 
 
-def _etas(row: Floats, steps: list[Floats], columns: Floats) -> tuple[Floats, Floats]:
-    """f ln f at `row` and after each step, as (nodes, columns * points), and the last row."""
-    rows = np.empty((len(steps) + 1, *row.shape))
+def _block(
+    row: Floats, steps: list[Floats], columns: Floats, rule: Floats, space: Floats
+) -> tuple[Floats, Floats]:
+    """The rule applied to f ln f at `row` and after each step, and the row after the last step."""
+    nodes, size = len(_NODES), len(_NODES) * columns[:, 0].size
+    values, logs = space[: 2 * size].reshape(2, nodes, len(columns), -1)
+    rows = space[2 * size :][: (len(steps) + 1) * row.size].reshape(-1, *row.shape)
     rows[0] = row
     for k, step in enumerate(steps):
         np.einsum("ip,ijp->jp", rows[k], step, out=rows[k + 1])
-    values = np.einsum("kip,sip->ksp", rows, columns).reshape(len(rows), -1)
+    np.einsum("kip,sip->ksp", rows[:nodes], columns, out=values)
     values += 1e-300
-    logs = np.log(values)
-    logs *= values
-    return logs, rows[-1]
+    values *= np.log(values, out=logs)
+    # One product for each column is small enough that BLAS starts no threads of its own.
+    return (rule @ values.swapaxes(0, 1)).swapaxes(0, 1), rows[-1].copy()
 
 
 def _lattice_moments(
@@ -126,25 +139,25 @@ def _lattice_moments(
     values: np.ndarray = np.zeros(shape)
     errors = values.copy()
     ladder = [chain, chain.then(chain)]
+    space = np.empty((len(_NODES) + 1) * (row.size + 2 * columns[:, 0].size))
     start, unit = 0, 1
     for octave in range(_MOST_OCTAVES):
         if octave or continuous:
             ladder += [ladder[-1].then(ladder[-1])] * (3 - len(ladder))
-        for _ in range(1 << level):
-            if octave or continuous:
-                etas, row = _etas(row, [ladder[gap].matrix for gap in _GAPS], columns)
-                rule = _rule(start, unit, degree, continuous)
-                sums = np.einsum("rk,kq->rq", rule, etas).reshape(-1, *values.shape)
-                errors += np.abs(sums[1:]).max(axis=0)
+        direct = not octave and not continuous
+        for _ in range((1 + direct) << level):
+            if direct:
+                steps, advance = [chain.matrix] * len(_NODES), len(_NODES)
+                rule = np.vander(start + np.arange(advance), degree + 1, increasing=True).T * 1.0
             else:
-                etas, row = _etas(row, [chain.matrix] * (_SPAN - 1), columns)
-                row = np.einsum("ip,ijp->jp", row, chain.matrix)
-                rule = (
-                    np.arange(start, start + _SPAN, dtype=float) ** np.arange(degree + 1)[:, None]
-                )
-                sums = np.einsum("rk,kq->rq", rule, etas).reshape(-1, *values.shape)
+                steps, advance = [ladder[gap].matrix for gap in _GAPS], _SPAN * unit
+                rule = _rule(start, unit, degree, continuous)
+            sums, row = _block(row, steps, columns, rule, space)
+            sums = sums.reshape(-1, *values.shape)
             values -= sums[0]
-            start += _SPAN * unit
+            if not direct:
+                errors += np.abs(sums[1:]).max(axis=0)
+            start += advance
         if octave:
             del ladder[0]
             unit *= 2

@@ -247,11 +247,27 @@ def results():
     machine, limit = model.epsilon_machine(), cm.catalog.continuous_sns().continuous_limit("dt")
     sequence = model.sequence("1 0^n")
     return [
-        model, model.reverse(), machine, machine.families[0], machine.families[0].pi, machine.conditions, model.stationary(),
-        model.mixed_states(), model.bidirectional_machine(), model.crypticity() / 2 + 1, sequence, sequence / (sequence + 1),
-        sequence.recurrence(), cm.prove(sequence, 0), cm.AnyProcess("01"), limit, limit.entropy_rate(), golden("p").anatomy(),
-        golden("p").power_spectrum(), cm.catalog.biased_states(2, 1, 1, 1, "exp"),
-    ]  # fmt: skip
+        model,
+        model.reverse(),
+        machine,
+        machine.families[0],
+        machine.families[0].pi,
+        machine.conditions,
+        model.stationary(),
+        model.mixed_states(),
+        model.bidirectional_machine(),
+        model.crypticity() / 2 + 1,
+        sequence,
+        sequence / (sequence + 1),
+        sequence.recurrence(),
+        cm.prove(sequence, 0),
+        cm.AnyProcess("01"),
+        limit,
+        limit.entropy_rate(),
+        golden("p").anatomy(),
+        golden("p").power_spectrum(),
+        cm.catalog.biased_states(2, 1, 1, 1, "exp"),
+    ]
 
 
 @pytest.mark.parametrize("result", results(), ids=lambda result: type(result).__name__)

@@ -170,7 +170,7 @@ def test_what_the_budget_cannot_reach_is_undecided():
             with pytest.raises(cm.Undecided, match="proved to lie in") as caught:
                 call()
             assert 0 < caught.value.enclosure[1] - caught.value.enclosure[0] < 0.01
-        with pytest.raises(cm.Undecided, match="Cμ >= E >= 0."):
+        with pytest.raises(cm.Undecided, match=r"Cμ >= E >= 0\."):
             model.statistical_complexity()
     assert cm.catalog.mess3().entropy_rate().subs(x="1/3", a="1/2").evalf(20) == sympy.log(
         3, 2
