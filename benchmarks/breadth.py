@@ -237,7 +237,10 @@ row("exactcm derive on a file, hidden states", *HIDDEN)(
 
 def cell(prepare, size):
     def guarded():
-        work = prepare(size)
+        try:
+            work = prepare(size)
+        except cm.Undecided:
+            return lambda: "set-up refused, "
 
         def attempt():
             try:
@@ -249,7 +252,9 @@ def cell(prepare, size):
         return attempt
 
     run = timed(guarded, repeats=1, limit=90)
-    return f"{size:,}: {'over ' if run.stopped else run.answer}{duration(run.seconds)}, {run.megabytes:.0f} MB"
+    if run.stopped:
+        return f"{size:,}: over {duration(run.seconds)}"
+    return f"{size:,}: {run.answer}{duration(run.seconds)}, {run.megabytes:.0f} MB"
 
 
 def main(words):

@@ -178,7 +178,7 @@ class BidirectionalMachine(Result):
         rows: list[dict[Any, Any]] = [{} for _ in place]
         for s, single in enumerate(forward.singles):
             for x, ((_, next_s, _), p) in single.moves.items():
-                share = single.point.weight * p / forward.singles[next_s].point.weight
+                share = forward.weights[s] * p / forward.weights[next_s]
                 for next_r in later[next_s]:
                     pair = (s, backward.singles[next_r].moves[x][0].number)
                     target = (next_s, next_r)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import sympy
 
 from exactcm.algebra.expressions import to_sympy
-from exactcm.api.base import Distribution, parameter_values, shown, table
+from exactcm.api.base import Distribution, parameter_values, quickly, shown, table
 from exactcm.api.conditions import Conditions
 from exactcm.api.family import Family, MixedFamily, Run
 from exactcm.api.measures import ProcessResult
@@ -23,6 +23,7 @@ from exactcm.theory.process import Process, counted
 from exactcm.theory.words import read_pattern, read_word, word_text
 
 _MOST_PRINTED_FAMILIES = 6
+_MOST_PRINTED_WEIGHTS = 200
 
 
 class UnifilarMachine(ProcessResult):
@@ -125,8 +126,7 @@ class EpsilonMachine(UnifilarMachine):
 
     def stationary(self) -> Distribution:
         """The weights of `states`. With the sum of each family's `pi`, they add up to one."""
-        weights = dict(enumerate(single.point.weight for single in self._machine.singles))
-        return Distribution(self._process.field, self._machine.names, weights)
+        return Distribution(self._process.field, self._machine.names, self._machine.weights)
 
     def reverse(self) -> EpsilonMachine:
         """The ε-machine of the time reversal."""
@@ -139,7 +139,13 @@ class EpsilonMachine(UnifilarMachine):
         return Conditions(merged([*roots, machine_cases(self._process)]))
 
     def _overview(self, brief: bool) -> list[Block]:
-        weights = self.stationary()._describe(brief) if self._machine.singles else []
+        count = len(self._machine.singles)
+        found = (
+            quickly(self.stationary, 0 < count <= _MOST_PRINTED_WEIGHTS)
+            if brief
+            else self.stationary()
+        )
+        weights = found._describe(brief) if found else []
         return [Paragraph(f"ε-machine with {self._process.summary()}"), *weights]
 
 

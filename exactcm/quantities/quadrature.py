@@ -148,7 +148,9 @@ def _lattice_moments(
         for _ in range((1 + direct) << level):
             if direct:
                 steps, advance = [chain.matrix] * len(_NODES), len(_NODES)
-                rule = np.vander(start + np.arange(advance), degree + 1, increasing=True).T * 1.0
+                rule: Floats = np.vander(start + np.arange(advance), degree + 1, True).T.astype(
+                    float
+                )
             else:
                 steps, advance = [ladder[gap].matrix for gap in _GAPS], _SPAN * unit
                 rule = _rule(start, unit, degree, continuous)

@@ -55,7 +55,7 @@ class Bidirectional(NamedTuple):
 def weighted_belief(machine: Machine, place: Place) -> Vector:
     if place.family is not None:
         return machine.runs[place.family].orbit.member(place.number)
-    weight, belief = machine.singles[place.number].point
+    weight, belief = machine.states.points[place.number]
     return sparse.scale(belief, weight)
 
 

@@ -106,7 +106,7 @@ class ContinuousProcess:
     def atoms(self) -> dict[Any, Scalar]:
         """The causal states that keep a positive weight."""
         machine = self.discrete.machine
-        weights = {Place(None, i): single.point.weight for i, single in enumerate(machine.singles)}
+        weights = {Place(None, i): weight for i, weight in machine.weights.items()}
         for family, run in enumerate(machine.runs):
             f = run.orbit.weights()
             if not (layer := self.scaling.layer(f)).order:

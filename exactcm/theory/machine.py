@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Scalar
-from exactcm.algebra.sparse import Direction
+from exactcm.algebra.sparse import Direction, Vector
 from exactcm.caching import cached
 from exactcm.quantities.guards import Distinct, Everywhere, Guard, Separate
 from exactcm.theory.building import assemble
@@ -37,7 +37,7 @@ class Place(NamedTuple):
 
 class Single(NamedTuple):
     history: Word
-    point: Point
+    belief: Vector
     moves: dict[int, tuple[Place, Scalar]]
 
 
@@ -54,6 +54,8 @@ class Machine:
     model: Model
     singles: list[Single]
     runs: list[Run]
+    #: The weights of the single states. A finite machine finds them only when they are asked for.
+    given_weights: Vector | None
     from_history: bool
     #: The model's own states are the machine's.
     is_given: bool = False
@@ -62,7 +64,12 @@ class Machine:
 
     @cached
     def states(self) -> States:
-        return States([single.point for single in self.singles], [run.orbit for run in self.runs])
+        points = [Point(self.weights[i], single.belief) for i, single in enumerate(self.singles)]
+        return States(points, [run.orbit for run in self.runs])
+
+    @property
+    def weights(self) -> Vector:
+        return self.as_model.stationary if self.given_weights is None else self.given_weights
 
     def move(self, place: Place, symbol: int) -> Place | None:
         """A relative place stands for all members of its family at once."""
@@ -165,8 +172,7 @@ class Machine:
         ]
         result = assemble(self.model.field, self.names, self.model.alphabet, rows)
         if self.start is None:
-            weights = {i: single.point.weight for i, single in enumerate(self.singles)}
-            result.__dict__.update(stationary=weights, lumped=result)
+            result.__dict__["lumped"] = result
         return result
 
     @cached
@@ -227,17 +233,16 @@ def minimised(presentation: Presentation) -> Machine:
     starts, links = coincidences.starts, coincidences.links
     families = sparse.positions(dict.fromkeys(link.leader for link in links.values()))
 
-    members: dict[tuple[int, int], Point] = {}
-    for index, node in enumerate(nodes):
-        if not node.block:
-            members[index, 0] = Point(presentation.arrivals[index], node.row)
-        elif starts[index]:
-            for n, row in enumerate(orbits[index].members(starts[index])):
-                if weight := model.mass(row):
-                    members[index, n] = Point(weight, sparse.scale(row, 1 / weight))
+    beliefs = {(index, 0): node.row for index, node in enumerate(nodes) if not node.block}
+    masses = {member: presentation.arrivals[member[0]] for member in beliefs} if orbits else {}
+    for index, orbit in orbits.items():
+        for n, row in enumerate(orbit.members(starts[index])):
+            if row:
+                masses[index, n] = model.mass(row)
+                beliefs[index, n] = sparse.scale(row, 1 / masses[index, n])
     groups: dict[Direction | tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-    for member, point in members.items():
-        groups[presentation.futures.key(point.belief) if orbits else member].append(member)
+    for member, belief in beliefs.items():
+        groups[presentation.futures.key(belief) if orbits else member].append(member)
     numbers = {member: number for number, group in enumerate(groups.values()) for member in group}
 
     def place(index: int, n: int) -> Place:
@@ -252,12 +257,9 @@ def minimised(presentation: Presentation) -> Machine:
     singles = []
     for group in groups.values():
         index, n = min(group, key=lambda member: len(nodes[member[0]].history) + member[1])
-        node, belief = nodes[index], members[index, n].belief
-        weight = sum((members[member].weight for member in group[1:]), members[group[0]].weight)
+        node, belief = nodes[index], beliefs[index, n]
         moves = {x: (target(index, n, x), p) for x, p in presentation.emissions(belief).items()}
-        singles.append(
-            Single(node.history + node.block * n + node.suffix, Point(weight, belief), moves)
-        )
+        singles.append(Single(node.history + node.block * n + node.suffix, belief, moves))
 
     runs = []
     for leader in families:
@@ -274,4 +276,9 @@ def minimised(presentation: Presentation) -> Machine:
         }
         runs.append(Run(node.history + node.block * starts[index], orbit, onward))
     start = None if presentation.is_stationary else place(0, 0)
-    return Machine(model, singles, runs, presentation.from_history, presentation.is_given, start)
+    weights = (
+        sparse.add({numbers[member]: mass} for member, mass in masses.items()) if runs else None
+    )
+    return Machine(
+        model, singles, runs, weights, presentation.from_history, presentation.is_given, start
+    )

@@ -34,7 +34,7 @@ def entropy_rate(process: Process) -> Terms:
 
 def exact_entropy_rate(process: Process) -> Terms:
     """The entropy of the path from each anchor to the next, times how often it is taken."""
-    presentation, field = process.presentation, process.field
+    presentation, field = process.base[1], process.field
     parts = []
     for index, node in enumerate(presentation.nodes):
         if not node.block:

@@ -136,8 +136,7 @@ def _syncable(machine: Machine) -> Terms:
         else {}
         for step in steps
     ]
-    weights = {i: single.point.weight for i, single in enumerate(machine.singles)}
-    flow = CFinite(field, weights, matrix + [{} for _ in machine.runs], {})
+    flow = CFinite(field, machine.weights, matrix + [{} for _ in machine.runs], {})
     parts = [series(replace(flow, column={i: field.one})) for i in range(count)]
     for number, run in enumerate(machine.runs, count):
         f = run.orbit.weights()
