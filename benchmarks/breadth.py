@@ -54,7 +54,7 @@ def doubled_ring(size):
 
 
 def hidden(size):
-    return build(models.syncable(size, 2, seed=5))
+    return build(models.syncable(size, 2, seed=6))
 
 
 def symbolic(count):

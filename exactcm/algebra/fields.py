@@ -9,9 +9,10 @@ from __future__ import annotations
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
+import gmpy2
 import sympy
 from flint import fmpq, fmpq_mat, nmod
 from gmpy2 import mpq
@@ -110,6 +111,10 @@ class Field(ABC):
         polynomials = ring(len(self.names))
         return RationalFunction(polynomials.gen(self.names.index(name)), polynomials.constant(1))
 
+    def cleared(self, rows: Sequence[dict[int, Scalar]]) -> tuple[Sequence[dict[int, Scalar]], Any]:
+        """Sparse rows times a factor that makes them cheaper to multiply, and that factor."""
+        return rows, 1
+
     def echelon(self, rows: Table) -> Table:
         """The non-zero rows of the reduced row echelon form."""
         return dense.echelon(rows, self.size)
@@ -152,6 +157,15 @@ class Rationals(Field):
 
     def _residues(self, value: mpq) -> tuple[int, int]:
         return int(value.numerator), int(value.denominator)
+
+    def cleared(self, rows: Sequence[dict[int, mpq]]) -> tuple[Sequence[dict[int, Scalar]], Any]:
+        denominators = {value.denominator for row in rows for value in row.values()}
+        common = reduce(gmpy2.lcm, denominators, 1)
+        if common.bit_length() > 256 + 8 * max(denominators, default=1).bit_length():
+            return rows, 1
+        return [
+            {j: x.numerator * (common // x.denominator) for j, x in row.items()} for row in rows
+        ], common
 
     def echelon(self, rows: Table) -> Table:
         if not rows:

@@ -7,6 +7,7 @@ when that basis is not the whole space. Minimal representations rest on this.
 from __future__ import annotations
 
 import random
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from flint import nmod_mat
@@ -15,6 +16,8 @@ from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import PRIME, Field
 from exactcm.algebra.sparse import Matrix, Vector
+
+_PATH_LENGTH = 32
 
 
 def modular_matrix(field: Field, matrix: Matrix, width: int) -> nmod_mat:
@@ -38,22 +41,46 @@ def independent_words(
     steps = [modular_matrix(field, matrix, size) for matrix in matrices]
     # Maps a vector to what is left of it after elimination by the basis so far.
     remainder = modular_matrix(field, sparse.identity(size, field.one), size)
-    queue: list[tuple[tuple[int, ...], nmod_mat]] = [((), modular_matrix(field, [start], size))]
+    batches: deque[tuple[list[tuple[int, ...]], nmod_mat]] = deque(
+        [([()], modular_matrix(field, [start], size))]
+    )
     found = 0
-    for word, vector in queue:
-        clock.check()
-        rest = vector * remainder
-        pivot = next((j for j in range(size) if rest[0, j]), None)
-        if pivot is None:
+    while batches and found < size:
+        clock.check(found)
+        words, vectors = batches.popleft()
+        rest = vectors * remainder
+        fresh = _pivots(rest.transpose())[1]
+        if not fresh:
             continue
-        yield word
-        found += 1
-        if found == size:
-            return
-        unit = nmod_mat(size, 1, PRIME)
-        unit[pivot, 0] = 1 / rest[0, pivot]
-        remainder -= remainder * unit * rest
-        queue.extend(((*word, x), vector * step) for x, step in enumerate(steps))
+        yield from (words[i] for i in fresh)
+        found += len(fresh)
+        keep = _selection(fresh, len(words))
+        echelon, pivots = _pivots(keep * rest)
+        remainder -= remainder * _selection(pivots, size).transpose() * echelon
+        kept = keep * vectors
+        batches.extend(
+            ([(*words[i], x) for i in fresh], kept * step) for x, step in enumerate(steps)
+        )
+
+
+def _pivots(matrix: nmod_mat) -> tuple[nmod_mat, list[int]]:
+    """The reduced echelon form, and its pivot columns."""
+    echelon, rank = matrix.rref()
+    pivots: list[int] = []
+    for column in range(matrix.ncols()):
+        if len(pivots) == rank:
+            break
+        if echelon[len(pivots), column]:
+            pivots.append(column)
+    return echelon, pivots
+
+
+def _selection(indices: list[int], size: int) -> nmod_mat:
+    """Multiplying by this picks those rows."""
+    result = nmod_mat(len(indices), size, PRIME)
+    for row, index in enumerate(indices):
+        result[row, index] = 1
+    return result
 
 
 def appears_orthogonal(
@@ -67,7 +94,7 @@ def appears_orthogonal(
         modular_matrix(field, [start], size),
         modular_matrix(field, [other], size).transpose(),
     )
-    for _ in range(size):
+    for _ in range(min(size, _PATH_LENGTH)):
         if (row * column)[0, 0]:
             return False
         first, *others = (row * step * generator.randrange(PRIME) for step in steps)

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from flint import fmpq_mat
-
 from exactcm import budget
 from exactcm.algebra import graphs, sparse, univariate
 from exactcm.algebra.elimination import geometric_sums
-from exactcm.algebra.fields import QQ, Field, Scalar, flint_matrix, from_fmpq
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.caching import cached
 
@@ -91,21 +89,15 @@ class CFinite:
 
     def __iter__(self) -> Iterator[Scalar]:
         clock = budget.Clock("the terms of a sequence")
-        if self.field is QQ and sum(map(len, self.matrix)) > max(200, self.order**2 // 8):
-            # FLINT keeps one denominator for a whole product, which saves a gcd for each entry.
-            matrix: fmpq_mat = flint_matrix(sparse.to_table(self.matrix, self.order, 0))
-            dense, column = (
-                flint_matrix(sparse.to_table([v], self.order, 0)) for v in (self.row, self.column)
-            )
-            while True:
-                yield from_fmpq((dense * column.transpose())[0, 0])
-                clock.check()
-                dense *= matrix
-        row = self.row
+        # With denominators cleared, a term costs one gcd, and not one for every product.
+        ([row], a), ([column], b), (matrix, step) = map(
+            self.field.cleared, ([self.row], [self.column], self.matrix)
+        )
+        scale = self.field.one * a * b
         while True:
-            yield sparse.dot(row, self.column, self.field.zero)
+            yield sparse.dot(row, column, 0) / scale
             clock.check()
-            row = sparse.times(row, self.matrix)
+            row, scale = sparse.times(row, matrix), scale * step
 
     def terms(self, count: int) -> list[Scalar]:
         return list(islice(self, count))

@@ -30,8 +30,9 @@ _LARGEST_PRINTED_ORDER = 8
 class Result:
     """Subclasses describe themselves in blocks. A brief description starts no long computation."""
 
-    #: numpy scalars leave arithmetic with these objects to them.
+    #: numpy and sympy leave arithmetic with these objects to them, and do not round them to floats.
     __array_ufunc__ = None
+    _op_priority = 100.0
 
     def __init__(self, **attributes: Any) -> None:
         self.__dict__.update(attributes)

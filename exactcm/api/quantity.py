@@ -148,6 +148,9 @@ class Quantity(Result):
         )
         return sympy.Float(rational(enclosure.rounded(value, digits)), digits)
 
+    def _sympy_(self) -> sympy.Expr:
+        return self.expr
+
     def __float__(self) -> float:
         return float(enclosure.correctly_rounded(self._numeric(), 17, float))
 

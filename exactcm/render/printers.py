@@ -102,7 +102,9 @@ def text(expression: Any) -> str:
 
 
 def latex(expression: Any) -> str:
-    return str(_Latex({"mat_str": "pmatrix", "mat_delim": ""}).doprint(expression))
+    return str(
+        _Latex({"mat_str": "pmatrix", "mat_delim": "", "full_prec": True}).doprint(expression)
+    )
 
 
 def ordered_terms(expression: sympy.Add) -> list[Any]:

@@ -136,7 +136,7 @@ class Explorer:
             visited.add(key)
             if len(visited) == shadow.size:
                 horizon = shadow.size + graphs.period(
-                    Orbit(self.model, belief, block).weights().matrix
+                    Orbit(self.model, belief, block).restricted[1]
                 )
             for symbol in block:
                 row = sparse.times(row, shadow.matrices[symbol])
@@ -145,7 +145,7 @@ class Explorer:
     def _start_run(self, node: Node, block: Word) -> bool:
         """Make the anchor the start of a run. False means that the run can only start later."""
         orbit = Orbit(self.model, node.row, block)
-        period = graphs.period(orbit.weights().matrix)
+        period = graphs.period(orbit.restricted[1])
         for repeats in dict.fromkeys((1, period)):
             if (plan := self._plan(Orbit(self.model, node.row, block * repeats))) is not None:
                 self._adopt(node, block * repeats, plan)

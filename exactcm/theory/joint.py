@@ -112,7 +112,7 @@ class Joint:
             ]
             return Terms(
                 self.model.field,
-                bounded=((one, DoubleSeries(ahead.weights(), coupling, behind.weights())),),
+                bounded=((one, DoubleSeries(_rows(ahead), coupling, _rows(behind))),),
             )
         pairs = ((a, b) for a in _sections(ahead, length) for b in _sections(behind, length))
         return total(self.model.field, (self._pair_entropy(a, b) for a, b in pairs))
@@ -135,6 +135,11 @@ class Joint:
 
     def mutual_information(self) -> Terms:
         return state_entropy(self.model, self.forward) - self.forward_given_backward()
+
+
+def _rows(orbit: Orbit) -> CFinite:
+    """The orbit's weights, with its own members as the rows."""
+    return CFinite(orbit.model.field, *orbit.restricted, orbit.column(orbit.model.ones))
 
 
 def _sum(f: CFinite) -> Scalar:

@@ -272,7 +272,7 @@ def minimised(presentation: Presentation) -> Machine:
         onward = {
             x: target(index, starts[index], x)._replace(relative=move.step is not None)
             for x, move in node.moves.items()
-            if orbit.weights((x,)).column
+            if orbit.column(model.before((x,), model.ones))
         }
         runs.append(Run(node.history + node.block * starts[index], orbit, onward))
     start = None if presentation.is_stationary else place(0, 0)

@@ -30,6 +30,8 @@ class Model:
     states: Labels
     alphabet: Labels
     matrices: tuple[Matrix, ...]
+    #: The model of which this is the time reversal, if it was made as one.
+    original: Model | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model, (self.field, self.states, self.alphabet, self.matrices)
@@ -127,6 +129,8 @@ class Model:
     @cached
     def reversed(self) -> Model:
         """The time reversal, on the recurrent states."""
+        if self.original is not None:
+            return self.original
         model = self.recurrent
         weights = model.stationary
         matrices = tuple(
@@ -136,8 +140,8 @@ class Model:
             ]
             for matrix in model.matrices
         )
-        result = Model(model.field, model.states, model.alphabet, matrices)
-        result.__dict__.update(stationary=weights, reversed=model)
+        result = Model(model.field, model.states, model.alphabet, matrices, original=model)
+        result.__dict__["stationary"] = weights
         return result
 
     @cached

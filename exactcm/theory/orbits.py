@@ -37,7 +37,8 @@ class Orbit:
         return sparse.positions(graphs.reachable(self.step, self.row))
 
     @cached
-    def _restricted(self) -> tuple[Vector, Matrix]:
+    def restricted(self) -> tuple[Vector, Matrix]:
+        """The row and the block's matrix, on the support."""
         return sparse.renumber(self.row, self.support), sparse.restrict(self.step, self.support)
 
     def before_suffix(self, n: int) -> Vector:
@@ -52,11 +53,30 @@ class Orbit:
             rows.append(sparse.times(rows[-1], self.step))
         return [self.model.after(row, self.suffix) for row in rows[:count]]
 
+    def column(self, column: Vector) -> Vector:
+        """A column that members are multiplied by, as it stands on the support before the suffix."""
+        return sparse.renumber(self.model.before(self.suffix, column), self.support)
+
     def sequence(self, column: Vector) -> CFinite:
         """n -> member(n) . column. One column gives one object, so that sums of it are shared."""
-        inner = sparse.renumber(self.model.before(self.suffix, column), self.support)
-        sequence = CFinite(self.model.field, *self._restricted, inner)
-        return self._sequences.setdefault(frozenset(inner.items()), sequence)
+        inner = self.column(column)
+        key = frozenset(inner.items())
+        if key not in self._sequences:
+            row, matrix = self.restricted
+            if self.model.original is not None:
+                # Transposed, it uses the original matrix, whose entries are far shorter.
+                weights = [self.model.stationary[i] for i in self.support]
+                row, inner = (
+                    {i: x * weights[i] for i, x in inner.items()},
+                    {i: x / weights[i] for i, x in row.items()},
+                )
+                matrix = self._original_step
+            self._sequences[key] = CFinite(self.model.field, row, matrix, inner)
+        return self._sequences[key]
+
+    @cached
+    def _original_step(self) -> Matrix:
+        return sparse.restrict(self.model.reversed.word_matrix(self.block[::-1]), self.support)
 
     def weights(self, word: Word = ()) -> CFinite:
         """The mass of each member, times the probability that `word` follows it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import combinations, product
 from typing import TypeVar
@@ -12,6 +13,8 @@ from exactcm.theory.machine import Machine, Place, only
 from exactcm.theory.words import Word
 
 Vertex = TypeVar("Vertex", bound=Hashable)
+
+_RANDOM_STEPS = 100
 
 
 def _longest_path(
@@ -108,7 +111,16 @@ def is_exactly_synchronising(machine: Machine) -> bool:
     clock = budget.Clock("the search for a synchronising word")
     if machine.runs:
         return _shortest(machine, machine.anywhere, only, clock) is not None
-    places = machine.anywhere
+    # In most machines a random word brings all paths together, far sooner than a search would.
+    places, generator, effort = (
+        machine.anywhere,
+        random.Random(0),
+        _RANDOM_STEPS * len(machine.singles),
+    )
+    while len(places) > 1 and effort > 0:
+        clock.check()
+        effort -= len(places)
+        places = machine.after(places, generator.randrange(len(machine.model.alphabet))) or places
     while len(places) > 1:
         word = _shortest(machine, frozenset(sorted(places)[:2]), only, clock)
         if word is None:

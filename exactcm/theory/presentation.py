@@ -48,9 +48,8 @@ class Presentation:
             row = node.row
             if node.block:
                 orbit = Orbit(self.model, row, node.block)
-                [total] = geometric_sums(
-                    self.model.field, orbit.weights().matrix, [orbit.weights().row]
-                )
+                start, matrix = orbit.restricted
+                [total] = geometric_sums(self.model.field, matrix, [start])
                 states = list(orbit.support)
                 row = self.model.after(
                     {states[i]: value for i, value in total.items()}, node.suffix

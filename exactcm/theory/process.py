@@ -155,6 +155,10 @@ class _Reversal(Process):
     def reversed(self) -> Process:
         return self._forward
 
+    @cached
+    def solvable(self) -> Process:
+        return self._forward.solvable
+
     def constraints(self) -> dict[Scalar, str]:
         return self._forward.constraints()
 

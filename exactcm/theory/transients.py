@@ -45,9 +45,10 @@ def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
         exits = {x: move.target for x, move in node.moves.items() if move.step is None}
         if node.block:
             orbit = mixed.orbits[index]
-            f, columns = orbit.weights(), {x: orbit.weights((x,)).column for x in exits}
+            columns = {x: orbit.column(model.before((x,), model.ones)) for x in exits}
+            start, matrix = orbit.restricted
             [row] = geometric_sums(
-                field, [lifted(line, len(node.block)) for line in f.matrix], [lifted(f.row)]
+                field, [lifted(line, len(node.block)) for line in matrix], [lifted(start)]
             )
         else:
             row, columns = {0: field.one}, {x: {0: p} for x, p in mixed.emissions(node.row).items()}

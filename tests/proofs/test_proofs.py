@@ -142,8 +142,9 @@ def test_closeness_is_not_a_proof():
 @given(syncable())
 def test_excess_entropy_is_the_same_in_both_directions(edges):
     model = cm.HMM.from_edges(edges)
-    assert checked(model.excess_entropy(), model.reverse().excess_entropy())
-    assert checked(model.entropy_rate(), model.reverse().entropy_rate())
+    backwards = cm.HMM.from_edges(Oracle(edges).reversed().edges)
+    assert checked(model.excess_entropy(), backwards.excess_entropy())
+    assert checked(model.entropy_rate(), backwards.entropy_rate())
     if len(model.alphabet) == 2:
         assert checked(model.statistical_complexity(), model.reverse().statistical_complexity())
 
@@ -212,7 +213,10 @@ def certificates():
         "example": (ternary.sequence("1 0^n"), ternary.sequence("0^n 1")),
         "subspace": (numeric, numeric.reverse()),
         "word": (cm.catalog.golden_mean("1/3"), cm.catalog.even("1/2")),
-        "matching": (shifted.excess_entropy(), shifted.reverse().excess_entropy()),
+        "matching": (
+            shifted.excess_entropy(),
+            cm.HMM.from_edges(shifted.reverse().edges()).excess_entropy(),
+        ),
         "enclosures": (SNS.statistical_complexity(), SNS.entropy_rate()),
     }
 

@@ -40,7 +40,9 @@ def test_syncable_models(edges):
         assert_readings_agree(quantity, value)
     backwards, _ = brute(oracle.reversed().complexity_and_rate)
     assert float(model.reverse().statistical_complexity()) == pytest.approx(backwards, abs=1e-8)
-    assert float(model.reverse().excess_entropy()) == pytest.approx(expected[2], abs=1e-8)
+    assert float(cm.HMM.from_edges(model.reverse().edges()).excess_entropy()) == pytest.approx(
+        expected[2], abs=1e-8
+    )
 
 
 @given(disguised(unifilar()))

@@ -89,6 +89,7 @@ def test_runs_of_a_block():
     assert {f.pattern for f in model.epsilon_machine().families} == {"2 (0 1)^n", "2 0 (1 0)^n"}
     assert_matches_brute_force(model)
     assert_matches_brute_force(model.reverse())
+    assert_matches_brute_force(cm.HMM.from_edges(model.reverse().edges()))
 
 
 def test_states_that_leave_a_run_and_still_remember_it():

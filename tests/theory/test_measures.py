@@ -154,7 +154,7 @@ def test_bounds_for_mess3():
         high - low <= 1e-4
         and 0 < high - (oracle.block_entropy(7) - 7 * MESS3.entropy_rate().interval()[0]) < 2e-3
     )
-    back = MESS3.reverse().excess_entropy().interval(1e-4)
+    back = cm.HMM.from_edges(MESS3.reverse().edges()).excess_entropy().interval(1e-4)
     assert back[0] <= high and low <= back[1]
     assert str(MESS3.entropy_rate().evalf(6)) == "1.14472"
     assert " in [1.1447" in repr(MESS3.entropy_rate())
