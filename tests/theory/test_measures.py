@@ -172,9 +172,8 @@ def test_what_the_budget_cannot_reach_is_undecided():
             assert 0 < caught.value.enclosure[1] - caught.value.enclosure[0] < 0.01
         with pytest.raises(cm.Undecided, match=r"Cμ >= E >= 0\."):
             model.statistical_complexity()
-    assert cm.catalog.mess3().entropy_rate().subs(x="1/3", a="1/2").evalf(20) == sympy.log(
-        3, 2
-    ).evalf(20)
+    memoryless = cm.catalog.mess3().entropy_rate().subs(x="1/3", a="1/2")
+    assert str(memoryless.evalf(20)) == "1.5849625007211561815"
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
