@@ -17,8 +17,9 @@ MAX_NESTING = 200
 Postfix = list[tuple[str, Scalar]]
 
 NAME = re.compile(r"[^\W\d]\w*")
+NUMBER = re.compile(r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
 _TOKEN = re.compile(
-    r"\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?:\s*%)?)"
+    rf"\s*(?:(?P<number>{NUMBER.pattern}(?:\s*%)?)"
     rf"|(?P<name>{NAME.pattern})|(?P<operator>\*\*|[-+*/^()])|(?P<other>\S))"
 )
 _TYPOGRAPHY = str.maketrans(
@@ -41,6 +42,10 @@ def decimal(text: str) -> mpq:
     whole, _, fraction = mantissa.partition(".")
     shift = int(mpz(exponent.lstrip("+") or 0)) - len(fraction) - 2 * text.endswith("%")
     return mpz(whole + fraction) * QQ.power(mpq(10), shift)
+
+
+def bits(value: mpq) -> int:
+    return int(value.numerator.bit_length() + value.denominator.bit_length())
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str]]:

@@ -1,0 +1,161 @@
+"""From the edges that a reader found to a model, with errors that say where the fault lies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sympy
+from gmpy2 import mpq
+
+from exactcm import budget
+from exactcm.algebra import parsing
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.parsing import quoted
+from exactcm.algebra.reading import Reading, field_for, read
+from exactcm.errors import InvalidModel, LimitExceeded
+from exactcm.theory import building
+from exactcm.theory.labels import Labels
+from exactcm.theory.model import Model
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class Edge(NamedTuple):
+    line: int
+    source: str
+    target: str
+    symbol: str
+    #: Text is exact. A float means what it means everywhere else in the package.
+    probability: str | float
+    #: How far the program that wrote the file may have rounded it.
+    slack: Any = 0
+
+
+class Listing(NamedTuple):
+    """What a file says."""
+
+    edges: Sequence[Edge]
+    #: States that it names apart from the edges, with their lines.
+    states: Mapping[str, int] = {}
+    #: Symbols that it names apart from the edges, and whether their order counts.
+    symbols: Sequence[str] = ()
+    ordered: bool = False
+    #: Parameters that it declares, by the identifiers that stand for them in formulas.
+    parameters: Mapping[str, str] = {}
+
+
+def fault(line: int, reason: str) -> InvalidModel:
+    return InvalidModel(f"line {line}: {reason}")
+
+
+def transducer(line: int, sign: str) -> InvalidModel:
+    return fault(line, f"this is a transducer ({sign}), and only a process without input can load")
+
+
+def require_edges(count: int) -> None:
+    budget.require("terms", count, "the number of edges")
+
+
+def _labels(texts: Iterable[str]) -> Labels:
+    """Integers if all are written as integers, so that the histories 0, 1 and 01 stay alike."""
+    distinct = dict.fromkeys(texts)
+    return Labels(map(int, distinct) if all(map(_WHOLE.fullmatch, distinct)) else distinct)
+
+
+def _states(listing: Listing) -> Labels:
+    sources = dict.fromkeys(edge.source for edge in listing.edges)
+    for state, line in (*listing.states.items(), *((e.target, e.line) for e in listing.edges)):
+        if state not in sources:
+            raise fault(line, f"no edge leaves the state {quoted(state)}; each needs a way out")
+    return _labels([*listing.states, *sources])
+
+
+def _values(listing: Listing, clock: budget.Clock) -> tuple[Field, dict[str | float, Scalar]]:
+    """The field, and each distinct probability in it."""
+    lines = {edge.probability: edge.line for edge in reversed(listing.edges)}
+    names, readings, values = listing.parameters, {}, {}
+    # Digits take no more room as numbers than as text. Only powers can swell.
+    written = 0
+
+    def counted(value: str | float, bits: int) -> None:
+        nonlocal written
+        written += max(0, bits - 128 * len(str(value)) - 2_000)
+        budget.require("bits", written, "the numbers in the file")
+        clock.check()
+
+    line = 1
+    try:
+        for value in sorted(lines, key=lines.__getitem__):
+            line = lines[value]
+            formula = (
+                parsing.parse(value, len(value)) if isinstance(value, str) else read(value).formula
+            )
+            counted(value, sum(parsing.bits(x) for kind, x in formula if kind == "number"))
+            readings[value] = Reading(
+                [(k, names.get(x, x) if k == "name" else x) for k, x in formula]
+            )
+        field = field_for(readings.values(), map(sympy.Symbol, names.values()))
+        budget.require("hidden_states", len(field.names), "the number of parameters")
+        for value, reading in readings.items():
+            line = lines[value]
+            values[value] = number = reading.value(field)
+            constant = field.constant(number)
+            if constant is not None and constant < 0:
+                raise InvalidModel(f"the probability {quoted(str(value))} is negative")
+            if len(reading.formula) > 1:
+                counted(
+                    value, 64 * field.size(number) if constant is None else parsing.bits(constant)
+                )
+    except (InvalidModel, LimitExceeded) as error:
+        raise type(error)(f"line {line}: {error}") from None
+    return field, values
+
+
+def _lines(edges: Sequence[Edge], most: int = 6) -> str:
+    numbers = list(dict.fromkeys(edge.line for edge in edges))
+    others = ", ".join(map(str, numbers[1:most])) + ", ..." * (len(numbers) > most)
+    return f"line {numbers[0]}" + (f" (with {others})" if others else "")
+
+
+def build(listing: Listing, normalize: bool) -> Model:
+    """Rows that miss 1 by no more than their slack are scaled, and others only on request."""
+    if not listing.edges:
+        raise fault(1, "the file has no edges")
+    require_edges(len(listing.edges))
+    states, clock = _states(listing), budget.Clock("building the model of a file")
+    alphabet = _labels([*listing.symbols, *(edge.symbol for edge in listing.edges)])
+    alphabet = alphabet if listing.ordered else alphabet.ordered()
+    budget.require("length", len(states) * len(alphabet), "the number of states times symbols")
+    field, values = _values(listing, clock)
+    leaving: list[list[Edge]] = [[] for _ in states]
+    for edge in listing.edges:
+        leaving[states.position[edge.source]].append(edge)
+
+    def distribution(edges: list[Edge]) -> dict[Any, Scalar]:
+        row: dict[Any, Scalar] = {}
+        total = field.zero
+        for edge in edges:
+            clock.check()
+            key = states.position[edge.target], alphabet.position[edge.symbol]
+            value = values[edge.probability]
+            row[key] = row[key] + value if key in row else value
+            total += value
+        miss, slack = field.constant(1 - total), sum((edge.slack for edge in edges), mpq(0))
+        scale = normalize or (miss is not None and abs(miss) <= slack)
+        # The table needs only the floats, to know whether their rounding took part.
+        floats = [
+            building.Entry(0, 0, e.probability) for e in edges if type(e.probability) is float
+        ]
+        source = states.position[edges[0].source]
+        table = building.Table(
+            floats, lambda _, key: building.edge_name(states, alphabet, source, *key)
+        )
+        row = {key: value for key, value in row.items() if value}
+        try:
+            return table.summing_to_one(field, Labels([states[source]]), [row], scale)[0]
+        except InvalidModel as error:
+            raise InvalidModel(f"{_lines(edges)}: {error}") from None
+
+    return building.assemble(field, states, alphabet, list(map(distribution, leaving)))

@@ -1,0 +1,131 @@
+"""The JSON of emic, and the YAML of sofic."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gmpy2 import mpq
+
+from exactcm.algebra.parsing import quoted
+from exactcm.algebra.reading import float_meaning
+from exactcm.files.edges import Edge, Listing, build, fault, require_edges, transducer
+from exactcm.files.records import Record, from_json, from_yaml
+from exactcm.theory.model import Model
+
+#: Both print every digit of a float, so only the rounding of their own arithmetic is left.
+_SLACK = mpq(1, 10**10)
+_TYPE = "__sofic_type__"
+_EDGE_EMITTING = (
+    "EpsilonMachine",
+    "MealyHMM",
+    "HiddenMarkovModel",
+    "BidirectionalEpsilonMachine",
+    "MixedStatePresentation",
+    "ProbabilisticFiniteAutomaton",
+)
+
+
+def _name(value: Any, line: int) -> str:
+    """The text of a state or a symbol. Both programs also allow tuples, and sofic sets and beliefs."""
+    if isinstance(value, str | bool):
+        return str(value)
+    brackets = "()"
+    if isinstance(value, Record):
+        brackets = "{}" if value.get(_TYPE) in ("set", "frozenset") else "()"
+        value = value.get("items", value.get("belief"))
+    if not isinstance(value, list):
+        raise fault(line, "a state or a symbol should be a text, a number or a tuple of them")
+    return ", ".join("None" if x is None else _name(x, line) for x in value).join(brackets)
+
+
+def _label(record: Record, key: str) -> str:
+    return _name(record.field(key), record.line)
+
+
+def _states(records: list[Record]) -> dict[str, Record]:
+    states: dict[str, Record] = {}
+    for record in records:
+        name = _label(record, "id")
+        if states.setdefault(name, record) is not record:
+            raise fault(record.line, f"two states are named {quoted(name)}")
+    return states
+
+
+def _model(edges: list[Edge], states: dict[str, Record], symbols: Any, normalize: bool) -> Model:
+    lines = {name: record.line for name, record in states.items()}
+    return build(Listing(edges, lines, symbols), normalize)
+
+
+def read_emic(text: str, normalize: bool) -> Model:
+    root = from_json(text)
+    if not isinstance(root, Record) or "states" not in root:
+        raise fault(1, "this is not a machine from emic's to_json: it has no field 'states'")
+    states = _states(root.records("states"))
+    edges = [
+        Edge(
+            move.line,
+            name,
+            _label(move, "target"),
+            _label(move, "symbol"),
+            move.probability("probability"),
+            _SLACK,
+        )
+        for name, state in states.items()
+        for move in state.records("transitions")
+    ]
+    alphabet = root.field("alphabet", list, "a list") if "alphabet" in root else []
+    return _model(edges, states, [_name(x, root.line) for x in alphabet], normalize)
+
+
+def _mapping(record: Record, key: str) -> Record:
+    """sofic writes a dictionary as a list of keys and values."""
+    value: Record = record.field(key, Record, "a mapping")
+    if value.get(_TYPE) != "dict":
+        return value
+    pairs = ((_label(item, "key"), item.get("value")) for item in value.records("items"))
+    return Record(record.line, pairs)
+
+
+def _sofic_class(root: Any) -> str:
+    if not isinstance(root, Record) or root.get("schema") != "sofic.model":
+        raise fault(1, "this is not a model from sofic's to_yaml: it has no 'schema: sofic.model'")
+    if root.get("version") != "1":
+        version = quoted(str(root.get("version")))
+        raise fault(root.line, f"the schema has version {version}; this release reads version 1")
+    kind: str = root.field("class", str, "a name").rpartition(".")[2]
+    if "Transducer" in kind or kind in ("MealyMachine", "MooreMachine"):
+        raise transducer(root.line, f"sofic's {quoted(kind)}")
+    if kind not in (*_EDGE_EMITTING, "MooreHMM", "MarkovChain"):
+        raise fault(root.line, f"sofic's {quoted(kind)} is not a hidden Markov model")
+    return kind
+
+
+def _moore_edges(edge: Edge, state: Record) -> Iterator[Edge]:
+    """In sofic, the state that is left emits."""
+    emissions = _mapping(_mapping(state, "attrs"), "emission_dist")
+    for symbol in emissions:
+        factors = edge.probability, emissions.probability(symbol)
+        if not all(isinstance(factor, float) and factor <= 2 for factor in factors):
+            raise fault(edge.line, "the probabilities of an edge and its source should be decimals")
+        move, emit = map(float_meaning, factors)
+        yield edge._replace(symbol=symbol, probability=str(move * emit))
+
+
+def read_sofic(text: str, normalize: bool) -> Model:
+    root = from_yaml(text)
+    kind = _sofic_class(root)
+    graph = root.field("graph", Record, "a mapping")
+    states = _states(graph.records("nodes"))
+    edges: list[Edge] = []
+    for record in graph.records("edges"):
+        source, target = _label(record, "source"), _label(record, "target")
+        if source not in states:
+            raise fault(record.line, f"the state {quoted(source)} is not among the nodes")
+        attributes = _mapping(record, "attrs")
+        # A Markov chain shows the state that it enters.
+        symbol = _label(attributes, "emission") if kind in _EDGE_EMITTING else target
+        edge = Edge(record.line, source, target, symbol, attributes.probability("prob"), _SLACK)
+        edges += _moore_edges(edge, states[source]) if kind == "MooreHMM" else [edge]
+        require_edges(len(edges))
+    return _model(edges, states, (), normalize)

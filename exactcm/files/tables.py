@@ -1,0 +1,224 @@
+"""Reading an edge table, as this package, people and spreadsheets write it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple
+
+from exactcm import budget
+from exactcm.algebra.parsing import NUMBER, is_name, quoted
+from exactcm.errors import InvalidModel
+from exactcm.files import cells
+from exactcm.files.edges import Edge, Listing, build, fault, require_edges, transducer
+from exactcm.theory.model import Model
+
+COLUMNS = ("source", "target", "symbol", "probability")
+SYMBOL_ROW, PARAMETER_ROW = "#symbol", "#parameter"
+
+_OTHER_NAMES = (
+    ("from", "src", "sourcestate", "fromstate", "state"),
+    ("to", "dst", "destination", "targetstate", "tostate", "nextstate"),
+    ("emission", "output", "outputsymbol"),
+    ("prob", "p", "transitionprobability"),
+)
+_DELIMITERS = ",;\t| "
+_MOST_TITLE_LINES = 1_000
+_LONGEST_HEADER = 100_000
+_RULE = re.compile(r"[-=: ]{3,}")
+_FLOAT_DIGITS = range(15, 20)
+_field_limit = threading.Lock()
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    cells: list[str]
+    #: Where each of COLUMNS stands, or None.
+    places: list[int | None]
+
+
+def _key(title: str) -> str:
+    """A column's title without case, punctuation or a unit in brackets."""
+    return re.sub(r"[(\[].*|[\W_]", "", title.casefold())
+
+
+def _header(line: int, text: str, delimiter: str) -> _Header:
+    try:
+        row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        row = []
+    keys = [_key(cell) for cell in row]
+    places = [
+        next((keys.index(name) for name in (column, *others) if name in keys), None)
+        for column, others in zip(COLUMNS, _OTHER_NAMES, strict=True)
+    ]
+    return _Header(line, delimiter, [cells.trimmed(cell) for cell in row], places)
+
+
+def _candidates(text: str) -> Iterator[_Header]:
+    # Spaces come last, since a title may well name all four columns.
+    for delimiters in (_DELIMITERS[:-1], " "):
+        lines = islice(io.StringIO(text, newline=""), _MOST_TITLE_LINES)
+        for number, line in enumerate(lines, 1):
+            if len(line) <= _LONGEST_HEADER:
+                yield from (_header(number, line, d) for d in delimiters if d in line)
+
+
+def _find_header(text: str, clock: budget.Clock) -> _Header:
+    best = _Header(1, ",", [], [None] * len(COLUMNS))
+    for header in _candidates(text):
+        clock.check()
+        if None not in header.places:
+            return header
+        best = min(best, header, key=lambda h: h.places.count(None))
+    missing = [c for c, place in zip(COLUMNS, best.places, strict=True) if place is None]
+    if len(missing) > 2:
+        raise fault(1, f"there is no header; put the line {','.join(COLUMNS)} above the edges")
+    raise fault(best.line, f"the header has no column {' or '.join(map(repr, missing))}")
+
+
+def _places(header: _Header) -> list[int]:
+    keys = [_key(cell) for cell in header.cells]
+    if "input" in keys or "inputsymbol" in keys:
+        raise transducer(header.line, "it has a column of inputs")
+    places = [place for place in header.places if place is not None]
+    for place in places:
+        if keys.count(keys[place]) > 1:
+            raise fault(header.line, f"two columns are named {keys[place]!r}; remove or rename one")
+    return places
+
+
+@contextmanager
+def _long_cells(length: int) -> Iterator[None]:
+    """The csv module has one limit for the whole process, and exact numbers can pass it."""
+    with _field_limit:
+        before = csv.field_size_limit()
+        csv.field_size_limit(max(before, min(length, 2**31 - 1)))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
+def _rows(text: str, header: _Header, clock: budget.Clock) -> Iterator[tuple[int, list[str]]]:
+    """The rows below the header that hold anything, each with the line on which it begins."""
+    lines = islice(io.StringIO(text, newline=""), header.line, None)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
+    line = header.line + 1
+    for raw in reader:
+        clock.check()
+        row = [cells.trimmed(cell) for cell in raw]
+        if row != header.cells and not all(not cell or _RULE.fullmatch(cell) for cell in row):
+            yield line, row
+        line = header.line + reader.line_num + 1
+
+
+def _incomplete(line: int, values: list[str]) -> InvalidModel:
+    if any("\n" in value or "\r" in value for value in values):
+        return fault(line, 'a cell runs over several lines; is a closing " missing?')
+    return fault(
+        line,
+        f"the {COLUMNS[values.index('')]} is missing from {quoted(','.join(values))}; "
+        "fill in all four cells, or begin a remark with #",
+    )
+
+
+class _Body:
+    """Sorts the rows into edges, declarations and remarks."""
+
+    def __init__(self, header: _Header, counts: bool) -> None:
+        self.header, self.places = header, _places(header)
+        self.width = max(k for k, cell in enumerate(header.cells, 1) if cell)
+        self.percent = "%" in header.cells[self.places[3]]
+        # A probability is never a thousand, so only counts can be ambiguous.
+        self.grouping = ("," + "." * (header.delimiter == ";")) * counts
+        self.edges: list[Edge] = []
+        self.symbols: list[str] = []
+        self.parameters: dict[str, str] = {}
+        self.footer: list[tuple[int, list[str]]] = []
+        self.formulas: dict[str, str] = {}
+
+    def add(self, line: int, row: list[str]) -> None:
+        values = [row[place] if place < len(row) else "" for place in self.places]
+        source, target, symbol, probability = values
+        if source == SYMBOL_ROW and symbol and not target:
+            self.symbols.append(cells.name(symbol))
+        elif source == PARAMETER_ROW and symbol and not target:
+            if not is_name(probability) or probability in self.parameters:
+                raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
+            self.parameters[probability] = cells.name(symbol)
+        elif all(values):
+            if self.footer:
+                raise _incomplete(*self.footer[0])
+            if any(row[self.width :]):
+                raise self._too_wide(line, row)
+            names = map(cells.name, (source, target, symbol))
+            self.edges.append(Edge._make((line, *names, self._formula(line, probability), 0)))
+            require_edges(len(self.edges))
+        elif any(values) and not next(filter(None, row)).startswith("#"):
+            if sum(map(bool, values[:3])) > 1 or any(d in "".join(values) for d in "\r\n"):
+                raise _incomplete(line, values)
+            self.footer.append((line, values))
+
+    def _too_wide(self, line: int, row: list[str]) -> InvalidModel:
+        text = self.header.delimiter.join(row[self.width - 1 :])
+        return fault(
+            line,
+            f"there are more cells than columns; if {quoted(text)} is one value, put it in double "
+            "quotes, or write a decimal with a point",
+        )
+
+    def _formula(self, line: int, cell: str) -> str:
+        if cell not in self.formulas:
+            try:
+                text = cells.formula(cell, self.grouping)
+            except InvalidModel as error:
+                raise fault(line, str(error)) from None
+            self.formulas[cell] = f"({text})/100" if self.percent and "%" not in text else text
+        return self.formulas[cell]
+
+    def listing(self) -> Listing:
+        sources = {edge.source for edge in self.edges}
+        # Below the last edge stand totals and notes, but a row that names a state is a broken edge.
+        for line, values in self.footer:
+            first = re.split(f"[{_DELIMITERS}]", next(filter(None, values)))
+            if (
+                not self.edges
+                or sources.intersection(values[:2])
+                or (len(first) >= len(COLUMNS) and sources.issuperset(first[:2]))
+            ):
+                raise _incomplete(line, values)
+        if not self.edges:
+            raise fault(self.header.line, "there are no edges below the header")
+        return Listing(self.edges, {}, self.symbols, bool(self.symbols), self.parameters)
+
+
+def _with_floats(edge: Edge) -> Edge:
+    text = str(edge.probability)
+    if NUMBER.fullmatch(text) and cells.significant_digits(text) in _FLOAT_DIGITS:
+        return edge._replace(probability=float(text))
+    return edge
+
+
+def read_table(text: str, normalize: bool) -> Model:
+    clock = budget.Clock("reading a table")
+    header = _find_header(text, clock)
+    body = _Body(header, counts=normalize)
+    with _long_cells(len(text)):
+        for line, row in _rows(text, header, clock):
+            body.add(line, row)
+    listing = body.listing()
+    try:
+        return build(listing, normalize)
+    except InvalidModel:
+        # Decimals are exact wherever that gives a model. If not, a program may have printed floats.
+        floats = list(map(_with_floats, listing.edges))
+        if floats == listing.edges:
+            raise
+    return build(listing._replace(edges=floats), normalize)
