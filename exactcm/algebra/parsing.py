@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
+from math import prod
 
 from gmpy2 import mpq, mpz
 
+from exactcm import budget
 from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.errors import InvalidModel
 
 MAX_LENGTH = 1_000_000
@@ -26,6 +30,8 @@ _TYPOGRAPHY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*"}
     | {"\N{MIDDLE DOT}": "*", "\N{FRACTION SLASH}": "/", "\N{DIVISION SIGN}": "/"}
 )
+# Left alone, these would count as letters, and p² would be a parameter of its own.
+_FRACTION_OR_POWER = re.compile("(?P<fraction>[¼-¾⅐-⅞])|⁻?[⁰¹²³⁴-⁹]+")
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
 _NOT_NUMBERS = {"nan", "inf", "infinity"}
 IRRATIONAL_HINT = "make it a parameter, and put its value into the formulas that come back"
@@ -44,12 +50,37 @@ def decimal(text: str) -> mpq:
     return mpz(whole + fraction) * QQ.power(mpq(10), shift)
 
 
-def bits(value: mpq) -> int:
-    return int(value.numerator.bit_length() + value.denominator.bit_length())
+def _height(part: Polynomial) -> int:
+    return int(max((c.bit_length() for c in part.coeffs()), default=0))
+
+
+def bits(value: Scalar) -> int:
+    """Roughly the room that an element takes."""
+    parts = (value.numerator, value.denominator)
+    if isinstance(value, RationalFunction):
+        return sum(64 + c.bit_length() for part in parts for c in part.coeffs())
+    return int(max(part.bit_length() for part in parts))
+
+
+class Room:
+    """Refuses a text whose numbers, taken together, far outgrow it, as powers can."""
+
+    def __init__(self, what: str) -> None:
+        self._what, self._excess = what, 0
+
+    def take(self, size: int, characters: int) -> None:
+        self._excess += max(0, size - 128 * characters - 2_000)
+        budget.require("bits", self._excess, self._what)
+
+
+def _spelled_out(match: re.Match[str]) -> str:
+    return f"{'' if match['fraction'] else '^'}({unicodedata.normalize('NFKC', match[0])})"
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str]]:
-    for match in _TOKEN.finditer(text.translate(_TYPOGRAPHY).strip()):
+    if not text.isascii():
+        text = _FRACTION_OR_POWER.sub(_spelled_out, text).translate(_TYPOGRAPHY)
+    for match in _TOKEN.finditer(text.strip()):
         kind = str(match.lastgroup)
         yield kind, "^" if match[kind] == "**" else match[kind]
 
@@ -66,16 +97,20 @@ def parse(text: str, longest: int = MAX_LENGTH) -> Postfix:
     waiting: list[str] = []
     previous = ""
     wants_value = True
+    room, names = Room("the numbers of a formula"), set()
     for kind, token in _tokens(text):
         if kind == "other":
             raise fail(f"unexpected character {token!r}")
         if wants_value:
             if kind == "number":
                 output.append((kind, decimal(token)))
+                room.take(bits(output[-1][1]), len(token))
             elif kind == "name":
                 if token.lower() in _NOT_NUMBERS:
                     raise fail(f"{token} is not a finite number")
                 output.append((kind, token))
+                names.add(token)
+                budget.require("hidden_states", len(names), "the number of parameters")
             elif token in "(-":
                 waiting.append("(" if token == "(" else "negate")
             elif token != "+":
@@ -112,35 +147,78 @@ def parse(text: str, longest: int = MAX_LENGTH) -> Postfix:
 
 def evaluate(formula: Postfix, field: Field) -> Scalar:
     """The value in a field that has every name of the formula as a parameter."""
-    stack: list[Scalar] = []
+    if len(formula) == 1 and formula[0][0] == "number":
+        return field(formula[0][1])
+    clock = budget.Clock("evaluating a formula")
+
+    def added(terms: list[Scalar], fully: bool = True) -> list[Scalar]:
+        # Terms wait for others of their size, or a long sum would take quadratic time.
+        while len(terms) > 1 and (fully or 2 * field.size(terms[-1]) >= field.size(terms[-2])):
+            clock.check()
+            terms[-2:] = [operate("+", terms[-2], terms[-1], field)]
+        return terms
+
+    stack: list[list[Scalar]] = []
     for kind, payload in formula:
-        if kind == "number":
-            stack.append(field(payload))
-        elif kind == "name":
-            stack.append(field.parameter(payload))
-        elif kind == "negate":
-            stack[-1] = -stack[-1]
+        clock.check()
+        if kind in ("number", "name"):
+            stack.append([field(payload) if kind == "number" else field.parameter(payload)])
+            continue
+        [right] = added(stack.pop())
+        if kind == "negate":
+            stack.append([-right])
+        elif kind in "+-":
+            added(stack[-1], fully=False).append(right if kind == "+" else -right)
         else:
-            right = stack.pop()
             try:
-                stack[-1] = _operate(kind, stack[-1], right, field)
+                stack[-1] = [operate(kind, added(stack[-1])[0], right, field)]
             except ZeroDivisionError:
                 raise InvalidModel("it divides by zero") from None
-            field.require_power(stack[-1], 1)
-    return stack[0]
+    return added(stack[0])[0]
 
 
-def _operate(operator: str, left: Scalar, right: Scalar, field: Field) -> Scalar:
+def _product_bits(a: Polynomial, b: Polynomial) -> int:
+    terms = len(a) * len(b)
+    if min(len(a), len(b)) > 1:
+        degrees = zip(a.degrees(), b.degrees(), strict=True)
+        terms = min(terms, prod(int(i + j) + 1 for i, j in degrees))
+    return terms * (_height(a) + _height(b))
+
+
+def _require_cancelling(part: Polynomial, divisors: list[Polynomial]) -> None:
+    """Cancelling can fill the gaps between exponents: p^999 - 1 over p - 1 has 999 terms."""
+    terms = len(part)
+    for k, degree in enumerate(part.degrees()):
+        if degree > 2 and any(divisor.degrees()[k] > 0 for divisor in divisors):
+            exponents = {int(powers[k]) for powers in part.monoms()}
+            terms = terms * (max(exponents) - min(exponents) + 1) // len(exponents)
+    budget.require("terms", terms, "cancelling a fraction of polynomials")
+
+
+def operate(operator: str, left: Scalar, right: Scalar, field: Field) -> Scalar:
+    """One of + * / ^, refused beforehand if too large, since it cannot be interrupted."""
     if operator == "^":
         exponent = field.constant(right)
         if exponent is None or exponent.denominator != 1:
             raise InvalidModel(f"an exponent is not an integer; {IRRATIONAL_HINT}")
         return field.power(left, int(exponent))
-    if operator in "+-":
-        return left + right if operator == "+" else left - right
-    return left * right if operator == "*" else left / right
+    right = 1 / right if operator == "/" else right
+    a, b, c, d = left.numerator, left.denominator, right.numerator, right.denominator
+    products = ((a, d), (c, b), (b, d)) if operator == "+" else ((a, c), (b, d))
+    if not field.names:
+        size = max(x.bit_length() + y.bit_length() for x, y in products)
+        budget.require("bits", size - 2, "an exact number")
+    elif operator != "+" or b != d or not b.is_one():
+        budget.require("bits", max(_product_bits(x, y) for x, y in products), "a polynomial")
+        if divisors := [part for part in (b, d) if len(part) > 1]:
+            for part in (a, b, c, d):
+                _require_cancelling(part, divisors)
+    result = left + right if operator == "+" else left * right
+    field.require_power(result, 1)
+    return result
 
 
 def is_name(text: str) -> bool:
     """Whether the text reads back as one parameter."""
-    return bool(NAME.fullmatch(text)) and text.lower() not in _NOT_NUMBERS
+    special = text.lower() in _NOT_NUMBERS or _FRACTION_OR_POWER.search(text)
+    return bool(NAME.fullmatch(text)) and not special

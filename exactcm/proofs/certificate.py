@@ -127,6 +127,8 @@ class _Reader:
         if len(self.field.names) != len(self.names):
             raise table.fail(f"at most {_MOST_PARAMETERS} distinct names")
         self.clock = budget.Clock("reading a certificate")
+        self.room = parsing.Room("the numbers in a certificate")
+        self.model_rows = 0
         self.models = [self.model(node) for node in root["models"].items()]
         self.processes = [Process(model) for model in self.models]
         self.alphabet: Labels | None = None
@@ -135,13 +137,15 @@ class _Reader:
         self.clock.check()
         try:
             formula = parsing.parse(node.text(), longest=len(node.text()))
-            return parsing.evaluate(
+            value = parsing.evaluate(
                 [(k, self.names[x] if k == "name" else x) for k, x in formula], self.field
             )
         except KeyError as error:
             raise node.fail(f"a formula in the listed parameters, and {error} is not one") from None
         except InvalidInput as error:
             raise node.fail(f"a rational formula in a string ({error})") from None
+        self.room.take(parsing.bits(value), len(node.text()))
+        return value
 
     def numbers(self, node: _Node, length: int | None = None) -> list[Scalar]:
         return [self.number(item) for item in node.items(length)]
@@ -157,7 +161,8 @@ class _Reader:
 
     def model(self, node: _Node) -> Model:
         states, alphabet = node["states"].labels(), node["alphabet"].labels()
-        budget.require("length", len(states) * len(alphabet), "a model in a certificate")
+        self.model_rows += len(states) * len(alphabet)
+        budget.require("length", self.model_rows, "the models in a certificate")
         rows: list[dict[Any, Scalar]] = [{} for _ in states]
         for edge in node["edges"].items():
             i, j, x, p = edge.items(4)

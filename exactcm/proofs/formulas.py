@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import sympy
@@ -121,13 +122,28 @@ class _Algebra:
 
     def times(self, a: _Sum, b: _Sum) -> _Sum:
         budget.require("hidden_states", len(a) * len(b) // 16, "expanding a formula")
-        self.clock.check()
-        products = (
-            {(r * s, d + e, f + g): x * y}
+        return self.gathered(
+            ((self.product(r, s), d + e, f + g), self.product(x, y))
             for (r, d, f), x in a.items()
             for (s, e, g), y in b.items()
         )
-        return sparse.add(products)
+
+    def product(self, a: Scalar, b: Scalar) -> Scalar:
+        return parsing.operate("*", a, b, self.field)
+
+    def gathered(self, terms: Iterable[tuple[Any, Scalar]], start: _Sum | None = None) -> _Sum:
+        result, room = dict(start or {}), parsing.Room("expanding a formula")
+        for key, value in terms:
+            self.clock.check()
+            if key in result:
+                result[key] = parsing.operate("+", result[key], value, self.field)
+            else:
+                room.take(parsing.bits(key[0]) + parsing.bits(value), 0)
+                result[key] = value
+            if not result[key]:
+                del result[key]
+        budget.require("hidden_states", len(result), "the number of terms of a formula")
+        return result
 
     def operate(self, operator: str, left: _Quotient, right: _Quotient) -> _Quotient:
         (a, b), (c, d) = left, right
@@ -137,7 +153,7 @@ class _Algebra:
             c = {key: -value for key, value in c.items()} if operator == "-" else c
             if b != d:
                 a, c, b = self.times(a, d), self.times(c, b), self.times(b, d)
-            return sparse.add([a, c]), b
+            return self.gathered(c.items(), a), b
         if operator == "/":
             if not c:
                 raise ZeroDivisionError
@@ -177,6 +193,10 @@ class _Algebra:
         return result
 
     def expression(self, terms: _Sum) -> Expression:
+        # The sequence n^d r^n takes a square matrix of d + 1 rows, each entry a multiple of r.
+        entries = [((degree + 1) ** 2, parsing.bits(ratio)) for ratio, degree, _ in terms]
+        budget.require("terms", 4 * sum(count for count, _ in entries), "the powers of n")
+        budget.require("bits", sum(count * size for count, size in entries), "the powers of n")
         items: list[Leaf | str] = []
         for number, ((ratio, degree, factors), coefficient) in enumerate(terms.items()):
             items.append(Monomial(self.field, coefficient, ratio, degree))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from itertools import groupby
+import sys
+from collections.abc import Iterable, Sized
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from exactcm import budget
@@ -48,7 +49,9 @@ def _parse(text: str, alphabet: Labels) -> list[Word]:
     word: list[int] = []
     opened: list[int] = []
     last: int | None = None  # where the symbol or bracket that a power would repeat begins
+    clock = budget.Clock("reading a word")
     for index, piece in enumerate(_MARK.split(text)):
+        clock.check()
         if index % 2 == 0:
             if symbols := _symbols(piece, alphabet):
                 word += symbols
@@ -67,7 +70,7 @@ def _parse(text: str, alphabet: Labels) -> list[Word]:
                     "'^' must follow a symbol or a bracket, and be followed by n or a number"
                 )
             if exponent != "n":
-                count = int(exponent) if len(exponent) < 100 else 10**100
+                count = int(exponent.lstrip("0")[:100] or 0)
                 budget.require("length", len(word) + (len(word) - last) * count, "a word")
                 word[last:] *= count
             elif parts or opened:
@@ -80,11 +83,20 @@ def _parse(text: str, alphabet: Labels) -> list[Word]:
     return [*parts, tuple(word)]
 
 
+def _finite(items: Iterable[Any]) -> Iterable[Any]:
+    """An iterator may never end."""
+    if isinstance(items, Sized):
+        return items
+    first = list(islice(items, int(min(budget.current().length, sys.maxsize - 1)) + 1))
+    budget.require("length", len(first), "a word")
+    return first
+
+
 def read_word(word: Any, alphabet: Labels) -> Word:
     """A string, in which powers such as 1^5 may occur, a list of symbols, or one symbol."""
     if not isinstance(word, str):
         symbols = word if isinstance(word, Iterable) else [word]
-        return tuple(alphabet.find(symbol, "symbol") for symbol in symbols)
+        return tuple(alphabet.find(symbol, "symbol") for symbol in _finite(symbols))
     if word in alphabet.position:
         return (alphabet.position[word],)
     if any(_MARK.search(symbol) for symbol in alphabet.position):
@@ -100,9 +112,8 @@ def read_pattern(pattern: Any, alphabet: Labels) -> Pattern:
     if isinstance(pattern, str):
         parts = _parse(pattern, alphabet)
     else:
-        parts = (
-            [read_word(part, alphabet) for part in pattern] if isinstance(pattern, Iterable) else []
-        )
+        given = islice(pattern, 4) if isinstance(pattern, Iterable) else ()
+        parts = [read_word(part, alphabet) for part in given]
     if len(parts) != 3 or not parts[1]:
         raise InvalidInput(
             f"the pattern {quoted(str(pattern))} needs one symbol or bracket that repeats, as in "
