@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
 
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel
@@ -16,11 +17,12 @@ _DATE = re.compile(
     r"|(?:\d\d?([-/.])\d\d?\1(?:19|20)?\d\d|\d{4}([-/])\d\d?\2\d\d?)(?:[ T][\d:]+)?",
     re.IGNORECASE,
 )
-_ERROR = re.compile(r"#[A-Z/0]+[!?]?|#+")
+_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/[AV]|#{3,}")
+_MISSING = ("n/a", "N/A", "NA", "null", "NULL", "None")
+_FORMATTED = re.compile(r"-?(?:0|[1-9]\d{0,17}|\d)(?:[.,]\d{1,18})?(?:[eE]\+\d\d)?")
+_THOUSANDS = re.compile(r".*[.,]000")
 _DECIMAL_COMMA = re.compile(r"(?<![\w.,])([0-9]*),(?=[0-9])")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_VULGAR = re.compile("[¼-¾⅐-⅞]")
-_SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹]+")
 _INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\N{WORD JOINER}"
 
 
@@ -28,9 +30,35 @@ def trimmed(cell: str) -> str:
     return cell.strip().strip(_INVISIBLE).strip()
 
 
+def _whole(cell: str) -> str | None:
+    """The integer that a number format has made into 1.0, 1,00 or 1E+00."""
+    if not _FORMATTED.fullmatch(cell):
+        return None
+    top, bottom = Decimal(cell.replace(",", ".")).as_integer_ratio()
+    return str(top) if bottom == 1 else None
+
+
+def whole_names(column: Iterable[str]) -> dict[str, str]:
+    """The integer in each cell if all hold one, and otherwise nothing."""
+    distinct = set(column)
+    wholes = {cell: whole for cell in distinct if (whole := _whole(cell))}
+    # Beside a plain 1, the cell 1,000 may well be a thousand.
+    alike = len({bool(_THOUSANDS.fullmatch(cell)) for cell in wholes}) == 1
+    return wholes if alike and len(wholes) == len(distinct) else {}
+
+
+def names(column: Iterable[str]) -> dict[str, str]:
+    distinct = set(column)
+    return whole_names(distinct) or {cell: name(cell) for cell in distinct}
+
+
+def is_error(cell: str) -> bool:
+    return bool(_ERROR.fullmatch(cell))
+
+
 def name_cell(name: str) -> str:
     """The cell that `name` reads back, and that a spreadsheet takes as text."""
-    if name and name == trimmed(name) and not _UNSAFE_START.match(name):
+    if name and name == trimmed(name) == (_whole(name) or name) and not _UNSAFE_START.match(name):
         return name
     closed = not name or name.endswith("'") or not trimmed(name[-1])
     return f"'{name}'" if closed else f"'{name}"
@@ -46,7 +74,7 @@ def name(cell: str) -> str:
 
 def formula_cell(formula: str) -> str:
     """The same formula without a leading minus sign: 1 - p for -p + 1."""
-    if not formula.startswith("-"):
+    if not formula.startswith("-") and formula not in _MISSING:
         return formula
     negative, plus, rest = formula[1:].partition(" + ")
     first, space, others = rest.partition(" ")
@@ -61,19 +89,16 @@ def formula(cell: str, grouping: str) -> str:
             f"the probability {quoted(cell)} looks like a date, which a spreadsheet makes of a "
             "fraction; format the column as text, and type the fraction again"
         )
-    if _ERROR.fullmatch(text):
+    if text in _MISSING:
         raise InvalidModel(
-            f"the probability {quoted(cell)} is a spreadsheet's error; mend that cell"
+            f"the probability {quoted(cell)} marks a missing value; give a number, or write "
+            f"({text}) for a formula"
         )
     if (match := _GROUPED.fullmatch(text)) and match[1] in grouping:
         raise InvalidModel(
             f"{quoted(cell)} is ambiguous; write {text.replace(match[1], '')} for the whole number, "
             f"or {text}0 for the decimal"
         )
-    if not text.isascii():
-        # The parser would take these characters for names.
-        text = _VULGAR.sub(lambda m: f"({unicodedata.normalize('NFKC', m[0])})", text)
-        text = _SUPERSCRIPT.sub(lambda m: f"^{unicodedata.normalize('NFKC', m[0])}", text)
     return _DECIMAL_COMMA.sub(r"\1.", text) if "," in text else text
 
 

@@ -76,15 +76,7 @@ def _values(listing: Listing, clock: budget.Clock) -> tuple[Field, dict[str | fl
     """The field, and each distinct probability in it."""
     lines = {edge.probability: edge.line for edge in reversed(listing.edges)}
     names, readings, values = listing.parameters, {}, {}
-    # Digits take no more room as numbers than as text. Only powers can swell.
-    written = 0
-
-    def counted(value: str | float, bits: int) -> None:
-        nonlocal written
-        written += max(0, bits - 128 * len(str(value)) - 2_000)
-        budget.require("bits", written, "the numbers in the file")
-        clock.check()
-
+    literals, results = (parsing.Room("the numbers in the file") for _ in range(2))
     line = 1
     try:
         for value in sorted(lines, key=lines.__getitem__):
@@ -92,7 +84,9 @@ def _values(listing: Listing, clock: budget.Clock) -> tuple[Field, dict[str | fl
             formula = (
                 parsing.parse(value, len(value)) if isinstance(value, str) else read(value).formula
             )
-            counted(value, sum(parsing.bits(x) for kind, x in formula if kind == "number"))
+            clock.check()
+            size = sum(parsing.bits(x) for kind, x in formula if kind == "number")
+            literals.take(size, len(str(value)))
             readings[value] = Reading(
                 [(k, names.get(x, x) if k == "name" else x) for k, x in formula]
             )
@@ -104,10 +98,8 @@ def _values(listing: Listing, clock: budget.Clock) -> tuple[Field, dict[str | fl
             constant = field.constant(number)
             if constant is not None and constant < 0:
                 raise InvalidModel(f"the probability {quoted(str(value))} is negative")
-            if len(reading.formula) > 1:
-                counted(
-                    value, 64 * field.size(number) if constant is None else parsing.bits(constant)
-                )
+            clock.check()
+            results.take(parsing.bits(number), len(str(value)))
     except (InvalidModel, LimitExceeded) as error:
         raise type(error)(f"line {line}: {error}") from None
     return field, values

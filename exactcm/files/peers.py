@@ -9,6 +9,7 @@ from gmpy2 import mpq
 
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import float_meaning
+from exactcm.files.cells import whole_names
 from exactcm.files.edges import Edge, Listing, build, fault, require_edges, transducer
 from exactcm.files.records import Record, from_json, from_yaml
 from exactcm.theory.model import Model
@@ -54,7 +55,10 @@ def _states(records: list[Record]) -> dict[str, Record]:
 
 def _model(edges: list[Edge], states: dict[str, Record], symbols: Any, normalize: bool) -> Model:
     lines = {name: record.line for name, record in states.items()}
-    return build(Listing(edges, lines, symbols), normalize)
+    # Data that passed through a float array has the symbols 0.0 and 1.0.
+    whole = whole_names([*symbols, *(edge.symbol for edge in edges)])
+    edges = [edge._replace(symbol=whole[edge.symbol]) for edge in edges] if whole else edges
+    return build(Listing(edges, lines, [whole.get(x, x) for x in symbols]), normalize)
 
 
 def read_emic(text: str, normalize: bool) -> Model:

@@ -6,7 +6,7 @@ import csv
 import io
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
@@ -141,30 +141,27 @@ class _Body:
         self.edges: list[Edge] = []
         self.symbols: list[str] = []
         self.parameters: dict[str, str] = {}
-        self.footer: list[tuple[int, list[str]]] = []
+        self.partial: list[tuple[int, list[str]]] = []
         self.formulas: dict[str, str] = {}
 
     def add(self, line: int, row: list[str]) -> None:
         values = [row[place] if place < len(row) else "" for place in self.places]
         source, target, symbol, probability = values
         if source == SYMBOL_ROW and symbol and not target:
-            self.symbols.append(cells.name(symbol))
+            self.symbols.append(symbol)
         elif source == PARAMETER_ROW and symbol and not target:
             if not is_name(probability) or probability in self.parameters:
                 raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
             self.parameters[probability] = cells.name(symbol)
+        elif error := next(filter(cells.is_error, values), None):
+            raise fault(line, f"{quoted(error)} is a spreadsheet's error; mend that cell")
         elif all(values):
-            if self.footer:
-                raise _incomplete(*self.footer[0])
             if any(row[self.width :]):
                 raise self._too_wide(line, row)
-            names = map(cells.name, (source, target, symbol))
-            self.edges.append(Edge._make((line, *names, self._formula(line, probability), 0)))
+            self.edges.append(Edge(line, source, target, symbol, self._formula(line, probability)))
             require_edges(len(self.edges))
         elif any(values) and not next(filter(None, row)).startswith("#"):
-            if sum(map(bool, values[:3])) > 1 or any(d in "".join(values) for d in "\r\n"):
-                raise _incomplete(line, values)
-            self.footer.append((line, values))
+            self.partial.append((line, values))
 
     def _too_wide(self, line: int, row: list[str]) -> InvalidModel:
         text = self.header.delimiter.join(row[self.width - 1 :])
@@ -183,20 +180,40 @@ class _Body:
             self.formulas[cell] = f"({text})/100" if self.percent and "%" not in text else text
         return self.formulas[cell]
 
+    def _is_remark(self, line: int, values: list[str], states: Container[str]) -> bool:
+        """Whether a row with empty cells is a heading, a total or a note, and no broken edge."""
+        source, target, symbol, probability = values
+        filled = list(filter(None, values))
+        if not self.edges or any("\n" in cell or "\r" in cell for cell in filled):
+            return False
+        if source in states or target in states or (target if source else symbol and probability):
+            return False
+        if len(filled) == 1:
+            # An edge that was typed with another delimiter lands in one cell.
+            words = re.split(f"[{_DELIMITERS}]+", filled[0])
+            return len(words) < len(COLUMNS) or sum(word in states for word in words) < 2
+        return not self.edges[0].line < line < self.edges[-1].line
+
     def listing(self) -> Listing:
-        sources = {edge.source for edge in self.edges}
-        # Below the last edge stand totals and notes, but a row that names a state is a broken edge.
-        for line, values in self.footer:
-            first = re.split(f"[{_DELIMITERS}]", next(filter(None, values)))
-            if (
-                not self.edges
-                or sources.intersection(values[:2])
-                or (len(first) >= len(COLUMNS) and sources.issuperset(first[:2]))
-            ):
+        edges = self.edges
+        state = cells.names(cell for edge in edges for cell in (edge.source, edge.target))
+        symbol = cells.names([*self.symbols, *(edge.symbol for edge in edges)])
+        for line, values in self.partial:
+            if not self._is_remark(line, values, state):
                 raise _incomplete(line, values)
-        if not self.edges:
+        if not edges:
             raise fault(self.header.line, "there are no edges below the header")
-        return Listing(self.edges, {}, self.symbols, bool(self.symbols), self.parameters)
+        targets = {edge.target for edge in edges}
+        for edge in edges:
+            if edge.source.startswith("#") and edge.source not in targets:
+                raise fault(
+                    edge.line,
+                    f"{quoted(edge.source)} may be a remark or a state; delete the row, or put an "
+                    "apostrophe before the name",
+                )
+        named = [Edge(k, state[a], state[b], symbol[x], p) for k, a, b, x, p, _ in edges]
+        order = [symbol[cell] for cell in self.symbols]
+        return Listing(named, {}, order, bool(order), self.parameters)
 
 
 def _with_floats(edge: Edge) -> Edge:
