@@ -136,7 +136,10 @@ def use_file(text, folder, name):
         assert re.search(r", line \d+", str(error))
         raise
     cm.save(model, folder / "again.csv")
-    assert cm.load(folder / "again.csv") == model
+    try:
+        assert cm.load(folder / "again.csv") == model
+    except cm.InvalidModel as error:
+        raise AssertionError("a saved model does not load") from error
 
 
 def use_certificate(text):
