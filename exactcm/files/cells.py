@@ -1,0 +1,107 @@
+"""Names and numbers as they stand in the cells of a spreadsheet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+from exactcm.algebra.parsing import quoted
+from exactcm.errors import InvalidModel
+
+# A spreadsheet runs what begins with = + - or @, in full width too. A negative integer is harmless.
+_UNSAFE_START = re.compile(r"(?!-[0-9]+\Z)[-=+@'#＝＋－＠]")
+_MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+_DATE = re.compile(
+    rf"\d\d?(?:-|\. ?){_MONTH}(?:-\d+)?|{_MONTH}-\d\d"
+    r"|(?:\d\d?([-/.])\d\d?\1(?:19|20)?\d\d|\d{4}([-/])\d\d?\2\d\d?)(?:[ T][\d:]+)?",
+    re.IGNORECASE,
+)
+_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/[AV]|#{3,}")
+_MISSING = ("n/a", "N/A", "NA", "null", "NULL", "None")
+_FORMATTED = re.compile(r"-?(?:0|[1-9]\d{0,17}|\d)(?:[.,]\d{1,18})?(?:[eE]\+\d\d)?")
+_THOUSANDS = re.compile(r".*[.,]000")
+_DECIMAL_COMMA = re.compile(r"(?<![\w.,])([0-9]*),(?=[0-9])")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\N{WORD JOINER}"
+
+
+def trimmed(cell: str) -> str:
+    return cell.strip().strip(_INVISIBLE).strip()
+
+
+def _whole(cell: str) -> str | None:
+    """The integer that a number format has made into 1.0, 1,00 or 1E+00."""
+    if not _FORMATTED.fullmatch(cell):
+        return None
+    top, bottom = Decimal(cell.replace(",", ".")).as_integer_ratio()
+    return str(top) if bottom == 1 else None
+
+
+def whole_names(column: Iterable[str]) -> dict[str, str]:
+    """The integer in each cell if all hold one, and otherwise nothing."""
+    distinct = set(column)
+    wholes = {cell: whole for cell in distinct if (whole := _whole(cell))}
+    # Beside a plain 1, the cell 1,000 may well be a thousand.
+    alike = len({bool(_THOUSANDS.fullmatch(cell)) for cell in wholes}) == 1
+    return wholes if alike and len(wholes) == len(distinct) else {}
+
+
+def names(column: Iterable[str]) -> dict[str, str]:
+    distinct = set(column)
+    return whole_names(distinct) or {cell: name(cell) for cell in distinct}
+
+
+def is_error(cell: str) -> bool:
+    return bool(_ERROR.fullmatch(cell))
+
+
+def name_cell(name: str) -> str:
+    """The cell that `name` reads back, and that a spreadsheet takes as text."""
+    if name and name == trimmed(name) == (_whole(name) or name) and not _UNSAFE_START.match(name):
+        return name
+    closed = not name or name.endswith("'") or not trimmed(name[-1])
+    return f"'{name}'" if closed else f"'{name}"
+
+
+def name(cell: str) -> str:
+    """The text of a trimmed cell. An apostrophe in front marks text, and another may close it."""
+    if cell.startswith("'"):
+        return cell[1:].removesuffix("'")
+    # Some programs protect text from a spreadsheet by writing it as a formula.
+    return cell[2:-1] if len(cell) > 3 and cell.startswith('="') and cell.endswith('"') else cell
+
+
+def formula_cell(formula: str) -> str:
+    """The same formula without a leading minus sign: 1 - p for -p + 1."""
+    if not formula.startswith("-") and formula not in _MISSING:
+        return formula
+    negative, plus, rest = formula[1:].partition(" + ")
+    first, space, others = rest.partition(" ")
+    return f"{first} - {negative}{space}{others}" if plus else f"({formula})"
+
+
+def formula(cell: str, grouping: str) -> str:
+    """A probability for the parser. `grouping` holds the marks that could separate thousands."""
+    text = name(cell).removeprefix("=")
+    if _DATE.fullmatch(text):
+        raise InvalidModel(
+            f"the probability {quoted(cell)} looks like a date, which a spreadsheet makes of a "
+            "fraction; format the column as text, and type the fraction again"
+        )
+    if text in _MISSING:
+        raise InvalidModel(
+            f"the probability {quoted(cell)} marks a missing value; give a number, or write "
+            f"({text}) for a formula"
+        )
+    if (match := _GROUPED.fullmatch(text)) and match[1] in grouping:
+        raise InvalidModel(
+            f"{quoted(cell)} is ambiguous; write {text.replace(match[1], '')} for the whole number, "
+            f"or {text}0 for the decimal"
+        )
+    return _DECIMAL_COMMA.sub(r"\1.", text) if "," in text else text
+
+
+def significant_digits(text: str) -> int:
+    """Of a plain decimal number."""
+    return len(text.lower().partition("e")[0].replace(".", "").lstrip("+-0"))
