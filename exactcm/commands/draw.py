@@ -1,0 +1,72 @@
+"""`exactcm draw`: the diagram of a model, or of one of its machines, as a file."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from exactcm.algebra.parsing import quoted
+from exactcm.api.drawing import dot, tikz
+from exactcm.api.model import HMM
+from exactcm.commands import options
+from exactcm.errors import Error, InvalidInput
+from exactcm.render import programs
+
+_KINDS = ("tex", "dot", "svg", "pdf", "png")
+_MACHINES = {
+    "model": lambda model: model,
+    "epsilon": HMM.epsilon_machine,
+    "mixed": HMM.mixed_states,
+    "bidirectional": HMM.bidirectional_machine,
+}
+
+
+def add(subparsers: Any) -> None:
+    parser = subparsers.add_parser("draw", help="draw a model or one of its machines")
+    options.add_model(parser, default="sns")
+    option = parser.add_argument
+    option("-o", "--output", required=True, metavar="FILE", help=f"ends in .{', .'.join(_KINDS)}")
+    option("--machine", choices=_MACHINES, default="model", help="what to draw (default: model)")
+    option("--first", type=int, default=3, help="how many members of a family (default: 3)")
+    option("--digits", type=int, help="round the probabilities that are numbers")
+    option("--no-probabilities", action="store_true", help="label arrows with symbols alone")
+    option("--tikz", action="store_true", help="make .pdf or .png with pdflatex, not Graphviz")
+    parser.set_defaults(run=run)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """The old file stays whole until the new one is."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(content)
+            if target.is_file():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+    except OSError as error:
+        raise Error(f"cannot write {quoted(str(path))}: {error.strerror}") from None
+
+
+def run(arguments: argparse.Namespace) -> None:
+    path = Path(arguments.output)
+    kind = path.suffix.lower()[1:]
+    if kind not in _KINDS:
+        raise InvalidInput(f"{quoted(path.name)} must end in one of .{', .'.join(_KINDS)}")
+    if arguments.tikz and kind in ("dot", "svg"):
+        raise InvalidInput(f"--tikz makes .tex, .pdf or .png, not .{kind}")
+    value = _MACHINES[arguments.machine](options.model_from(arguments))
+    style = {
+        "first": arguments.first,
+        "probabilities": not arguments.no_probabilities,
+        "digits": arguments.digits,
+    }
+    if arguments.tikz or kind == "tex":
+        source, convert = tikz(value, document=True, **style), programs.from_latex
+    else:
+        source, convert = dot(value, **style), programs.from_dot
+    _replace(path, source.encode() if kind in ("tex", "dot") else convert(source, kind))
