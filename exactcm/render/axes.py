@@ -1,0 +1,64 @@
+"""What the plots share: matplotlib, which is imported on first use, and its text."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from exactcm.errors import Error, InvalidInput
+from exactcm.render.document import Math
+from exactcm.render.escaping import terminal_text
+from exactcm.render.printers import latex_name
+
+
+class MissingExtra(Error, ImportError):
+    """An optional package is not installed."""
+
+
+def module(name: str) -> Any:
+    try:
+        return importlib.import_module(f"matplotlib.{name}")
+    except ImportError as error:
+        raise MissingExtra(
+            f"plots need matplotlib: pip install 'exactcm[plot]' ({error})"
+        ) from None
+
+
+def check(ax: Any) -> None:
+    """Called before a computation, so that none is wasted."""
+    kind = module("axes").Axes
+    if ax is not None and not isinstance(ax, kind):
+        raise InvalidInput(f"ax must be matplotlib axes, not a value of type {type(ax).__name__}")
+
+
+def given_or_new(ax: Any, projection: str | None = None) -> Any:
+    if ax is not None:
+        return ax
+    figure = module("pyplot").figure(figsize=(5.2, 3.8), layout="constrained")
+    return figure.add_subplot(projection=projection)
+
+
+def literal(name: object) -> str:
+    """A user's name, safe from mathtext. A legend would drop a name that begins with _."""
+    text = terminal_text(str(name)).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def typeset(name: Math) -> str:
+    """As a formula, if mathtext knows its commands, and otherwise as text."""
+    code = f"${name.latex}$"
+    try:
+        if code.count("$") == 2:
+            module("mathtext").MathTextParser("path").parse(code)
+            return code
+    except ValueError:
+        pass
+    return literal(name.text)
+
+
+def parameter(name: str) -> str:
+    return typeset(Math(name, latex_name(name)))
+
+
+def whole_ticks(axis: Any) -> None:
+    axis.set_major_locator(module("ticker").MaxNLocator(integer=True))
