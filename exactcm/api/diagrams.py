@@ -17,7 +17,7 @@ from exactcm.api.base import is_small
 from exactcm.api.family import Run
 from exactcm.errors import InvalidInput
 from exactcm.render import notation
-from exactcm.render.diagram import Builder, Label, Node, called, is_short, raised
+from exactcm.render.diagram import Builder, Label, Node, called, fits_legend, is_short, raised
 from exactcm.render.document import Math
 from exactcm.theory.labels import Labels
 from exactcm.theory.machine import Machine, Place
@@ -157,17 +157,17 @@ class _Unifilar:
         values = [orbit.weights((symbol,))[k] / orbit.weights()[k] for k in range(count)]
         if not self.style.probabilities:
             return [*(None if value else 0 for value in values), None]
-        name, least = None, 0
+        name, least, last = None, 0, None
         if is_small(orbit.weights()):
             last, least = _general(family, self.model.alphabet[symbol], n, family.start + count)
-            if not is_short(last):
-                note = ["for ", notation.joined(n, notation.AT_LEAST, sympy.Integer(least))]
-                name = builder.named(last, n.name, note)
-                last = called(name, n.name)
-        else:
+        if last is None or not fits_legend(last):
             given = notation.joined(Math(" | ", r"\mid"), state_name(self.machine, self._last(row)))
             emitted = notation.label(self.model.alphabet[symbol])
             last = notation.applied(notation.plain("P"), emitted, given)
+        elif not is_short(last):
+            note = ["for ", notation.joined(n, notation.AT_LEAST, sympy.Integer(least))]
+            name = builder.named(last, n.name, note)
+            last = called(name, n.name)
         chances: list[Any] = []
         for k, value in enumerate(values, family.start):
             is_rounded = self.style.digits and field.constant(value) is not None

@@ -17,7 +17,7 @@ from exactcm.render import programs
 from exactcm.render import tikz as tikz_writer
 from exactcm.render.diagram import Builder, Capacity, Diagram
 
-_NOTEBOOK = Capacity("notebook", states=20, transitions=48)
+_NOTEBOOK = Capacity("notebook", states=20, transitions=32)
 _NOTEBOOK_SECONDS = 3.0
 _NOTEBOOK_LEGEND = 10
 _NOTEBOOK_VALUE = 24

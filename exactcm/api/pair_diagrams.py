@@ -11,10 +11,11 @@ from exactcm.algebra import expressions
 from exactcm.algebra.expressions import unused_symbol
 from exactcm.api.diagrams import Style, add_model, state_name
 from exactcm.render import notation
-from exactcm.render.diagram import Builder, Label, Node, called, is_short
+from exactcm.render.diagram import Builder, Label, Node, called, fits_legend, is_short, length
 from exactcm.render.document import Equation, Math
 from exactcm.theory.machine import Machine, Place
 
+_LONGEST_EXPANDED = 300
 _LEADS_TO = Math("→", r"\to")
 
 
@@ -34,6 +35,16 @@ def _kind(place: Place, kinds: list[Place]) -> Place:
     return place if place.family is None else next(k for k in kinds if k.family == place.family)
 
 
+def _quotient(above: list[sympy.Expr], below: list[sympy.Expr]) -> sympy.Expr:
+    """Equal factors cancel, though their exponents may be written differently."""
+    for a, b in product(above, below):
+        is_modest = max(length(a), length(b)) <= _LONGEST_EXPANDED
+        if a in above and b in below and is_modest and sympy.expand(a - b) == 0:
+            above.remove(a)
+            below.remove(b)
+    return sympy.powsimp(sympy.Mul(*above) / sympy.Mul(*below), combine="exp")
+
+
 def _add_infinite(builder: Builder, style: Style, machine: Any) -> None:
     """A node stands for every pair of members of two families, and an arrow for a numbered rule.
 
@@ -46,7 +57,7 @@ def _add_infinite(builder: Builder, style: Style, machine: Any) -> None:
     m = unused_symbol(sympy.Symbol("m", **n.assumptions0), (*names, n.name))
     ahead, behind = _kinds(forward, n), _kinds(backward, m)
     builder.capacity.require(len(ahead) * len(behind))
-    rules = 0
+    rules: list[Equation] = []
     for s, x, next_r in product(ahead, range(len(alphabet)), behind):
         next_s, r = forward.move(s, x), backward.move(next_r, x)
         if next_s is None or r is None:
@@ -58,17 +69,19 @@ def _add_infinite(builder: Builder, style: Style, machine: Any) -> None:
         for pair in ends:
             if pair not in builder:
                 builder.node(pair, Node(_pair_name(machine, *pair)))
-        rules += 1
         chance: Any = None
         if style.probabilities:
-            chance = flow / machine._flow(next_s, ()) * after / before
+            chance = _quotient([flow, after], [machine._flow(next_s, ()), before])
             indices = ", ".join(index.name for index in (n, m) if chance.has(index))
-            if not is_short(chance):
+            if not fits_legend(chance):
+                chance = None
+            elif not is_short(chance):
                 chance = called(builder.named(chance, indices), indices)
-        tag = Math(f"rule {rules}", rf"\text{{rule {rules}}}")
+        tag = notation.label(f"rule {len(rules) + 1}")
         source, target = _pair_name(machine, s, r), _pair_name(machine, next_s, next_r)
-        builder.note(Equation([tag, ": ", source], target, relation=_LEADS_TO))
+        rules.append(Equation([tag, ": ", source], target, relation=_LEADS_TO))
         builder.arrow(ends[0], ends[1], Label(notation.label(alphabet[x]), chance, tag))
+    builder.explain(rules)
 
 
 def add_bidirectional(builder: Builder, style: Style, machine: Any) -> None:

@@ -164,11 +164,11 @@ def states(
     if singles:
         # Beside a family, the bars stand to the left of n = 0, at the scale of its axis.
         gap = max(1, last / max(8, len(singles)))
-        places = gap * (np.arange(len(singles)) - len(singles) * bool(families))
+        bars = gap * (np.arange(len(singles)) - len(singles) * bool(families))
         weights = np.array([float(single.point.weight) for single in singles])
         shade = {"color": "0.6", "label": "single states"} if families else {}
-        ax.bar(places, weights, 0.7 * gap, **shade)
-        named = list(places) if len(singles) <= _MOST_NAMED_BARS else []
+        ax.bar(bars, weights, 0.7 * gap, **shade)
+        named = list(bars) if len(singles) <= _MOST_NAMED_BARS else []
         names = [state_name(machine, Place(None, i)) for i in range(len(named))]
         numbers = [n for n in ax.get_xticks() if families and 0 <= n <= last]
         texts = [name.text for name in names]

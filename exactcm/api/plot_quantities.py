@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,10 +14,12 @@ from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.reading import parameter_name
 from exactcm.api.base import quickly, whole_number
 from exactcm.api.functions import NumpyFunction, as_floats, lambdify, warn
+from exactcm.api.measures import Anatomy
 from exactcm.api.quantity import Quantity
 from exactcm.errors import InvalidInput
 from exactcm.quantities.points import Floats
 from exactcm.render import axes, notation
+from exactcm.theory import continuous
 from exactcm.theory.labels import listed
 
 _POINTS = {1: 201, 2: 61}
@@ -36,7 +39,7 @@ def _named(value: Any) -> list[tuple[str, Quantity]]:
             raise InvalidInput(
                 f"expected one or more quantities, not a value of type {type(item).__name__}"
             )
-    if isinstance(value, Mapping) and not hasattr(value, "_describe"):
+    if isinstance(value, Mapping) and not isinstance(value, Anatomy):
         return list(zip(map(axes.literal, value), items, strict=True))
     return [(axes.typeset(item._name), item) for item in items]
 
@@ -47,6 +50,8 @@ def _is_many(value: Any) -> bool:
 
 def _unit(quantity: Quantity) -> str:
     name = quantity._name.text
+    if any(continuous.ENTROPY_RATE in part.measure.arguments for _, part in quantity._parts):
+        return "bits per unit time"
     if name.startswith(notation.H_MU.text) or name in ("ρμ", "rμ", "bμ"):
         return "bits per symbol"
     return "bit-symbols" if name == "T" else "bits"
@@ -112,9 +117,11 @@ def _curves(
     values = _values(function, [x], is_quiet)
     nearby = function.evaluate([x + _nudge(x)])[0]
     jumps = _jumps(values, nearby)
+    kept = np.isin(x, grid) | jumps.any(axis=0) | np.isnan(values).any(axis=0)
+    x, values, nearby, jumps, nudge = (a[..., kept] for a in (x, values, nearby, jumps, _nudge(x)))
     where = jumps.any(axis=0)
     further = nearby.copy()
-    further[:, where] = function.evaluate([(x + 4 * _nudge(x))[where]])[0]
+    further[:, where] = function.evaluate([(x + 4 * nudge)[where]])[0]
     limits = np.where(_jumps(nearby, further), np.nan, nearby)
 
     ax = axes.given_or_new(ax)
@@ -161,6 +168,7 @@ def _map(
         ax.plot_surface(X, Y, smooth.filled(np.nan), cmap="viridis", rcount=len(y), ccount=len(x))
         ax.scatter(X[jumps], Y[jumps], values[jumps], s=4, color="black")
         ax.set_zlabel(title)
+        ax.locator_params(nbins=4, prune="lower")
         ax.set_box_aspect(None, zoom=0.85)
     else:
         scales = ["log" if name in logs else "linear" for name in grids]
@@ -245,9 +253,7 @@ def quantity(
         )
         for name in names
     }
-    budget.require(
-        "length", np.prod([len(g) for g in grids.values()]), "a plot of that many points"
-    )
+    budget.require("length", math.prod(map(len, grids.values())), "a plot of that many points")
 
     # Where the range was our choice, it is no news that part of it has no model.
     is_quiet = any(name not in given for name in names)

@@ -82,6 +82,10 @@ def is_short(formula: sympy.Expr) -> bool:
     return length(formula) <= _LONGEST_LABEL
 
 
+def fits_legend(formula: sympy.Expr) -> bool:
+    return length(formula) <= _LONGEST_FORMULA
+
+
 class Builder:
     """Collects nodes and transitions. A formula too long for an arrow goes to the legend."""
 
@@ -115,8 +119,8 @@ class Builder:
             _require_name(label.symbol)
             labels.append(label)
 
-    def note(self, line: Equation) -> None:
-        self._legend.append(line)
+    def explain(self, lines: Iterable[Equation]) -> None:
+        self._legend += lines
 
     def shortened(self, formula: sympy.Expr) -> Math | sympy.Expr:
         return formula if is_short(formula) else self.named(formula)
@@ -125,9 +129,9 @@ class Builder:
         """The name that the legend gives to a formula, without its arguments."""
         if (formula, arguments) in self._names:
             return self._names[formula, arguments]
-        if (size := length(formula)) > _LONGEST_FORMULA:
+        if not fits_legend(formula):
             raise LimitExceeded(
-                f"a probability has {size:,} characters, and a diagram holds at most "
+                f"a probability has {length(formula):,} characters, and a diagram holds at most "
                 f"{_LONGEST_FORMULA:,}; give the parameters values and round with `digits`, or "
                 "leave the probabilities out"
             )

@@ -85,7 +85,7 @@ class _Router:
             if self.in_row[source] and self.in_row[target] and a.imag == b.imag:
                 # Steps along a row are straight, and returns pass on the side away from other rows.
                 outer = -1 if a.imag == self.top > self.bottom else 1
-                cost += _OVERLAP * (_BENDS != 0) if a.real < b.real else 6 * (outer * _BENDS <= 0)
+                cost += _OVERLAP * (_BENDS != 0) if a.real < b.real else 12 * (outer * _BENDS <= 0)
             elif (target, source) in self.ends:
                 cost += 2 * (_BENDS == 0) + 5 * (_BENDS < 0)
         knots = [self._border(source, first), first, second, self._border(target, second)]
@@ -181,7 +181,7 @@ def layout(diagram: Diagram, nodes: Points, labels: Points, is_round: bool) -> L
     unit = 2 * nodes.real.max() + max(1.4, min(2.2, 2 * labels.real.max(initial=0)))
     tried = []
     # A large diagram takes fewer and longer strides, since each try costs more.
-    for widening in range(0, _WIDENINGS, 1 + len(labels) // 40):
+    for widening in range(0, _WIDENINGS, 1 + len(labels) // 24):
         router = _Router(diagram, places * unit * 1.17**widening, nodes, labels, is_round)
         tried.append(router.solve(clock))
         if not tried[-1].overlaps:
