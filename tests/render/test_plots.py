@@ -1,0 +1,152 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import exactcm as cm
+from exactcm import catalog
+
+pytestmark = pytest.mark.usefixtures("pyplot")
+
+SNS = catalog.sns()
+C, H = SNS.statistical_complexity(), SNS.entropy_rate()
+
+
+def test_a_curve_has_the_exact_values_on_the_given_axes(pyplot):
+    _, ax = pyplot.subplots()
+    assert cm.plot(H, p=[0.25, 0.5], q="1/3", ax=ax) is ax
+    [line] = ax.lines
+    assert line.get_ydata() == pytest.approx([float(H.subs(p=p, q="1/3")) for p in (0.25, 0.5)])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$p$", r"$h_\mu$ (bits per symbol)")
+
+
+def test_a_jump_is_a_dot_and_no_line_leads_to_it():
+    curve, circles, dots = cm.plot(C, q="1/2").lines
+    assert dots.get_xydata() == pytest.approx(np.array([[0, 0], [1, float(C.subs(p=1, q="1/2"))]]))
+    assert np.isnan(curve.get_ydata()[0])
+    assert curve.get_ydata()[-1] == circles.get_ydata()[-1] == pytest.approx(2.2516, abs=1e-4)
+
+
+def test_a_jump_between_grid_points_is_found():
+    curve, _, dots = cm.plot(
+        catalog.markov_chain().statistical_complexity(), p_0="1/3", p_1=(0.1, 0.9)
+    ).lines
+    assert dots.get_xydata() == pytest.approx(np.array([[1 / 3, 0]]))
+    assert curve.get_ydata().min() > 0.5
+
+
+def test_a_curve_is_broken_at_a_pole():
+    x, y = cm.plot(catalog.biased_coin().entropy_rate() / "3*p - 1").lines[0].get_data()
+    assert x[np.isnan(y)] == pytest.approx([1 / 3])
+
+
+def test_a_logarithmic_axis_and_a_legend():
+    ax = cm.plot({"_$a$": C, "rate": H}, {"p": (1e-4, 0.1), "q": 0.5}, log=True, points=4)
+    assert ax.get_xscale() == "log"
+    assert ax.lines[0].get_xdata() == pytest.approx([1e-4, 1e-3, 1e-2, 0.1])
+    assert len(ax.get_legend().get_texts()) == 2
+    ax.figure.canvas.draw()
+
+
+def test_the_first_parameter_of_a_map_is_horizontal():
+    rate = catalog.odd().entropy_rate()
+    ax = cm.plot(rate, q=[0.1, 0.2, 0.3], p=[0.5, 0.9])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$q$", "$p$")
+    assert ax.collections[0].get_array()[1, 2] == pytest.approx(float(rate.subs(p=0.9, q=0.3)))
+    assert cm.plot(rate, surface=True, points=5).get_zlabel() == r"$h_\mu$ (bits per symbol)"
+
+
+def test_a_range_that_is_partly_invalid_warns():
+    with pytest.warns(RuntimeWarning, match="negative"):
+        y = cm.plot(H, p=[0.25, 0.5, 2], q=0.5).lines[0].get_ydata()
+    assert list(np.isnan(y)) == [False, False, True]
+
+
+def test_convergence():
+    model = SNS.subs(p="1/2", q="1/2")
+    estimates, limit = cm.plot(SNS, p=0.5, q=0.5, length=3).lines
+    assert estimates.get_ydata() == pytest.approx([float(model.entropy_rate(L)) for L in range(4)])
+    assert limit.get_ydata() == pytest.approx([float(model.entropy_rate())] * 4)
+    entropies, asymptote = cm.plot.convergence(catalog.golden_mean("1/2"), block=True).lines
+    assert entropies.get_ydata()[1:] == pytest.approx(asymptote.get_ydata()[1:])
+
+
+def test_convergence_without_a_formula_shows_bounds():
+    ax = cm.plot(catalog.mess3("1/20", "17/20"), length=2)
+    assert "bounds" in ax.get_legend().get_texts()[1].get_text()
+
+
+def test_single_states_and_a_family_together_have_weight_one():
+    machine = catalog.ternary_syncable("1/3", "1/4", "1/2").reverse().epsilon_machine()
+    ax = cm.plot(machine, members=200)
+    bars, (n, weights) = [bar.get_height() for bar in ax.patches], ax.lines[0].get_data()
+    assert bars == pytest.approx([float(p) for p in machine.stationary().values()])
+    assert weights[5] == pytest.approx(float(machine.families[0].pi[int(n[5])]))
+    assert sum(bars) + sum(weights) == pytest.approx(1)
+
+
+def test_a_slow_family_is_followed_until_it_is_small():
+    [line] = cm.plot(SNS.epsilon_machine().family("0 1^n"), p=1e-6, q=2e-6).lines
+    assert np.trapezoid(line.get_ydata(), line.get_xdata()) == pytest.approx(1, abs=0.01)
+
+
+def test_the_simplex_of_mess3():
+    ax = cm.plot(catalog.mess3("1/20", "4/5"), kind="simplex", length=1)
+    # After one symbol, its state has probability 4/5 and the others 1/10.
+    points = [complex(*dots.get_offsets()[0]) for dots in ax.collections]
+    assert points == pytest.approx([*0.7j * np.exp(2j * np.pi * np.arange(3) / 3), 0])
+    dense = cm.plot.simplex(catalog.mess3("1/20", "4/5"), points=1000)
+    assert sum(len(dots.get_offsets()) for dots in dense.collections) == sum(3**k for k in range(6))
+
+
+def test_the_simplex_of_two_states_has_the_exact_beliefs():
+    mixed = catalog.even("1/2").mixed_states()
+    drawn = {round(x, 9) for dots in cm.plot(mixed).collections for x, _ in dots.get_offsets()}
+    assert drawn == {round(float(mixed.belief(state)["B"]), 9) for state in mixed.states}
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: cm.plot(3), "type int"),
+        (lambda: cm.plot([]), "one or more quantities"),
+        (lambda: cm.plot(C, kind="pie"), "no kind 'pie'"),
+        (lambda: cm.plot(C, r=(0, 1)), "no parameter 'r'"),
+        (lambda: cm.plot(C, p=0.5, q=0.5), "there are 0"),
+        (lambda: cm.plot([C, H]), "one quantity at a time"),
+        (lambda: cm.plot(C, p=(0, 1), log=True), "positive values of p"),
+        (lambda: cm.plot(C, p=(1, 1)), "needs a range"),
+        (lambda: cm.plot(C, p=(2, 3)), "no valid ergodic model"),
+        (lambda: cm.plot(C, points=10**6), "limit length"),
+        (lambda: cm.plot(C, q=0.5, surface=True), "two parameters"),
+        (lambda: cm.plot(C, ax="left"), "matplotlib axes"),
+        (lambda: cm.plot(SNS), "give them values"),
+        (lambda: cm.plot.states(C), "a model or a machine"),
+        (lambda: cm.plot.frontier(SNS), "prediction_frontier"),
+        (lambda: cm.plot.simplex(catalog.fair_coin()), "hidden states"),
+        (lambda: cm.plot.simplex(catalog.mess3(0.1, 0.8), length=30), "raise `points`"),
+    ],
+)
+def test_bad_input_is_named_and_opens_no_figure(pyplot, call, message):
+    with pytest.raises(cm.Error, match=message):
+        call()
+    assert not pyplot.get_fignums()
+
+
+def test_matplotlib_is_imported_late_and_its_absence_is_explained():
+    script = """
+import sys, exactcm as cm
+assert "matplotlib" not in sys.modules
+sys.modules["matplotlib"] = None
+try:
+    cm.plot(cm.catalog.fair_coin())
+except cm.Error as error:
+    print(error)
+"""
+    root = Path(cm.__file__).parent.parent
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=root, capture_output=True, timeout=120
+    )
+    assert b"exactcm[plot]" in done.stdout, done.stderr
