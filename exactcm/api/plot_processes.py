@@ -165,7 +165,7 @@ def states(
         # Beside a family, the bars stand to the left of n = 0, at the scale of its axis.
         gap = max(1, last / max(8, len(singles)))
         bars = gap * (np.arange(len(singles)) - len(singles) * bool(families))
-        weights = np.array([float(single.point.weight) for single in singles])
+        weights = np.array([float(point.weight) for point in machine.states.points])
         shade = {"color": "0.6", "label": "single states"} if families else {}
         ax.bar(bars, weights, 0.7 * gap, **shade)
         named = list(bars) if len(singles) <= _MOST_NAMED_BARS else []

@@ -61,7 +61,9 @@ def test_a_family_is_its_first_states_an_ellipsis_and_state_n():
 
 
 @pytest.mark.parametrize("first", [1, 4])
-@pytest.mark.parametrize("name", ["sns", "binary_syncable", "ternary_syncable", "two_groups"])
+@pytest.mark.parametrize(
+    "name", ["sns", "binary_syncable", "ternary_syncable", "alternating_renewal"]
+)
 def test_labels_of_families_are_ratios_of_word_probabilities(name, first):
     model = catalog.get(name)()
     values = {p: sympy.Rational(1, k) for k, p in enumerate(model.parameters, 3)}

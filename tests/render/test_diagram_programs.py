@@ -55,7 +55,8 @@ def gallery():
         catalog.rip().bidirectional_machine(),
         catalog.sns().mixed_states(),
         catalog.sns().bidirectional_machine(),
-        catalog.two_groups("1/2", "1/3").epsilon_machine(),
+        catalog.alternating_renewal().epsilon_machine(),
+        catalog.biased_states(3, 1, 1, "1/10").epsilon_machine(),
         odd_symbols.epsilon_machine(),
     ]
 
