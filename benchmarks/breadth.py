@@ -59,7 +59,7 @@ def hidden(size):
 
 def symbolic(count):
     return build(
-        models.with_parameters(models.syncable(max(count - 1, 2), 2, seed=7, degree=1), count)
+        models.with_parameters(models.syncable(count + 1, 2, seed=7, degree=1), count)
     )
 
 

@@ -50,12 +50,10 @@ def syncable(hidden, symbols, seed=0, degree=4, floats=False):
 def with_parameters(edges, count):
     """The first two edges of some states share their probability as p_k to 1 - p_k."""
     edges = [list(edge) for edge in edges]
-    firsts = [
-        k
-        for k in range(len(edges) - 1)
-        if edges[k][0] == edges[k + 1][0] and (not k or edges[k - 1][0] != edges[k][0])
-    ]
-    for number, k in enumerate(firsts[:count]):
+    firsts = [k for k in range(len(edges) - 1) if edges[k][0] == edges[k + 1][0]]
+    pairs = [k for k in firsts if k - 1 not in firsts]
+    assert len(pairs) >= count, "too few states branch"
+    for number, k in enumerate(pairs[:count]):
         total = edges[k][3] + edges[k + 1][3]
         edges[k][3], edges[k + 1][3] = f"({total})*p{number}", f"({total})*(1 - p{number})"
     return edges

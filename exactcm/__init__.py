@@ -4,18 +4,21 @@ from exactcm import catalog
 from exactcm.algebra.expressions import n, t, z
 from exactcm.api.bidirectional import BidirectionalMachine
 from exactcm.api.continuous import ContinuousLimit
+from exactcm.api.drawing import dot, tikz
 from exactcm.api.family import Family
 from exactcm.api.functions import lambdify, parameters
 from exactcm.api.machines import EpsilonMachine, MixedStates
 from exactcm.api.model import HMM
 from exactcm.api.output import latex
+from exactcm.api.plot import plot
 from exactcm.api.proof import AnyProcess, Proof, prove
 from exactcm.api.quantity import Quantity
 from exactcm.api.sequence import Sequence
 from exactcm.api.sweep import sweep
 from exactcm.budget import limits
 from exactcm.errors import Error, InvalidInput, InvalidModel, LimitExceeded, NotErgodic, Undecided
-from exactcm.files.models import load
+from exactcm.files.conversions import from_networkx, to_networkx, to_numpy
+from exactcm.files.models import load, save
 from exactcm.quantities.functions import H, eta
 
 __version__ = "0.1.0"
@@ -39,15 +42,22 @@ __all__ = [
     "Sequence",
     "Undecided",
     "catalog",
+    "dot",
     "eta",
+    "from_networkx",
     "lambdify",
     "latex",
     "limits",
     "load",
     "n",
     "parameters",
+    "plot",
     "prove",
+    "save",
     "sweep",
     "t",
+    "tikz",
+    "to_networkx",
+    "to_numpy",
     "z",
 ]

@@ -17,7 +17,9 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,12 +32,18 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     assert not blocks(page, "python"), "examples are pycon blocks, so that they run"
     report = []
     test = doctest.DocTestParser().get_doctest(source, {}, page.name, str(page), 0)
-    assert not doctest.DocTestRunner(optionflags=FLAGS).run(test, out=report.append).failed, "".join(report)
+    assert not doctest.DocTestRunner(optionflags=FLAGS).run(test, out=report.append).failed, (
+        "".join(report)
+    )
     for block in blocks(page, "console"):
-        for command, expected in re.findall(r"^\$ exactcm (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
+        for command, expected in re.findall(
+            r"^\$ exactcm (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE
+        ):
             capsys.readouterr()
             assert main(shlex.split(command)) == 0
-            assert doctest.OutputChecker().check_output(expected, capsys.readouterr().out, FLAGS), command
+            assert doctest.OutputChecker().check_output(expected, capsys.readouterr().out, FLAGS), (
+                command
+            )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -46,8 +54,21 @@ def test_links(page):
 
 def test_the_reference_names_everything_public():
     text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    classes = [cm.HMM, cm.EpsilonMachine, cm.MixedStates, cm.Family, cm.Sequence, cm.Quantity, cm.Proof, cm.ContinuousLimit, cm.BidirectionalMachine]
-    names = {*cm.__all__, *(name for kind in classes for name in dir(kind) if not name.startswith("_"))}
+    classes = [
+        cm.HMM,
+        cm.EpsilonMachine,
+        cm.MixedStates,
+        cm.Family,
+        cm.Sequence,
+        cm.Quantity,
+        cm.Proof,
+        cm.ContinuousLimit,
+        cm.BidirectionalMachine,
+    ]
+    names = {
+        *cm.__all__,
+        *(name for kind in classes for name in dir(kind) if not name.startswith("_")),
+    }
     assert not {name for name in names if not re.search(rf"[`.]{name}\b", text)}
 
 
@@ -59,5 +80,7 @@ def test_the_catalog_page_is_current():
 
 def test_each_difference_from_the_report_has_its_test():
     tests = (ROOT / "tests" / "papers" / "test_report.py").read_text(encoding="utf-8")
-    for name in re.findall(r"`(test_\w+)`", (ROOT / "docs" / "differences.md").read_text(encoding="utf-8")):
+    for name in re.findall(
+        r"`(test_\w+)`", (ROOT / "docs" / "differences.md").read_text(encoding="utf-8")
+    ):
         assert f"def {name}(" in tests

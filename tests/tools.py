@@ -1,4 +1,4 @@
-"""Tests that need an extra skip without it, unless EXACTCM_REQUIRE_TOOLS=1 says that it must be there."""
+"""A test that lacks a program or an extra is skipped, unless EXACTCM_REQUIRE_TOOLS=1."""
 
 import importlib
 import os
@@ -6,7 +6,14 @@ import os
 import pytest
 
 
-def extra(module):
+def missing(what):
     if os.environ.get("EXACTCM_REQUIRE_TOOLS") == "1":
-        return importlib.import_module(module)
-    return pytest.importorskip(module, reason=f"{module} is not installed")
+        pytest.fail(f"{what} is missing, and EXACTCM_REQUIRE_TOOLS=1", pytrace=False)
+    pytest.skip(f"{what} is missing")
+
+
+def extra(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return missing(f"the package {name}")

@@ -42,6 +42,11 @@ def to_sympy(field: Field, value: Scalar) -> sympy.Expr:
         return rational(constant)
     assert isinstance(field, RationalFunctions)
     scale, factors = field.factor(value)
+    for index, (factor, exponent) in enumerate(factors):
+        # Write p + q - p q, and not -(p q - p - q).
+        signs = [coefficient > 0 for coefficient in factor.numerator.coeffs()]
+        if scale < 0 and exponent % 2 and 2 * sum(signs) < len(signs):
+            scale, factors[index] = -scale, (-factor, exponent)
     parts = [polynomial(field, factor.numerator) ** exponent for factor, exponent in factors]
     return sympy.Mul(rational(scale), *parts)
 

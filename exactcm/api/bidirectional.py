@@ -13,6 +13,7 @@ from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.sequences import CFinite
 from exactcm.api.base import Distribution, Result, is_small, parameter_values, quickly, shown, table
+from exactcm.api.drawing import notebook_html
 from exactcm.api.measures import ProcessResult
 from exactcm.api.quantity import Quantity
 from exactcm.caching import cached
@@ -225,6 +226,9 @@ class BidirectionalMachine(Result):
             for a, b in pairs
         )
         return [Equation(name, weight) for name, weight in weights if weight != 0]
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self) or super()._repr_html_()
 
     def _describe(self, brief: bool) -> list[Block]:
         field, runs = self._process.field, self._both.forward.runs + self._both.backward.runs

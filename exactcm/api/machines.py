@@ -10,6 +10,7 @@ import sympy
 from exactcm.algebra.expressions import to_sympy
 from exactcm.api.base import Distribution, parameter_values, quickly, shown, table
 from exactcm.api.conditions import Conditions
+from exactcm.api.drawing import notebook_html
 from exactcm.api.family import Family, MixedFamily, Run
 from exactcm.api.measures import ProcessResult
 from exactcm.caching import cached
@@ -100,6 +101,9 @@ class UnifilarMachine(ProcessResult):
 
     def _overview(self, brief: bool) -> list[Block]:
         raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self) or super()._repr_html_()
 
     def _describe(self, brief: bool) -> list[Block]:
         field, blocks = self._process.field, self._overview(brief)

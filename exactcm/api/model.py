@@ -16,6 +16,7 @@ from exactcm.algebra.sparse import Matrix
 from exactcm.api.base import Distribution, parameter_values, shown, table, whole_number
 from exactcm.api.bidirectional import BidirectionalMachine
 from exactcm.api.continuous import ContinuousLimit
+from exactcm.api.drawing import notebook_html
 from exactcm.api.machines import EpsilonMachine, MixedStates
 from exactcm.api.measures import ProcessResult
 from exactcm.api.sequence import Sequence
@@ -263,6 +264,9 @@ class HMM(ProcessResult, is_model=True):
 
     def is_periodic(self) -> bool:
         return self.period() > 1
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self) or super()._repr_html_()
 
     def _describe(self, brief: bool) -> list[Block]:
         model = self._model

@@ -24,7 +24,8 @@ def frontier(value: Any, /, *, ax: Any = None, label: str | None = None) -> Any:
     axes.check(ax)
     if not isinstance(value, HasFrontier):
         raise InvalidInput(
-            f"expected a result of cm.prediction_frontier, not a value of type {type(value).__name__}"
+            "expected a result of cm.prediction_frontier, not a value of type "
+            f"{type(value).__name__}"
         )
     x, y = zip(*((float(p.complexity), float(p.prescience)) for p in value.points), strict=True)
     ax = axes.given_or_new(ax)

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +10,8 @@ from exactcm.algebra.parsing import quoted
 from exactcm.api.drawing import dot, tikz
 from exactcm.api.model import HMM
 from exactcm.commands import options
-from exactcm.errors import Error, InvalidInput
+from exactcm.errors import InvalidInput
+from exactcm.files.saving import replace_file
 from exactcm.render import programs
 
 _KINDS = ("tex", "dot", "svg", "pdf", "png")
@@ -38,20 +36,6 @@ def add(subparsers: Any) -> None:
     parser.set_defaults(run=run)
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """The old file stays whole until the new one is."""
-    target = path.resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(content)
-            if target.is_file():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-    except OSError as error:
-        raise Error(f"cannot write {quoted(str(path))}: {error.strerror}") from None
-
-
 def run(arguments: argparse.Namespace) -> None:
     path = Path(arguments.output)
     kind = path.suffix.lower()[1:]
@@ -69,4 +53,4 @@ def run(arguments: argparse.Namespace) -> None:
         source, convert = tikz(value, document=True, **style), programs.from_latex
     else:
         source, convert = dot(value, **style), programs.from_dot
-    _replace(path, source.encode() if kind in ("tex", "dot") else convert(source, kind))
+    replace_file(path, source.encode() if kind in ("tex", "dot") else convert(source, kind))

@@ -28,6 +28,12 @@ def add_model(parser: argparse.ArgumentParser, default: str | None = None) -> No
         metavar="NAME=VALUE",
         help="give a parameter a value, such as p=1/3",
     )
+    parser.add_argument(
+        "--normalize", action="store_true", help="scale each row of a file to sum to one"
+    )
+    parser.add_argument(
+        "--encoding", default="utf-8", help="the encoding of a file (default: utf-8)"
+    )
 
 
 def model_from(arguments: argparse.Namespace) -> HMM:
@@ -43,7 +49,9 @@ def model_from(arguments: argparse.Namespace) -> HMM:
                 f"{quoted(arguments.model)} is neither a file nor a catalog name "
                 f"({', '.join(catalog.names())})"
             )
-        return load(arguments.model).subs(values)
+        return load(
+            arguments.model, normalize=arguments.normalize, encoding=arguments.encoding
+        ).subs(values)
     build = catalog.get(arguments.model)
     defaults = {
         name: argument.default for name, argument in inspect.signature(build).parameters.items()

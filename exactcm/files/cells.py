@@ -96,7 +96,8 @@ def formula(cell: str, grouping: str) -> str:
         )
     if (match := _GROUPED.fullmatch(text)) and match[1] in grouping:
         raise InvalidModel(
-            f"{quoted(cell)} is ambiguous; write {text.replace(match[1], '')} for the whole number, "
+            f"{quoted(cell)} is ambiguous; write {text.replace(match[1], '')} for the whole "
+            "number, "
             f"or {text}0 for the decimal"
         )
     return _DECIMAL_COMMA.sub(r"\1.", text) if "," in text else text

@@ -79,7 +79,8 @@ def from_networkx(
         for option, key in (("probability", probability), ("symbol", symbol)):
             if key is not None and key not in data:
                 raise InvalidModel(
-                    f"the edge {quoted(str(start))} -> {quoted(str(end))} has no attribute {key!r}; "
+                    f"the edge {quoted(str(start))} -> {quoted(str(end))} has no attribute "
+                    f"{key!r}; "
                     f"it has {listed(data) or 'none'}, and {option}=... names another"
                 )
         edges.append((start, end, end if symbol is None else data[symbol], data[probability]))

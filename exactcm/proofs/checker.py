@@ -119,8 +119,9 @@ def _fraction(
     expression: tuple[Any, ...], values: Iterable[Scalar], sign: int
 ) -> tuple[Scalar, Scalar]:
     """Numerator and denominator, never cancelled. With sign 1 and orders for values, their orders."""
-    stack, leaves = [], iter(values)
+    stack, leaves, clock = [], iter(values), budget.Clock("checking a proof")
     for item in expression:
+        clock.check()
         if not isinstance(item, str):
             stack.append((next(leaves), 1))
             continue

@@ -14,7 +14,7 @@ from gmpy2 import mpq
 from exactcm.algebra import sparse
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.parsing import quoted
+from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, Substitution, field_for, read
 from exactcm.algebra.sparse import Vector
 from exactcm.errors import InvalidModel
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 def shown(field: Field, value: Scalar) -> str:
     """A number for a message."""
-    if field.size(value) > 12:
+    if field.size(value) > 12 or bits(value) > 2_000:
         constant = field.constant(value)
         return "a long formula" if constant is None else f"about {to_sympy(field, value).evalf(17)}"
     return str(to_sympy(field, value))

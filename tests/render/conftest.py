@@ -1,18 +1,11 @@
-"""Outside programs and extras. A test that lacks one is skipped, unless EXACTCM_REQUIRE_TOOLS=1."""
+"""Outside programs and extras, as fixtures."""
 
 import functools
-import importlib
-import os
 import shutil
 import subprocess
 
 import pytest
-
-
-def _missing(what):
-    if os.environ.get("EXACTCM_REQUIRE_TOOLS") == "1":
-        pytest.fail(f"{what} is missing, and EXACTCM_REQUIRE_TOOLS=1", pytrace=False)
-    pytest.skip(f"{what} is missing")
+import tools
 
 
 @functools.cache
@@ -25,20 +18,14 @@ def _has_tikz():
 @pytest.fixture
 def program():
     """`program("dot")` gives the program's path."""
-    return lambda name: shutil.which(name) or _missing(f"the program {name}")
+    return lambda name: shutil.which(name) or tools.missing(f"the program {name}")
 
 
 @pytest.fixture
 def extra():
     """`extra("nbclient")` gives the module."""
 
-    def load(name):
-        try:
-            return importlib.import_module(name)
-        except ImportError:
-            return _missing(f"the package {name}")
-
-    return load
+    return tools.extra
 
 
 @pytest.fixture
@@ -66,7 +53,7 @@ def pdflatex(program, tmp_path_factory):
 @pytest.fixture
 def tikz(pdflatex):
     """`pdflatex`, where TikZ is installed too."""
-    return pdflatex if _has_tikz() else _missing("the LaTeX package TikZ")
+    return pdflatex if _has_tikz() else tools.missing("the LaTeX package TikZ")
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_images_by_latex(tmp_path, tikz, program, kind):
         (["-o", "old.png", "--first", "0"], "first must be"),
         (["-o", "a.jpg"], "must end in"),
         (["-o", "a.svg", "--tikz"], "not .svg"),
-        (["-o", "nowhere/a.dot"], "cannot write"),
+        (["-o", "nowhere/a.dot"], "nowhere"),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_the_old_file(
