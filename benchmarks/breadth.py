@@ -58,9 +58,7 @@ def hidden(size):
 
 
 def symbolic(count):
-    return build(
-        models.with_parameters(models.syncable(count + 1, 2, seed=7, degree=1), count)
-    )
+    return build(models.with_parameters(models.syncable(count + 1, 2, seed=7, degree=1), count))
 
 
 def sns(_):

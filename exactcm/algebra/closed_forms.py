@@ -75,17 +75,24 @@ def content(field: Field, values: Coefficients) -> Scalar:
 
 
 def polynomial_in(field: Field, coefficients: Coefficients, variable: sympy.Expr) -> sympy.Expr:
-    return sympy.Add(*(to_sympy(field, c) * variable**k for k, c in enumerate(coefficients) if c))
+    return sympy.Add(*(to_sympy(field, c, variable**k) for k, c in enumerate(coefficients) if c))
 
 
-def factored_in(field: Field, coefficients: Coefficients, variable: sympy.Expr) -> sympy.Expr:
-    """A polynomial with its common factor in front."""
+def factored_in(
+    field: Field, coefficients: Coefficients, variable: sympy.Expr, *others: sympy.Expr
+) -> sympy.Expr:
+    """A polynomial with its common factor in front, times any other factors."""
     common = content(field, coefficients)
-    if next((c for c in coefficients if c), None) is not None:
-        first = to_sympy(field, next(c for c in coefficients if c) / common)
-        common = -common if first.could_extract_minus_sign() else common
-    inner = polynomial_in(field, univariate.scale(coefficients, 1 / common), variable)
-    return sympy.Mul(to_sympy(field, common), inner)
+    if to_sympy(
+        field, next(filter(None, coefficients), common) / common
+    ).could_extract_minus_sign():
+        common = -common
+    return to_sympy(
+        field,
+        common,
+        polynomial_in(field, univariate.scale(coefficients, 1 / common), variable),
+        *others,
+    )
 
 
 def rational_expression(field: Field, function: GeneratingFunction, z: sympy.Expr) -> sympy.Expr:
@@ -96,7 +103,7 @@ def rational_expression(field: Field, function: GeneratingFunction, z: sympy.Exp
         scale = -scale if to_sympy(field, scale).could_extract_minus_sign() else scale
         numerator = univariate.scale(numerator, scale**multiplicity)
         below.append(polynomial_in(field, univariate.scale(factor, scale), z) ** -multiplicity)
-    return sympy.Mul(factored_in(field, numerator, z), *below)
+    return factored_in(field, numerator, z, *below)
 
 
 def laplace_expression(field: Field, function: GeneratingFunction, s: sympy.Expr) -> sympy.Expr:
@@ -138,7 +145,7 @@ def ratio(
 
 def _deltas(field: Field, values: Coefficients, n: sympy.Expr, start: int) -> sympy.Expr:
     return sympy.Add(
-        *(to_sympy(field, c) * sympy.KroneckerDelta(n, k) for k, c in enumerate(values, start))
+        *(to_sympy(field, c, sympy.KroneckerDelta(n, k)) for k, c in enumerate(values, start))
     )
 
 
@@ -216,7 +223,7 @@ def _sum_over_roots(
 
     if len(pole.polynomial) == 2:
         root = to_sympy(field, -pole.polynomial[0])
-        return factored_in(field, coefficient(0), variable) * growth(root)
+        return factored_in(field, coefficient(0), variable, growth(root))
     if len(pole.polynomial) == 3:
         middle = -pole.polynomial[1] / 2
         radical = sympy.sqrt(to_sympy(field, middle * middle - pole.polynomial[0]))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import sympy
 from gmpy2 import mpq
 
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar
+from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar
 from exactcm.algebra.rational_functions import Polynomial, term_table
 from exactcm.errors import InvalidInput
 
@@ -36,19 +36,20 @@ def polynomial(field: Field, value: Polynomial) -> sympy.Expr:
     )
 
 
-def to_sympy(field: Field, value: Scalar) -> sympy.Expr:
+def to_sympy(field: Field, value: Scalar, *others: sympy.Expr) -> sympy.Expr:
+    """The element, times any other factors. In one product, sympy leaves 1 - p as it stands."""
     constant = field.constant(value)
     if constant is not None:
-        return rational(constant)
+        return sympy.Mul(rational(constant), *others)
     assert isinstance(field, RationalFunctions)
     scale, factors = field.factor(value)
+    small = [mpq(1, 10)] * len(field.names)
     for index, (factor, exponent) in enumerate(factors):
-        # Write p + q - p q, and not -(p q - p - q).
-        signs = [coefficient > 0 for coefficient in factor.numerator.coeffs()]
-        if scale < 0 and exponent % 2 and 2 * sum(signs) < len(signs):
+        # Write p + q - p q, which is positive for small parameters, and not -(p q - p - q).
+        if scale < 0 and exponent % 2 and field.substitute(factor, small, QQ) < 0:
             scale, factors[index] = -scale, (-factor, exponent)
     parts = [polynomial(field, factor.numerator) ** exponent for factor, exponent in factors]
-    return sympy.Mul(rational(scale), *parts)
+    return sympy.Mul(rational(scale), *parts, *others)
 
 
 def unused_symbol(preferred: sympy.Symbol, taken: Iterable[str]) -> sympy.Symbol:

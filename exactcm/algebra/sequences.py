@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,14 +33,22 @@ class GeneratingFunction(NamedTuple):
         return result
 
 
+@lru_cache(maxsize=32)
+def _block_factors(field: Field, rows: tuple[tuple[Scalar, ...], ...]) -> Factors:
+    """The runs of one model differ in where they start, and share their large components."""
+    return univariate.factor(
+        field, univariate.trim(field.characteristic([list(row) for row in rows]))
+    )
+
+
 def characteristic_factors(field: Field, matrix: Matrix) -> Factors:
     """The irreducible factors of det(I - z M), found one strong component at a time."""
     found: Counter[tuple[Scalar, ...]] = Counter()
     for members in graphs.strong_components(matrix):
         budget.require("hidden_states", len(members), "a characteristic polynomial")
         block = sparse.restrict(matrix, sparse.positions(members))
-        polynomial = field.characteristic(sparse.to_table(block, len(block), field.zero))
-        for factor, multiplicity in univariate.factor(field, univariate.trim(polynomial)):
+        rows = tuple(map(tuple, sparse.to_table(block, len(block), field.zero)))
+        for factor, multiplicity in _block_factors(field, rows):
             found[tuple(factor)] += multiplicity
     return [(list(factor), multiplicity) for factor, multiplicity in found.items()]
 

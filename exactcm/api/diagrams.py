@@ -40,22 +40,10 @@ class General(NamedTuple):
     least: int
 
 
-def _unsigned(formula: sympy.Expr) -> sympy.Expr:
-    """p/(1 - q), not -p/(q - 1): each factor is positive where the parameters are small."""
-    small = dict.fromkeys(formula.free_symbols, sympy.Rational(1, 10))
-    sign, factors = 1, []
-    for factor in sympy.Mul.make_args(formula):
-        base, exponent = factor.as_base_exp()
-        if base.is_Add and exponent.is_odd and base.xreplace(small).is_negative:
-            sign, factor = -sign, (-base) ** exponent
-        factors.append(factor)
-    return sympy.Mul(sign, *factors)
-
-
 def probability(builder: Builder, style: Style, field: Field, value: Scalar) -> Any:
     if not style.probabilities:
         return None
-    formula = _unsigned(to_sympy(field, value))
+    formula = to_sympy(field, value)
     if style.digits is None or not formula.is_Rational or formula.is_Integer:
         return builder.shortened(formula)
     decimal = formula.evalf(style.digits)

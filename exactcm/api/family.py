@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy
 
 from exactcm.algebra import closed_forms, expressions
-from exactcm.algebra.expressions import free_variable
+from exactcm.algebra.expressions import free_variable, to_sympy
+from exactcm.algebra.fields import Scalar
 from exactcm.api.base import Result, is_small, quickly
 from exactcm.api.sequence import Sequence
 from exactcm.caching import cached
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph
+from exactcm.render.sequences import by_cases
 from exactcm.theory.families import Numbering, numbering
 from exactcm.theory.machine import Machine, Place
 from exactcm.theory.orbits import Orbit
@@ -61,10 +65,11 @@ class Run(Result):
     def _target(self, symbol: int, n: sympy.Expr) -> Inline:
         machine, family = self._machine, self._numbering
         place: Place = family.run.moves[symbol]
-        if not place.relative:
+        if place.family is None:
             return str(machine.name(place))
-        assert place.family is not None
         pattern, start = machine.patterns[place.family]
+        if not place.relative:
+            return notation.pattern(pattern, machine.model.alphabet, str(start + place.number))
         if machine.runs[place.family] is family.run:
             pattern, start = self._pattern, self.start - family.skipped
         offset = start + place.number + family.skipped - self.start
@@ -72,18 +77,52 @@ class Run(Result):
             pattern, machine.model.alphabet, f"{n}{offset:+}" if offset else str(n)
         )
 
+    def _equations(
+        self,
+        name: Callable[[sympy.Expr], Math],
+        formula: sympy.Expr,
+        term: Callable[[int], Scalar],
+        n: sympy.Expr,
+        note: list[Any],
+    ) -> list[Block]:
+        """One line for each first term that the general formula misses, and one for the rest."""
+        first, general = by_cases(
+            formula, lambda k: to_sympy(self._process.field, term(k - self.start)), self.start
+        )
+        scope = (
+            [
+                "for ",
+                notation.joined(n, notation.AT_LEAST, sympy.Integer(max(first) + 1)),
+                ", " * bool(note),
+            ]
+            if first
+            else []
+        )
+        return [
+            *(Equation(name(sympy.Integer(k)), value) for k, value in first.items()),
+            Equation(name(n), general, scope + note),
+        ]
+
+    def _transition_lines(self, symbol: int, n: sympy.Expr) -> list[Block]:
+        alphabet, flows, weights = (
+            self._process.alphabet,
+            self._numbering.weights((symbol,)),
+            self._numbering.weights(),
+        )
+
+        def name(index: sympy.Expr) -> Math:
+            state = notation.pattern(self._pattern, alphabet, str(index))
+            return notation.applied(
+                notation.plain("P"), notation.label(alphabet[symbol]), Math(" | ", r"\mid"), state
+            )
+
+        formula, note = self.transition(alphabet[symbol], n), ["to ", self._target(symbol, n)]
+        return self._equations(name, formula, lambda k: flows[k] / weights[k], n, note)
+
     def _formulas(self, n: sympy.Expr) -> list[Block]:
-        alphabet = self._process.alphabet
-        state = notation.pattern(self._pattern, alphabet, str(n))
-        lines: list[Block] = []
-        for x in sorted(self._numbering.run.moves):
-            left = notation.applied(
-                notation.plain("P"), notation.label(alphabet[x]), Math(" | ", r"\mid"), state
-            )
-            lines.append(
-                Equation(left, self.transition(alphabet[x], n), ["to ", self._target(x, n)])
-            )
-        return lines
+        return [
+            line for x in sorted(self._numbering.run.moves) for line in self._transition_lines(x, n)
+        ]
 
     def _describe(self, brief: bool) -> list[Block]:
         n = free_variable(self._process.field, None, expressions.n)
@@ -120,8 +159,9 @@ class Family(Run):
         return closed_forms.closed_form(self._process.field, function, n, self.start)
 
     def _formulas(self, n: sympy.Expr) -> list[Block]:
+        name, weights = partial(notation.indexed, Math("π", r"\pi")), self._numbering.weights()
         return [
-            Equation(notation.indexed(Math("π", r"\pi"), n), self._weight(n)),
+            *self._equations(name, self._weight(n), weights.__getitem__, n, []),
             *super()._formulas(n),
         ]
 

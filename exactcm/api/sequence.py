@@ -20,7 +20,7 @@ from exactcm.proofs.formulas import read_formula
 from exactcm.quantities import conditions
 from exactcm.render import notation, printers
 from exactcm.render.document import Block, Equation, Math, Paragraph
-from exactcm.render.sequences import expression_notation
+from exactcm.render.sequences import by_cases, expression_notation
 from exactcm.theory import sequence_terms
 from exactcm.theory.machine_cases import machine_cases
 from exactcm.theory.sequence_terms import Derived, Expression, Monomial, Weights, Words
@@ -222,13 +222,20 @@ class Sequence(Combination):
             conditions.merged([conditions.root_cases(self._sequence, sources), *machines])
         )
 
+    def _in_cases(self) -> sympy.Expr:
+        n = free_variable(self._field, None, expressions.n)
+        first, general = by_cases(self.closed_form(n), self.__getitem__)
+        return sympy.Piecewise(
+            *((value, sympy.Eq(n, k)) for k, value in first.items()), (general, True)
+        )
+
     def _math(self) -> str:
-        return printers.latex(self.closed_form())
+        return printers.latex(self._in_cases())
 
     def _describe(self, brief: bool) -> list[Block]:
         name = self._notation
         if not brief:
-            return [Equation(name, self.closed_form())]
+            return [Equation(name, self._in_cases())]
         leaves = sequence_terms.leaves(self._expression)
         models = (leaf.process for leaf in leaves if isinstance(leaf, Words) and leaf.process)
         cheap = all(process.model.size <= 40 for process in models)

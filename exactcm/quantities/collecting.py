@@ -190,6 +190,10 @@ def _confirmed(
     g = item.sequence
     if f is g:
         return Match(known, 0, 0, g.field.one)
+    if not shift and (scale := _mirrored(f, g)):
+        return Match(known, 0, 0, scale)
+    if not shift and (scale := _mirrored(g, f)):
+        return Match(known, 0, 0, 1 / scale)
     own, theirs = fingerprints.of(g), fingerprints.of(f)
     indices = range(max(0, -shift), len(own) - max(0, shift))
     last = next((n for n in reversed(indices) if own[n] and theirs[n + shift]), None)
@@ -204,6 +208,23 @@ def _confirmed(
     if (g.shifted(start) - f.shifted(start + shift).scaled(scale)).first_nonzero() is not None:
         return None
     return Match(known, shift, start, scale)
+
+
+def _mirrored(f: CFinite, g: CFinite) -> Scalar | None:
+    """g / f, if f is r (I - M) M^n c and g is r M^n (I - M) c, each up to a factor.
+
+    Runs and their reversals are related in this way, and seeing it spares computing their terms.
+    """
+    if f.matrix != g.matrix:
+        return None
+    row = sparse.add([g.row, sparse.scale(sparse.times(g.row, g.matrix), -1)])
+    column = sparse.add([f.column, sparse.scale(sparse.apply(f.matrix, f.column), -1)])
+    if any(
+        sparse.direction(a) != sparse.direction(b) for a, b in ((row, f.row), (column, g.column))
+    ):
+        return None
+    i, j = min(row), min(column)
+    return row[i] / f.row[i] * g.column[j] / column[j]
 
 
 def _rewritten(item: Series, f: CFinite, match: Match) -> tuple[Coefficients, Terms]:

@@ -91,12 +91,30 @@ def restricted(source: Source, case: Case) -> Source | None:
         result = source.substituted(case.assignment)
     except InvalidModel:
         return None
-    signs: dict[frozenset[tuple[Scalar, int]], bool] = {}
-    for constraint in result.constraints():
-        scale, factors = factored(result.field, constraint)
-        if signs.setdefault(frozenset(factors), scale > 0) != (scale > 0):
-            return None
-    return result
+    return None if _never_positive(result.field, list(result.constraints())) else result
+
+
+def _never_positive(field: Field, constraints: list[Scalar]) -> bool:
+    """Whether some constraint is negative wherever those on single parameters are positive.
+
+    Put x/(1 + x) for a parameter in (0, 1). If all coefficients then have one sign, so has the function.
+    """
+    shapes = {
+        factors[0][0]
+        for scale, factors in (factored(field, c) for c in constraints)
+        if scale > 0 and len(factors) == 1
+    }
+    parameters = [field.parameter(name) for name in field.names]
+    images = [x / (1 + x) if {x, 1 - x} <= shapes else x for x in parameters]
+    free = [index for index, x in enumerate(parameters) if x not in shapes]
+    for constraint in constraints:
+        image = field.substitute(constraint, images, field)
+        parts = (-image.numerator, image.denominator)
+        if all(c > 0 for part in parts for c in part.coeffs()) and not any(
+            part.degrees()[i] > 0 for part in parts for i in free
+        ):
+            return True
+    return False
 
 
 def structural_cases(

@@ -31,7 +31,7 @@ def formula(terms: Terms) -> sympy.Expr:
     terms = total(field, finite)
     for arguments, coefficient in terms.entropies.items():
         function = H if len(arguments) == 2 else eta
-        parts.append(to_sympy(field, coefficient) * function(to_sympy(field, arguments[0])))
+        parts.append(to_sympy(field, coefficient, function(to_sympy(field, arguments[0]))))
     parts += [to_sympy(field, value) * number.formula() for value, number in terms.bounded]
     return sympy.Add(
         to_sympy(field, terms.bits), to_sympy(field, terms.nats) / sympy.log(2), *parts

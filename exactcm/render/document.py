@@ -130,7 +130,7 @@ def _right_side(block: Equation) -> str:
                 rows.append("")
             rows[-1] += code if code.startswith("-") or rows == [""] else f" + {code}"
         whole = " \\\\\n  &\\quad ".join(rows)
-    return whole + (f" \\qquad {inline_math(block.note)}" if block.note else "")
+    return whole + (f" \\qquad {inline_math(block.note)}" if inline_text(block.note) else "")
 
 
 def _equation(block: Equation) -> str:

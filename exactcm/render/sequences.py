@@ -90,3 +90,17 @@ def expression_notation(expression: Expression) -> Math:
         return notation.indexed(notation.plain("f"), n)
 
     return infix(expression, name)
+
+
+def by_cases(
+    formula: sympy.Expr, term: Callable[[int], sympy.Expr], start: int = 0
+) -> tuple[dict[int, sympy.Expr], sympy.Expr]:
+    """The first terms that Kronecker deltas correct, and the formula that holds after them."""
+    deltas = formula.atoms(sympy.KroneckerDelta)
+    last = max(
+        (int(index) for delta in deltas for index in delta.args if index.is_Integer),
+        default=start - 1,
+    )
+    return {k: term(k) for k in range(start, last + 1)}, formula.xreplace(
+        dict.fromkeys(deltas, sympy.S.Zero)
+    )

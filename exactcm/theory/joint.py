@@ -22,6 +22,8 @@ from exactcm.quantities.terms import Series, Terms, entropy, series, total
 from exactcm.theory.model import Model
 from exactcm.theory.orbits import Orbit, States
 
+_FEW_MEMBERS = 6
+
 
 class Diagonal(NamedTuple):
     """The joint weight of members n and m is f_(n + m)."""
@@ -76,10 +78,20 @@ class Joint:
         middle = ahead.suffix + behind.suffix[::-1]
         if ahead.block + middle == middle + behind.block[::-1]:
             return Diagonal(ahead.sequence(self.column(behind.member(0))))
-        field = self.model.field
-        rows = ahead.members(len(ahead.support) + 1)
-        columns = [self.column(row) for row in behind.members(len(behind.support) + 1)]
-        table = [sparse.apply(columns, row) for row in rows]
+        # The first few members nearly always show that there is no such form.
+        for most in (_FEW_MEMBERS, self.model.size + 1):
+            rows, others = (
+                orbit.members(min(len(orbit.support) + 1, most)) for orbit in (ahead, behind)
+            )
+            form = self._form(ahead, behind, rows, list(map(self.column, others)))
+            if form is None:
+                break
+        return form
+
+    def _form(
+        self, ahead: Orbit, behind: Orbit, rows: Matrix, columns: Matrix
+    ) -> Diagonal | Product | None:
+        field, table = self.model.field, [sparse.apply(columns, row) for row in rows]
         if sparse.has_rank_one(table):
             n, m = next(((n, min(line)) for n, line in enumerate(table) if line), (0, None))
             if m is None:

@@ -7,6 +7,7 @@ from dataclasses import field as default
 from typing import NamedTuple
 
 from exactcm.algebra import graphs, sparse
+from exactcm.algebra.elimination import geometric_sums
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Direction, Matrix, Vector
@@ -52,6 +53,19 @@ class Orbit:
         while len(rows) < count:
             rows.append(sparse.times(rows[-1], self.step))
         return [self.model.after(row, self.suffix) for row in rows[:count]]
+
+    def total(self) -> Vector:
+        """The sum of all members."""
+        row, matrix = self.restricted
+        weights = [self.model.field.one] * len(matrix)
+        if self.model.original is not None:
+            weights = [self.model.stationary[i] for i in self.support]
+            matrix = sparse.transpose(self._original_step, len(matrix))
+        [found] = geometric_sums(
+            self.model.field, matrix, [{i: x / weights[i] for i, x in row.items()}]
+        )
+        states = list(self.support)
+        return self.model.after({states[i]: x * weights[i] for i, x in found.items()}, self.suffix)
 
     def column(self, column: Vector) -> Vector:
         """A column that members are multiplied by, as it stands on the support before the suffix."""

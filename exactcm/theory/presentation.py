@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from exactcm import budget
 from exactcm.algebra import graphs, sparse
-from exactcm.algebra.elimination import geometric_sums, stationary_vector
+from exactcm.algebra.elimination import stationary_vector
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.caching import cached
@@ -41,23 +41,6 @@ class Presentation:
         return not any(node.block for node in self.nodes)
 
     @cached
-    def visits(self) -> dict[int, Vector]:
-        """For each node, the sum of its members, per arrival at its anchor."""
-        result = {}
-        for index, node in enumerate(self.nodes):
-            row = node.row
-            if node.block:
-                orbit = Orbit(self.model, row, node.block)
-                start, matrix = orbit.restricted
-                [total] = geometric_sums(self.model.field, matrix, [start])
-                states = list(orbit.support)
-                row = self.model.after(
-                    {states[i]: value for i, value in total.items()}, node.suffix
-                )
-            result[index] = row
-        return result
-
-    @cached
     def arrivals(self) -> Vector:
         """The probability, at each step, of arriving at each anchor."""
         model = self.model
@@ -68,7 +51,10 @@ class Presentation:
         anchors = sparse.positions(dict.fromkeys(node.anchor for node in self.nodes))
         chain: list[Vector] = [{} for _ in anchors]
         stays: Vector = {}
-        for node, visits in zip(self.nodes, self.visits.values(), strict=True):
+        for node in self.nodes:
+            visits = (
+                Orbit(model, node.row, node.block, node.suffix).total() if node.block else node.row
+            )
             source = anchors[node.anchor]
             stays[source] = stays.get(source, 0) + model.mass(visits)
             exits = (
