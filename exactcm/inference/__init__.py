@@ -1,0 +1,1 @@
+"""Rival states, the prediction frontier, and machines from word probabilities or from data."""

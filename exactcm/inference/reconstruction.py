@@ -1,0 +1,139 @@
+"""From counts to an exact model, and what can be said against it."""
+
+from __future__ import annotations
+
+from string import ascii_uppercase
+from typing import NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactcm.algebra import sparse
+from exactcm.algebra.fields import QQ
+from exactcm.algebra.parsing import quoted
+from exactcm.errors import InvalidInput, Undecided
+from exactcm.inference import splitting
+from exactcm.inference.candidates import Candidate, Misfit
+from exactcm.inference.counting import Ints, Tally
+from exactcm.inference.symbols import require_discrete
+from exactcm.inference.tree import Floats, Tree
+from exactcm.theory.building import assemble
+from exactcm.theory.labels import Labels, listed
+from exactcm.theory.model import Model
+from exactcm.theory.words import Word, word_text
+
+_FEWEST_SYMBOLS = 20
+_FEWEST_PER_SYMBOL = 3
+#: States whose evidence is less than this multiple of what the test needs are barely resolved.
+_CLEAR_MARGIN = 4
+
+
+class Estimate(NamedTuple):
+    model: Model
+    moves: Ints
+    counts: Floats
+    #: For each state, a shortest history that leads to it from anywhere.
+    histories: tuple[Word, ...]
+    symbols: int
+    #: The longest history that the data allowed a test of.
+    tested: int
+    p_value: float
+    problems: tuple[str, ...]
+    cautions: tuple[str, ...]
+
+
+def _require_enough(tally: Tally) -> None:
+    if not tally.total:
+        raise InvalidInput("the data are empty")
+    require_discrete(tally.alphabet, tally.total)
+    needed = max(_FEWEST_SYMBOLS, _FEWEST_PER_SYMBOL * len(tally.alphabet))
+    if tally.total < needed:
+        whole = any(isinstance(x, str) and len(x) >= 8 for x in tally.alphabet)
+        raise InvalidInput(
+            f"the data are too short: their length is {tally.total:,}, and the alphabet "
+            f"{listed(tally.alphabet, 4)} needs at least {needed:,}"
+            + "; if each string is a sequence, pass [list(s) for s in strings]"
+            * whole
+        )
+    if tally.keys[-1] < 1 << 2 * tally.bits:
+        raise InvalidInput("the sequences are too short: each has one symbol, so none has a past")
+
+
+def _misfit_text(tree: Tree, misfit: Misfit) -> str:
+    *history, symbol = tree.word(misfit.node)
+    place = f"after {quoted(word_text(tuple(history), tree.alphabet))}" if history else "overall"
+    return (
+        f"{place}, the symbol {quoted(str(tree.alphabet[symbol]))} came "
+        f"{tree.count[misfit.node]:,} times in {int(tree.followed[tree.parent[misfit.node]]):,}, "
+        f"but the model gives it probability {misfit.predicted:.3g}"
+    )
+
+
+def growth(tally: Tally, histories: range, significance: float) -> dict[int, int]:
+    """The number of states found with each longest history."""
+    return {h: splitting.search(Tree(tally, h), significance).best.size for h in histories}
+
+
+def _growing(tally: Tally, tree: Tree, best: Candidate, reach: int, level: float) -> list[str]:
+    """A machine that needs all of the history on offer has not been seen to settle."""
+    if tree.history < 2 or best.size == 1 or reach < tree.history - 1:
+        return []
+    sizes = growth(tally, range(tree.history - 2, tree.history), level) | {tree.history: best.size}
+    first, second, third = sizes.values()
+    if not first < second < third:
+        return []
+    return [
+        f"the number of states keeps growing with the history length: {first}, {second} and "
+        f"{third} at lengths {tree.history - 2} to {tree.history}"
+    ]
+
+
+def estimate(tally: Tally, history: int, significance: float) -> Estimate:
+    """For a closed tally."""
+    _require_enough(tally)
+    tree = Tree(tally, history)
+    best, overflowed = splitting.search(tree, significance)
+    entrances = splitting.entrances(tree, best)
+    states, firsts = np.unique(best.state[entrances], return_index=True)
+    if len(states) < best.size:
+        raise Undecided("the data are too thin: some state is never found by a history")
+    order = np.argsort(firsts)
+    histories = tuple(tree.word(node) for node in entrances[firsts[order]])
+    number = sparse.positions(order.tolist())
+    moves = np.array([[number.get(t, -1) for t in row] for row in best.moves[order].tolist()])
+    counts = best.counts[order]
+    lettered = best.size <= len(ascii_uppercase)
+    names = Labels(ascii_uppercase[i] if lettered else f"S{i}" for i in range(best.size))
+    rows = [
+        {(t, x): mpq(int(seen[x]), int(seen.sum())) for x, t in enumerate(targets) if t >= 0}
+        for targets, seen in zip(moves.tolist(), counts, strict=True)
+    ]
+
+    reach = max(map(len, histories))
+    problems = _growing(tally, tree, best, reach, significance)
+    if best.misfit.p_value < significance:
+        problems.append(_misfit_text(tree, best.misfit))
+        problems += ["the search stopped at its largest machine"] * overflowed
+    cautions = []
+    margin, one, other = splitting.closest_states(tree, best, significance)
+    if margin < _CLEAR_MARGIN:
+        one, other = sorted((number[one], number[other]))
+        cautions.append(
+            f"states {names[one]} and {names[other]} are barely told apart, so more data may show "
+            "more states; the process may have infinitely many"
+        )
+    if reach >= tree.history > 0 and not problems:
+        cautions.append(f"the states need histories of {reach}, and no longer one could be tested")
+    if tree.history < min(history, 4):
+        cautions.append(f"the data allow no test of histories longer than {tree.history}")
+    return Estimate(
+        assemble(QQ, names, tree.alphabet, rows),
+        moves,
+        counts,
+        histories,
+        tally.total,
+        tree.history,
+        best.misfit.p_value,
+        tuple(problems),
+        tuple(cautions),
+    )

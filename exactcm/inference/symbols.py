@@ -1,0 +1,149 @@
+"""From what users pass as data to chunks of positions in an alphabet."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import chain, islice
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from exactcm.algebra.parsing import quoted
+from exactcm.errors import InvalidInput
+from exactcm.inference.counting import CHUNK, Positions, Tally
+from exactcm.theory.labels import Labels, listed
+
+_MOST_SYMBOLS = 1024
+_MOST_LEVELS = 16
+_MISSING = {"None", "nan", "<NA>", "NaT", "--"}
+_END = object()
+
+
+def number(label: Any) -> float | None:
+    """The value of a symbol that is written as a number."""
+    try:
+        return float(str(label))
+    except ValueError:
+        return None
+
+
+def require_discrete(labels: Labels, total: int) -> None:
+    """A few fractional levels that recur are symbols. More are measurements."""
+    values = ((label, number(label)) for label in labels)
+    fractional = [x for x, v in values if v is not None and math.isfinite(v) and v % 1]
+    if len(fractional) > min(_MOST_LEVELS, max(total // 2, 2)):
+        raise InvalidInput(
+            f"the data look like continuous values ({listed(fractional, 3)}); reconstruction "
+            "needs discrete symbols, so put the values into a few bins first"
+        )
+
+
+def require_symbols(labels: Labels) -> None:
+    """What can be refused before the length of the data is known."""
+    require_discrete(labels, 2 * _MOST_LEVELS)
+    if len(labels) > _MOST_SYMBOLS:
+        raise InvalidInput(
+            f"the data have more than {_MOST_SYMBOLS:,} distinct symbols ({listed(labels, 3)}), the "
+            "most that reconstruction takes; if they are measurements, put them into a few bins first"
+        )
+
+
+def _sequences(data: Any) -> Iterable[Any]:
+    if isinstance(data, PathLike):
+        raise InvalidInput("expected symbols, not a path; read the file with cm.read_symbols")
+    if isinstance(data, Mapping | Set) or not isinstance(data, Iterable):
+        raise InvalidInput(f"expected a sequence of symbols, not a {type(data).__name__}")
+    if isinstance(data, str | bytes):
+        return [data]
+    if hasattr(data, "__array__"):
+        if np.ma.is_masked(data):
+            raise InvalidInput("the data have masked values; split the sequence at each gap")
+        data = np.asarray(data)
+        if data.ndim not in (1, 2):
+            raise InvalidInput(f"expected one sequence, or one in each row, not shape {data.shape}")
+        if data.ndim == 2:
+            return [data[:, 0]] if data.shape[1] == 1 else data
+        if data.dtype != object:
+            return [data]
+    items = iter(data)
+    first = next(items, _END)
+    if first is _END:
+        return []
+    everything = chain([first], items)
+    return everything if isinstance(first, list | tuple | range | np.ndarray) else [everything]
+
+
+def _chunks(sequence: Any) -> Iterator[Any]:
+    if isinstance(sequence, bytes):
+        sequence = np.frombuffer(sequence, dtype=np.uint8)
+    if isinstance(sequence, str):
+        words = sequence.split()
+        sequence = words[0] if len(words) == 1 else words
+    if isinstance(sequence, str | np.ndarray):
+        if isinstance(sequence, np.ndarray) and sequence.ndim != 1:
+            raise InvalidInput(f"a sequence has one axis, not shape {sequence.shape}")
+        yield from (sequence[i : i + CHUNK] for i in range(0, len(sequence), CHUNK))
+    elif isinstance(sequence, Iterable):
+        items = iter(sequence)
+        yield from iter(lambda: list(islice(items, CHUNK)), [])
+    else:
+        raise InvalidInput(f"the data mix sequences with single symbols, such as {sequence!r}")
+
+
+def factorised(chunk: Any) -> tuple[list[Any], Positions]:
+    """The distinct values of a non-empty chunk, and the place of each item among them."""
+    if isinstance(chunk, str):
+        chunk = np.array([chunk]).view("U1")
+    if not isinstance(chunk, np.ndarray) or chunk.dtype.kind not in "iubfU":
+        try:
+            places = {value: place for place, value in enumerate(dict.fromkeys(chunk))}
+        except TypeError:
+            raise InvalidInput("the data mix symbols with lists or other containers") from None
+        return list(places), np.fromiter(map(places.__getitem__, chunk), np.int32, len(chunk))
+    codes = chunk.view(np.uint32) if chunk.dtype == "U1" else chunk
+    if codes.dtype.kind in "iu" and (top := int(codes.max())) - int(codes.min()) < 1 << 16:
+        low = codes.min()
+        offsets = np.subtract(codes, low, dtype=np.intp if top < 1 << 62 else None).astype(np.intp)
+        seen = np.bincount(offsets) > 0
+        values = [int(low) + offset for offset in np.flatnonzero(seen).tolist()]
+        ranks = offsets if seen.all() else (np.cumsum(seen) - 1)[offsets]
+        return (values if codes is chunk else list(map(chr, values))), ranks
+    distinct, ranks = np.unique(chunk, return_inverse=True)
+    return distinct.tolist(), ranks
+
+
+def _symbol(value: Any) -> Any:
+    if str(value) in _MISSING and not isinstance(value, str):
+        raise InvalidInput(
+            f"the data have a missing value, {quoted(str(value))}; split the sequence at each gap"
+        )
+    return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+
+
+def counted_into(tally: Tally, data: Any, continues: bool) -> Tally:
+    """Count one sequence or several. The first may continue the open one."""
+    empty = np.zeros(0, dtype=np.uint8)
+    pieces: list[Positions] = []
+    waiting = 0
+    for index, sequence in enumerate(_sequences(data)):
+        if not pieces and (index or not continues):
+            pieces.append(empty)
+        pieces.append(empty)
+        for chunk in _chunks(sequence):
+            values, ranks = factorised(chunk)
+            symbols = list(map(_symbol, values))
+            if any(str(symbol) not in tally.alphabet.position for symbol in symbols):
+                require_symbols(Labels.of([*tally.alphabet, *symbols]))
+                tally = tally.knowing(Labels.of(symbols))
+            places = [tally.alphabet.position[str(symbol)] for symbol in symbols]
+            kind = np.min_scalar_type(len(tally.alphabet))
+            same = places == list(range(len(places)))
+            positions = ranks.astype(kind) if same else np.array(places, dtype=kind)[ranks]
+            pieces[-1] = np.concatenate((pieces[-1], positions))
+            # Short sequences are counted together, since each pass visits the whole table.
+            waiting += len(positions)
+            if waiting >= CHUNK:
+                tally, pieces, waiting = tally.extended(pieces), [empty], 0
+    return tally.extended(pieces) if pieces else tally
