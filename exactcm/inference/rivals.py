@@ -1,0 +1,276 @@
+"""Effective states, after Shalizi and Crutchfield, "Pattern Discovery and Computational Mechanics".
+
+A rival is a partition of finitely many cells. A cell is a history of one length, or a state of a
+unifilar model. Either way a cell and a symbol give the next cell.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from exactcm import budget
+from exactcm.algebra import invariant, sparse
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.sparse import Vector
+from exactcm.caching import cached
+from exactcm.errors import InvalidInput, Undecided
+from exactcm.quantities.guards import Distinct, Guard
+from exactcm.quantities.terms import Terms, entropy, total
+from exactcm.theory import blocks, measures
+from exactcm.theory.machine import Place
+from exactcm.theory.model import Model
+from exactcm.theory.orbits import Futures
+from exactcm.theory.process import Process, counted
+
+
+class Cells(NamedTuple):
+    model: Model
+    #: The joint weight of each cell with each hidden state of the model.
+    weights: dict[Any, Vector]
+    onward: Callable[[Any, int], Any]
+
+
+def _state_cells(model: Model) -> Cells:
+    """Cells go by name, which outlasts a substitution that makes some states transient."""
+    names = list(model.states.position)
+    return Cells(
+        model,
+        {names[i]: {i: weight} for i, weight in sorted(model.stationary.items())},
+        lambda name, x: names[min(model.matrices[x][model.states.position[name]])],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """A `Source`, so that its quantities are solved again at special parameter values."""
+
+    process: Process
+    #: The length of the histories that are the cells. If None, the cells are states.
+    length: int | None
+    #: The effective state of each cell. If None, the cells are causal states or histories, and they
+    #: are grouped by the law of the next `horizon` symbols.
+    labels: Mapping[Any, Hashable] | None
+    horizon: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Partition, (self.process, self.length, self.labels, self.horizon)
+
+    @property
+    def field(self) -> Field:
+        return self.process.field
+
+    def constraints(self) -> dict[Scalar, str]:
+        return self.process.constraints()
+
+    def substituted(self, values: Mapping[str, Any]) -> Partition:
+        return replace(self, process=self.process.substituted(values))
+
+    def summary(self) -> str:
+        return counted(len(self.members), "effective state", "effective states")
+
+    @cached
+    def cells(self) -> Cells:
+        if self.length is not None:
+            model = self.process.core
+            words = blocks.word_vectors(model, self.length)
+            return Cells(model, words, lambda word, x: (*word, x)[1:])
+        if self.labels is not None:
+            return _state_cells(self.process.model.recurrent)
+        if self.process.machine.runs:
+            raise InvalidInput(
+                "the ε-machine is infinite; give `history`, the length of the histories to group"
+            )
+        return _state_cells(self.process.machine.as_model)
+
+    @cached
+    def _laws(self) -> dict[Any, tuple[Scalar, ...]]:
+        """For each cell, word probabilities that decide the law of the next `horizon` symbols."""
+        model, clock = self.cells.model, budget.Clock("comparing futures")
+        span, columns, newest = sparse.Span([model.ones]), [], [model.ones]
+        for _ in range(min(self.horizon, model.size)):
+            images = [sparse.apply(m, column) for column in newest for m in model.matrices]
+            newest = []
+            for image in images:
+                clock.check()
+                newest += [image] * span.add(image)
+            columns += newest
+        return {
+            cell: tuple(sparse.dot(row, c, model.field.zero) / model.mass(row) for c in columns)
+            for cell, row in self.cells.weights.items()
+        }
+
+    @cached
+    def members(self) -> dict[Hashable, list[Any]]:
+        """The cells of each effective state. A state that has no label goes by its first cell."""
+        groups = defaultdict(list)
+        for cell in self.cells.weights:
+            groups[(self._laws if self.labels is None else self.labels)[cell]].append(cell)
+        return {
+            cells[0] if self.labels is None else label: cells for label, cells in groups.items()
+        }
+
+    @cached
+    def rows(self) -> list[Vector]:
+        weights = self.cells.weights
+        return [sparse.add(weights[cell] for cell in cells) for cells in self.members.values()]
+
+    @cached
+    def masses(self) -> list[Scalar]:
+        return list(map(self.cells.model.mass, self.rows))
+
+    @cached
+    def guards(self) -> tuple[Guard, ...]:
+        """Truncated states merge where their laws meet."""
+        if self.labels is not None or not self.field.names:
+            return ()
+        alike = defaultdict(list)
+        for law in dict.fromkeys(self._laws.values()):
+            alike[tuple(map(bool, law))].append(tuple(filter(None, law)))
+        return tuple(Distinct(tuple(laws)) for laws in alike.values() if len(laws) > 1)
+
+    @cached
+    def is_prescient(self) -> bool:
+        """Whether, whatever came before it, each cell has the future of its effective state."""
+        model, clock = self.cells.model, budget.Clock("testing prescience")
+        futures = Futures(model.observables, model.size)
+        pasts = (
+            []
+            if self.length is None
+            else invariant.closed_subspace(model.field, model.stationary, model.matrices)
+        )
+        for row, cells in zip(self.rows, self.members.values(), strict=True):
+            for cell in cells:
+                clock.check()
+                rows = [row, self.cells.weights[cell], *(model.after(u, cell) for u in pasts)]
+                if not sparse.has_rank_one(map(futures.reduced, rows)):
+                    return False
+        return True
+
+    @cached
+    def refines(self) -> bool:
+        """Whether each effective state lies within one causal state."""
+        causal: Callable[[Any], object]
+        if self.length is None:
+            model = self.cells.model
+            causal = dict(zip(model.states.position, model.lumping, strict=True)).__getitem__
+        else:
+            try:
+                machine = self.process.machine
+            except Undecided:
+                # By Lemma 4 and its converse, which need no list of the causal states.
+                return self.is_prescient
+            if machine.runs:
+                return False
+            causal = machine.follow
+        found = ({causal(cell) for cell in cells} for cells in self.members.values())
+        return all(len(states) == 1 and None not in states for states in found)
+
+
+def complexity(rival: Partition) -> Terms:
+    """H[R]."""
+    return entropy(rival.field, rival.masses).guarded(*rival.guards)
+
+
+def future_entropy(rival: Partition, length: int) -> Terms:
+    """H[next `length` symbols | R], by the chain rule along the mixed states."""
+    budget.require("length", length, "a future")
+    field, observer = rival.field, blocks._Observer(rival.cells.model)
+    clock = budget.Clock("following mixed states", "search_seconds" if field.names else "seconds")
+    now = sparse.add(
+        {observer._number(sparse.scale(row, 1 / mass)): mass}
+        for row, mass in zip(rival.rows, rival.masses, strict=True)
+    )
+    visits: Vector = {}
+    for step in range(length):
+        moved = []
+        for state, weight in now.items() if step < length - 1 else ():
+            clock.check(step, length)
+            moved += [{target: weight * p} for target, p in observer.moves(state)]
+        if (later := sparse.add(moved)) == now:
+            visits = sparse.combine([(1, visits), (length - step, now)])
+            break
+        visits, now = sparse.add([visits, now]), later
+    parts = (entropy(field, (p for _, p in observer.moves(s)), w) for s, w in visits.items())
+    return total(field, parts).guarded(*rival.guards)
+
+
+def stochasticity(rival: Partition) -> Terms:
+    """H[R' | R]."""
+    model, weights, onward = rival.cells
+    number = {cell: i for i, cells in enumerate(rival.members.values()) for cell in cells}
+    clock, parts = budget.Clock("following effective states"), []
+    for cells, mass in zip(rival.members.values(), rival.masses, strict=True):
+        clock.check()
+        flows = sparse.add(
+            {number[onward(cell, x)]: model.mass(row) / mass}
+            for cell in cells
+            for x, matrix in enumerate(model.matrices)
+            if (row := sparse.times(weights[cell], matrix))
+        )
+        parts.append(entropy(rival.field, flows.values(), mass))
+    return total(rival.field, parts).guarded(*rival.guards)
+
+
+def captures_pattern(rival: Partition, length: int) -> bool:
+    """Whether, in some effective state, the next symbols are not independent draws of one law."""
+    model, clock = rival.cells.model, budget.Clock("looking for a pattern")
+    law = [model.probability((x,)) for x in range(len(model.alphabet))]
+    # The condition is linear, so a basis of the beliefs that follow is enough.
+    span = sparse.Span()
+    newest = [row for row in rival.rows if span.add(row)]
+    for _ in range(min(length, model.size)):
+        images = []
+        for row in newest:
+            clock.check()
+            images += (following := [sparse.times(row, matrix) for matrix in model.matrices])
+            if list(map(model.mass, following)) != [model.mass(row) * p for p in law]:
+                return True
+        newest = [row for row in images if span.add(row)]
+    return False
+
+
+def _may_meet(a: Place, b: Place) -> bool:
+    if a.relative == b.relative or a.family != b.family:
+        return a == b
+    return b.number >= a.number if a.relative else a.number >= b.number
+
+
+def causal_stochasticity(process: Process) -> Terms:
+    """H[S' | S]: the entropy rate, less what is lost where two symbols lead to one state."""
+    machine, field = process.machine, process.field
+    for run in machine.runs:
+        targets = list(run.moves.values())
+        if any(_may_meet(a, b) for i, a in enumerate(targets) for b in targets[:i]):
+            raise Undecided("no formula for H[S'|S] where two symbols take a family to one state")
+    parts = [measures.entropy_rate(process)]
+    for _, point, moves in machine.singles:
+        flows = sparse.add({place: p} for place, p in moves.values())
+        if len(flows) < len(moves):
+            parts.append(entropy(field, flows.values(), point.weight))
+            parts.append(entropy(field, (p for _, p in moves.values()), -point.weight))
+    return total(field, parts).guarded(*machine.guards)
+
+
+def past_future_entropy(process: Process, length: int) -> Terms:
+    """H[next `length` symbols | the whole past], by the chain rule."""
+    return measures.entropy_rate(process).scaled(process.field(length))
+
+
+def causal_future_entropy(process: Process, length: int) -> Terms:
+    """H[next `length` symbols | S]. For a finite machine it is found from the states themselves."""
+    try:
+        machine = process.machine
+    except Undecided:
+        machine = None
+    if machine is None or machine.runs:
+        return past_future_entropy(process, length)
+    return future_entropy(of_states(Process(machine.as_model)), length)
+
+
+def of_states(process: Process) -> Partition:
+    """Each state of a unifilar model on its own."""
+    states = process.model.states
+    return Partition(process, None, dict(zip(states.position, states, strict=True)))
