@@ -1,0 +1,200 @@
+"""A minimal representation of a process, from the exact probabilities of its short words.
+
+The table P(uv), with pasts u for rows and futures v for columns, has the rank of the process. A basis
+of its rows gives the matrices, as in Jaeger, "Observable Operator Models for Discrete Stochastic Time
+Series".
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from flint import fmpq_poly
+
+from exactcm import budget
+from exactcm.algebra import graphs, sparse
+from exactcm.algebra.fields import Field, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.parsing import quoted
+from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.errors import InvalidModel, Undecided
+from exactcm.theory.building import shown
+from exactcm.theory.labels import Labels
+from exactcm.theory.model import Model
+from exactcm.theory.synchronising import synchronised_belief
+from exactcm.theory.words import Word, word_text
+
+#: The words of positive probability, up to some length.
+Table = Mapping[Word, Scalar]
+
+_FROM_DATA = "estimates from data need cm.reconstruct"
+
+
+class Representation(NamedTuple):
+    """The state i of `model` is the future after `pasts[i]`. Its entries may be negative."""
+
+    model: Model
+    pasts: tuple[Word, ...]
+
+
+def completed(field: Field, alphabet: Labels, given: Table, length: int) -> Table:
+    """All shorter words, from those of this length. Refused if they are not a stationary law."""
+
+    def fail(word: Word, problem: str) -> InvalidModel:
+        name = f"the word {quoted(word_text(word, alphabet))}" if word else "the empty word"
+        return InvalidModel(f"{name} {problem}")
+
+    for word, p in given.items():
+        if not 0 <= (field.constant(p) or 0) <= 1:
+            raise fail(word, f"has probability {shown(field, p)}, outside [0, 1]")
+    level = {word: p for word, p in given.items() if p and len(word) == length}
+    if (whole := sum(level.values(), field.zero)) != 1:
+        raise InvalidModel(
+            f"the probabilities of the words of length {length} sum to {shown(field, whole)}, not 1"
+        )
+    table, clock = dict(level), budget.Clock("summing word probabilities")
+    for _ in range(length):
+        clock.check()
+        endings = sparse.add({word[1:]: p} for word, p in level.items())
+        level = sparse.add({word[:-1]: p} for word, p in level.items())
+        for word in sparse.add([level, sparse.scale(endings, -1)]):
+            raise fail(
+                word,
+                "is not as likely at the start of a word as at its end, so the process is not "
+                f"stationary; {_FROM_DATA}",
+            )
+        table |= level
+    for word, p in given.items():
+        if p != (implied := table.get(word, field.zero)):
+            raise fail(
+                word,
+                f"has probability {shown(field, p)}, but its extensions sum to "
+                f"{shown(field, implied)}",
+            )
+    return table
+
+
+def _with_futures(
+    field: Field, alphabet: Labels, table: Table, length: int, depth: int
+) -> Representation | None:
+    """From futures of `depth` symbols, unless the pasts that remain are too short to close."""
+    clock = budget.Clock("finding a basis of the process")
+    columns: dict[Word, int] = {}
+    rows: dict[Word, Vector] = defaultdict(dict)
+    for word, p in table.items():
+        if (cut := len(word) - depth) >= 0:
+            rows[word[:cut]][columns.setdefault(word[cut:], len(columns))] = p
+    pasts: list[Word] = [()]
+    span = sparse.Span([rows[()]])
+    matrices: tuple[list[Vector], ...] = tuple([] for _ in alphabet)
+    for past in pasts:
+        if len(past) + 1 + depth > length:
+            return None
+        for x, matrix in enumerate(matrices):
+            clock.check()
+            longer = (*past, x)
+            if rows[longer] and span.add(sparse.scale(rows[longer], 1 / table[longer])):
+                pasts.append(longer)
+            matrix.append(span.coordinates(sparse.scale(rows[longer], 1 / table[past])) or {})
+    model = Model(field, Labels(range(len(pasts))), alphabet, matrices)
+    return Representation(model, tuple(pasts))
+
+
+def reproduces(model: Model, start: Vector, table: Table, length: int) -> bool:
+    """Whether every word up to that length has the probability of the table."""
+    clock = budget.Clock("verifying word probabilities")
+    stack: list[tuple[Word, Vector]] = [((), start)]
+    while stack:
+        clock.check()
+        word, row = stack.pop()
+        if model.mass(row) != table.get(word, model.field.zero):
+            return False
+        if row and len(word) < length:
+            stack += [((*word, x), sparse.times(row, m)) for x, m in enumerate(model.matrices)]
+    return True
+
+
+def represent(field: Field, alphabet: Labels, table: Table, length: int) -> Representation:
+    """Its basis is independent in the table, so no representation of the table is smaller."""
+    for depth in sorted(range(length), key=lambda depth: abs(2 * depth + 1 - length)):
+        found = _with_futures(field, alphabet, table, length, depth)
+        if found and reproduces(found.model, {0: field.one}, table, length):
+            return found
+    raise Undecided(
+        f"the words up to length {length} do not settle the process: the rank of their table is "
+        f"still growing. Give longer words; {_FROM_DATA}"
+    )
+
+
+def _in_basis(model: Model, basis: list[Vector]) -> Model | None:
+    """The same process on other states, if these rows of mass one are a basis."""
+    span = sparse.Span(basis)
+    if len(span) < model.size:
+        return None
+    matrices = tuple(
+        [span.coordinates(row) or {} for row in sparse.product(basis, m)] for m in model.matrices
+    )
+    return Model(model.field, model.states, model.alphabet, matrices)
+
+
+def _stages(model: Model, belief: Vector, matrix: Matrix) -> Iterator[Vector]:
+    """A run of one symbol as a chain of stages, each left at the rate of one rational eigenvalue."""
+    field = model.field
+    polynomial = field.characteristic(sparse.to_table(matrix, model.size, field.zero))
+    roots = fmpq_poly([to_fmpq(value) for value in reversed(polynomial)]).roots()
+    for root in sorted(from_fmpq(root) for root, times in roots for _ in range(times)):
+        if not (mass := model.mass(belief)):
+            return
+        yield (belief := sparse.scale(belief, 1 / mass))
+        belief = sparse.add([sparse.times(belief, matrix), sparse.scale(belief, -root)])
+
+
+def _causal_states(model: Model, belief: Vector) -> Model:
+    """The beliefs that follow a synchronised one, if they close."""
+    clock = budget.Clock("searching for causal states", "search_seconds")
+    beliefs, numbers = [belief], {sparse.direction(belief): 0}
+    matrices: tuple[list[Vector], ...] = tuple([] for _ in model.matrices)
+    for known in beliefs:
+        clock.check()
+        budget.require("hidden_states", len(beliefs), "the search for causal states")
+        for source, matrix in zip(model.matrices, matrices, strict=True):
+            row = sparse.times(known, source)
+            if not (p := model.mass(row)):
+                matrix.append({})
+                continue
+            if (target := numbers.setdefault(sparse.direction(row), len(beliefs))) == len(beliefs):
+                beliefs.append(sparse.scale(row, 1 / p))
+            matrix.append({target: p})
+    return Model(model.field, Labels(range(len(beliefs))), model.alphabet, matrices)
+
+
+def _guesses(model: Model) -> Iterator[Model | None]:
+    field = model.field
+    # The first basis vector is the stationary one, and elimination may not meet negative entries.
+    model.__dict__["stationary"] = {0: field.one}
+    found = synchronised_belief(model, sparse.identity(model.size, field.one))
+    row = model.after(model.stationary, found[0]) if found else model.stationary
+    if mass := model.mass(row):
+        belief = sparse.scale(row, 1 / mass)
+        for matrix in () if field.names else model.matrices:
+            yield _in_basis(model, list(_stages(model, belief, matrix)))
+        yield _causal_states(model, belief)
+
+
+def realise(found: Representation, table: Table, length: int) -> Model:
+    """A hidden Markov model of the process, checked against the table."""
+    field, reason = found.model.field, "what it finds has a negative entry or is not ergodic"
+    try:
+        for guess in filter(None, _guesses(found.model)):
+            valid = all((field.constant(p) or 0) >= 0 for *_, p in guess.edges())
+            if valid and len(graphs.closed_classes(guess.chain)) == 1:
+                model = guess.recurrent
+                if reproduces(model, model.stationary, table, length):
+                    return model
+    except Undecided as error:
+        reason = str(error)
+    raise Undecided(
+        f"the representation of dimension {found.model.size} is verified, but the engine cannot "
+        f"turn it into a hidden Markov model: {reason}"
+    )
