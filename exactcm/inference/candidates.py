@@ -55,8 +55,13 @@ def x_log_x(values: Floats) -> Floats:
     return values * np.log(np.maximum(values, 1e-300))
 
 
-def _follow(tree: Tree, moves: Ints, probabilities: Floats, start: Floats) -> tuple[Ints, Floats]:
-    """For each word: the state after it, and the probability of its last symbol given the rest."""
+def _follow(
+    tree: Tree, moves: Ints, probabilities: Floats, start: Floats, certainty: float = 1
+) -> tuple[Ints, Floats]:
+    """For each word: the state after it, and the probability of its last symbol given the rest.
+
+    A state counts as known once it is the only one possible, or more likely than `certainty`.
+    """
     size = len(moves)
     state, predicted = np.full(tree.size, _OPEN if size > 1 else 0), np.ones(tree.size)
     beliefs, row = start[None], np.zeros(tree.size, dtype=np.int64)
@@ -71,10 +76,11 @@ def _follow(tree: Tree, moves: Ints, probabilities: Floats, start: Floats) -> tu
             cells = np.arange(len(unsure))[:, None] * size + np.maximum(moves.T[symbols], 0)
             beliefs = totals(cells.ravel(), flow.ravel(), flow.size).reshape(flow.shape)
             predicted[unsure], possible = flow.sum(axis=1), np.count_nonzero(beliefs, axis=1)
-            state[unsure] = np.where(
-                possible == 1, beliefs.argmax(axis=1), np.where(possible, _OPEN, _LOST)
-            )
             beliefs /= np.maximum(predicted[unsure], 1e-300)[:, None]
+            known = possible == 1 if certainty == 1 else beliefs.max(axis=1) > certainty
+            state[unsure] = np.where(
+                known, beliefs.argmax(axis=1), np.where(possible, _OPEN, _LOST)
+            )
             row[unsure] = np.arange(len(unsure))
         if len(lost := nodes[before == _LOST]):
             # After something impossible, the observer forgets the oldest symbols.
@@ -82,6 +88,12 @@ def _follow(tree: Tree, moves: Ints, probabilities: Floats, start: Floats) -> tu
             state[lost] = np.where(state[shorter] < 0, _LOST, state[shorter])
             predicted[lost] = predicted[shorter]
     return state, predicted
+
+
+def likely_states(tree: Tree, candidate: Candidate, certainty: float) -> Ints:
+    """Like `candidate.state`, but shorter histories count if they leave little doubt."""
+    moves, probabilities = candidate.moves, candidate.counts / candidate.counts.sum(axis=1)[:, None]
+    return _follow(tree, moves, probabilities, stationary(moves, probabilities), certainty)[0]
 
 
 def _recurrent(moves: Ints, mass: Floats) -> Ints:

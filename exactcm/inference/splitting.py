@@ -2,51 +2,39 @@
 
 The histories that take one edge of a candidate machine are pooled. Edges whose futures cannot be told
 apart lead to one state of the next candidate, whose transient states are then dropped. The search
-starts from one state. Unlike CSSR (Shalizi and Klinkner, "Blind Construction of Optimal Nonlinear
+starts from one state, and from the machines of `seeds`. Unlike CSSR (Shalizi and Klinkner, "Blind Construction of Optimal Nonlinear
 Recursive Predictors for Discrete Sequences") it tests pools, not single histories, and it compares
 futures of several symbols.
 """
 
 from __future__ import annotations
 
-from statistics import NormalDist
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from exactcm import budget
-from exactcm.inference.candidates import Candidate, fitted, x_log_x
+from exactcm.inference.candidates import Candidate, fitted, likely_states
+from exactcm.inference.comparing import critical_values, g_statistics, log_likelihood
 from exactcm.inference.counting import Ints
+from exactcm.inference.seeds import seeded
 from exactcm.inference.tree import Floats, Tree, totals
 
 MOST_STATES = 512
 _MOST_POOLED = 4_000
 _MOST_EDGES = 8_192
 _PATIENCE = 8
-_MOST_UNROLLINGS = 4
+_MOST_STARTS = 3
+#: While the fit is bad: how many more edges the states remember, and how sure of a state a history
+#: must leave us. What matters may lie far back, or few histories may settle the state for certain.
+_REPAIRS = ((0, 0.95), (1, 0.95), (0, 0.8), (2, 1), (4, 1))
 
 
 class Search(NamedTuple):
     best: Candidate
     #: The data asked for more states than are allowed.
     overflowed: bool
-
-
-def _log_likelihood(futures: Floats) -> Floats:
-    hits, trials = futures[..., 0, :], futures[..., 1, :]
-    return x_log_x(hits) + x_log_x(trials - hits) - x_log_x(trials)
-
-
-def _g_statistics(one: Floats, others: Floats, theirs: Floats) -> Floats:
-    """For each of the others and each probe. `theirs` is their log-likelihood."""
-    return 2 * (_log_likelihood(one) + theirs - _log_likelihood(one + others))
-
-
-def _critical(tree: Tree, pools: int, significance: float) -> Floats:
-    """Bonferroni's correction over pairs of pools and over probes. Common probes get more of it."""
-    ranks = np.maximum(np.arange(1, len(tree.probes) + 1), len(tree.alphabet))
-    levels = significance / max(1, pools * (pools - 1) // 2) / ranks / (1 / ranks).sum()
-    return np.array([NormalDist().inv_cdf(level / 2) ** 2 for level in levels])
 
 
 def entrances(tree: Tree, candidate: Candidate) -> Ints:
@@ -82,7 +70,7 @@ def _groups(
     usual: dict[int, int] = {}
     for edge in np.argsort(-futures[:, 1, 0], kind="stable"):
         clock.check()
-        g = _g_statistics(futures[edge], sums[:size], likelihoods[:size])
+        g = g_statistics(futures[edge], sums[:size], likelihoods[:size])
         alike = (g < critical).all(axis=1)
         distance = g.sum(axis=1)
         if targets[edge] in usual:
@@ -96,7 +84,7 @@ def _groups(
         group[edge] = chosen
         usual.setdefault(targets[edge], chosen)
         sums[chosen] += futures[edge]
-        likelihoods[chosen] = _log_likelihood(sums[chosen])
+        likelihoods[chosen] = log_likelihood(sums[chosen])
     return group, overflowed
 
 
@@ -117,41 +105,64 @@ def _quotient(tree: Tree, candidate: Candidate, group: Ints) -> Candidate | None
     return fitted(tree, moves, totals(group, weights))
 
 
+def _rounds(
+    tree: Tree,
+    current: Candidate | None,
+    significance: float,
+    certainty: float,
+    clock: budget.Clock,
+) -> Iterator[Search]:
+    """Regroup the edges until a candidate comes again."""
+    seen: set[tuple[int, float]] = set()
+    while current is not None and (mark := (current.size, round(current.cost, 6))) not in seen:
+        seen.add(mark)
+        targets = current.moves[current.moves >= 0]
+        if len(targets) > _MOST_EDGES:
+            yield Search(current, True)
+            return
+        if certainty < 1:
+            current = current._replace(state=likely_states(tree, current, certainty))
+        futures = _edge_futures(tree, current, _numbered_edges(current))
+        critical = critical_values(tree, len(targets), significance)
+        group, overflowed = _groups(futures, targets, critical, clock)
+        if (current := _quotient(tree, current, group)) is not None:
+            yield Search(current, overflowed)
+
+
+def _unrolled(tree: Tree, candidate: Candidate, times: int) -> Candidate:
+    """The same machine, with states that also remember the last edges."""
+    for _ in range(times):
+        if (edges := int(np.count_nonzero(candidate.moves >= 0))) <= MOST_STATES:
+            candidate = _quotient(tree, candidate, np.arange(edges)) or candidate
+    return candidate
+
+
 def search(tree: Tree, significance: float) -> Search:
     """The cheapest candidate that passes the test of fit, or else the cheapest of all."""
 
     def rank(candidate: Candidate) -> tuple[bool, float]:
         return candidate.misfit.p_value < significance, candidate.cost
 
+    def improved(best: Candidate, start: Candidate, certainty: float) -> Search:
+        own, idle, overflowed = start, 0, False
+        for found, overflowed in _rounds(tree, start, significance, certainty, clock):
+            own, idle = (found, 0) if rank(found) < rank(own) else (own, idle + 1)
+            if overflowed or idle > _PATIENCE:
+                break
+        return Search(min(best, own, key=rank), overflowed)
+
     clock = budget.Clock("searching for causal states")
-    best = current = fitted(tree, np.zeros((1, len(tree.alphabet)), dtype=np.int64), np.ones(1))
+    best = fitted(tree, np.zeros((1, len(tree.alphabet)), dtype=np.int64), np.ones(1))
     assert best is not None
-    seen: set[tuple[int, float]] = set()
-    idle, unrollings, overflowed = 0, 0, False
-    while current is not None and not overflowed and idle < _PATIENCE + tree.history:
-        clock.check()
-        edges = int(np.count_nonzero(current.moves >= 0))
-        if edges > _MOST_EDGES:
-            overflowed = rank(best)[0]
-            break
-        if (mark := (current.size, round(current.cost, 6))) not in seen:
-            seen.add(mark)
-            futures = _edge_futures(tree, current, _numbered_edges(current))
-            targets = current.moves[current.moves >= 0]
-            critical = _critical(tree, edges, significance)
-            group, overflowed = _groups(futures, targets, critical, clock)
-            current = _quotient(tree, current, group)
-        elif rank(best)[0] and unrollings < _MOST_UNROLLINGS:
-            # Stuck, yet the fit is bad: what matters lies further back than one edge.
-            current, unrollings = best, unrollings + 1
-            for _ in range(unrollings):
-                if current and (edges := int(np.count_nonzero(current.moves >= 0))) <= MOST_STATES:
-                    current = _quotient(tree, current, np.arange(edges))
-        else:
-            break
-        idle += 1
-        if current is not None and rank(current) < rank(best):
-            best, idle = current, 0
+    best, overflowed = improved(best, best, 1)
+    if rank(best)[0] or best.size > 2:
+        starts = {round(start.cost, 6): start for start in seeded(tree, significance, clock)}
+        for start in sorted(starts.values(), key=rank)[:_MOST_STARTS]:
+            if start.cost != best.cost and (rank(best)[0] or rank(start) < rank(best)):
+                best = improved(best, start, 1).best
+    for unrollings, certainty in _REPAIRS:
+        if rank(best)[0] and not overflowed:
+            best, overflowed = improved(best, _unrolled(tree, best, unrollings), certainty)
     return Search(best, overflowed)
 
 
@@ -159,9 +170,12 @@ def closest_states(tree: Tree, candidate: Candidate, significance: float) -> tup
     """The two states that are hardest to tell apart, after their evidence over what a test needs."""
     nodes = entrances(tree, candidate)
     futures = _pooled(tree, nodes, candidate.state[nodes], candidate.size)
-    likelihoods, critical = _log_likelihood(futures), _critical(tree, candidate.size, significance)
+    likelihoods, critical = (
+        log_likelihood(futures),
+        critical_values(tree, candidate.size, significance),
+    )
     margins = (
-        (_g_statistics(futures[state], futures[:state], likelihoods[:state]) / critical).max(axis=1)
+        (g_statistics(futures[state], futures[:state], likelihoods[:state]) / critical).max(axis=1)
         for state in range(1, candidate.size)
     )
     return min(
