@@ -1,15 +1,17 @@
 """Recovery, coverage, scaling and memory of reconstruction.
 
-python benchmarks/reconstruction.py [rates] [scaling] [memory] [s12]
+python benchmarks/reconstruction.py [rates] [random] [scaling] [memory] [s12]
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -75,6 +77,28 @@ def rates(runs: int = 100, length: int = 100_000) -> None:
             entropies += _inside(rate, found.entropy_rate)
         share = f"{100 * np.mean(covered):.1f}%" if covered else "all are 1"
         print(f"{name} | {right} | {fits} | {share} | {complexities} | {entropies}", flush=True)
+
+
+def random_machines(count: int = 40, length: int = 100_000) -> None:
+    """Harder cases: 2 or 3 symbols, edges to random states, and 3 to 14 causal states."""
+    outcomes: Counter[str] = Counter()
+    seeds = itertools.count(1000)
+    while outcomes.total() < count:
+        generator = np.random.default_rng(seed := next(seeds))
+        size, edges = 5 + seed % 10, []
+        for state in range(size):
+            for symbol in [x for x in range(2 + seed % 2) if generator.random() < 0.8] or [0]:
+                edges.append((state, generator.integers(size), symbol, generator.integers(1, 6)))
+        truth = cm.HMM.from_edges(edges, normalize=True).components()[0].epsilon_machine().to_hmm()
+        if len(truth.states) >= 3:
+            result = cm.reconstruct(truth.sample(length, seed))
+            if true_probabilities(result.model, truth) is not None:
+                outcomes["right"] += 1
+            elif result.fits:
+                outcomes["wrong, with a caution" if result.cautions else "wrong, unflagged"] += 1
+            else:
+                outcomes["wrong, reported not to fit"] += 1
+    print(f"{count} random machines: {dict(outcomes)}")
 
 
 def _inside(value: float, interval: tuple[float, float]) -> bool:
@@ -149,7 +173,13 @@ def _show_s12() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"rates": rates, "scaling": scaling, "memory": memory, "s12": _show_s12}
+    parts = {
+        "rates": rates,
+        "random": random_machines,
+        "scaling": scaling,
+        "memory": memory,
+        "s12": _show_s12,
+    }
     parser = argparse.ArgumentParser(description="Measure reconstruction.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")
     for part in parser.parse_args().parts or parts:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import csv
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple, TextIO
@@ -27,12 +28,12 @@ LINES = ("joined", "sequences")
 
 _BLOCK = 1 << 20
 _SAMPLED_LINES = 2_000
-_MOST_HEADINGS = 5
+_MOST_HEADINGS = 12
 #: A line with this many symbols is a stretch of a sequence, and not a record or a single name.
 _LONG_LINE = 10
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "inf", "-inf"}
-_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_WHOLE_AS_FLOAT = re.compile(r"[-+]?[0-9]{1,15}\.[0-9]*([eE][-+]?[0-9]{1,2})?")
+_WHOLE = re.compile(r"[-+]?(0|(?!0)\d{1,18})")
+_WHOLE_AS_FLOAT = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]*|(\.[0-9]*)?[eE][-+]0?[0-9])")
 _STRAY = re.compile(r"[\x00-\x08\x0e-\x1f\ufeff]")
 
 
@@ -43,6 +44,8 @@ class Layout(NamedTuple):
     separate_lines: bool
     column: int | None
     width: int
+    #: The symbols are numbers, so other text among them is a fault.
+    numeric: bool
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -86,40 +89,46 @@ def _separator(lines: list[str]) -> str:
     )
     if long and (varied or all(line.isdecimal() for line in trimmed)):
         return ""
-    return next((s for s in ",;" if all(line.rstrip().endswith(s) for line in body)), "\n")
+    return next((s for s in ",;" if body[0].rstrip().endswith(s)), "\n")
+
+
+def _is_text(cell: str) -> bool:
+    return number(cell) is None and cell.lower() not in _MISSING
 
 
 def _headings(lines: list[str], rows: list[list[str]], separator: str) -> int:
     """How many of the first rows are not data. Their cells do not come again."""
-    start = min(_MOST_HEADINGS, len(rows) // 2)
+    start, skipped = min(_MOST_HEADINGS, len(rows) // 2), 0
     later = {cell for row in rows[start:] for cell in row}
-    numeric = all(number(cell) is not None or cell.lower() in _MISSING for cell in later)
     for index, (line, row) in enumerate(zip(lines[:start], rows, strict=False)):
         strange = [cell for cell in row if cell not in later]
-        if numeric:
-            if any(number(cell) is None and cell.lower() not in _MISSING for cell in strange):
-                continue
-        elif strange and (
+        if not strange or (len(row) > 1 and row[0] in ("0", "1")):
+            break
+        if not any(map(_is_text, later)):
+            # A number among the headings, such as a year, is skipped only with text after it.
+            skipped = index + 1 if any(map(_is_text, strange)) else skipped
+        elif (
             line.startswith(("#", ">"))
-            or (max(map(len, later)) == 1 < min(map(len, row)))
-            or (any(map(number, rows[-1])) and not any(map(number, row)) and strange == row)
+            or max(map(len, later)) == 1 < min(map(len, row))
+            or (not all(map(_is_text, rows[-1])) and all(map(_is_text, filter(None, row))))
         ):
-            continue
+            skipped = index + 1
         elif len(strange) > len(row) / 2 and sum(map(len, rows)) >= 2 * _LONG_LINE and separator:
             raise InvalidInput(
                 f"{quoted(line)} does not come again, so it may be a header; set header to the "
                 "number of lines to skip, or to 0"
             )
-        return index
-    return start
+        else:
+            break
+    return skipped
 
 
 def _column(column: Any, names: list[str], rows: list[list[str]]) -> int | None:
     width = max(map(len, rows))
     if column is None:
         # A column that counts the rows is an index, as pandas and R write it.
-        index = [row[0] for row in rows]
-        counting = (list(map(str, range(first, first + len(rows)))) for first in (0, 1))
+        index = [number(row[0]) for row in rows]
+        counting = (list(range(first, first + len(rows))) for first in (0, 1))
         return 1 if width == 2 and len(rows) >= _LONG_LINE and index in counting else None
     if str(column) in names and not isinstance(column, int):
         return names.index(str(column))
@@ -134,6 +143,8 @@ def _layout(head: str, separator: Any, header: Any, lines: Any, column: Any) -> 
     if len(head) == _BLOCK and len(every) > 2 * _MOST_HEADINGS:
         every.pop()
     places = [i for i, line in enumerate(every) if line.strip(" \t\xa0,;") and i >= (header or 0)]
+    while header is None and places and every[places[0]].startswith("# "):
+        places.pop(0)
     if not (texts := [every[i][: 1 << 16] for i in places]):
         raise InvalidInput("the file has no symbols")
     mark = _separator(texts) if separator is None else SEPARATORS[separator]
@@ -166,7 +177,9 @@ def _layout(head: str, separator: Any, header: Any, lines: Any, column: Any) -> 
                 f"{quoted(cell)} may be one symbol or several; set separator to 'none' if each "
                 f"character is a symbol, or to {next(k for k, v in SEPARATORS.items() if v == mark)!r}"
             )
-    return Layout(mark, first, lines == "sequences", chosen, len(rows[0]))
+    cells = [cell for row in rows for cell in (row if chosen is None else row[chosen : chosen + 1])]
+    numeric = separator is None and _LONG_LINE * 4 * sum(map(_is_text, cells)) <= len(cells)
+    return Layout(mark, first, lines == "sequences", chosen, len(rows[0]), numeric)
 
 
 def _blocks(head: str, file: TextIO, layout: Layout) -> Iterator[str]:
@@ -193,7 +206,7 @@ def _stretches(head: str, file: TextIO, layout: Layout) -> Iterator[Any]:
         if stray := _STRAY.search(block):
             place = line_number + block.count("\n", 0, stray.start())
             raise InvalidInput(f"line {place} holds {stray[0]!r}; the file must be UTF-8 text")
-        lines = block.split("\n")
+        lines = unicodedata.normalize("NFC", block).split("\n")
         lines[0] = lines[0].removeprefix(separator) if inside else lines[0]
         # Lines repeat a great deal when each holds one symbol.
         parsed: dict[str, Any] = {}
@@ -223,6 +236,8 @@ def _problem(cells: Any, layout: Layout) -> str:
         cells = [cells[layout.column]]
     if gaps := [cell for cell in set(cells) if cell.lower() in _MISSING]:
         return f"has a missing value, {quoted(gaps[0])}; make each unbroken stretch a sequence"
+    if layout.numeric and (texts := sorted(filter(_is_text, set(cells)))):
+        return f"has {quoted(texts[0])} among numbers; if it is a symbol, set the separator"
     return ""
 
 
@@ -231,6 +246,17 @@ def _symbol(text: str) -> int | str:
     if _WHOLE.fullmatch(text):
         return int(text)
     return int(float(text)) if _WHOLE_AS_FLOAT.fullmatch(text) and not float(text) % 1 else text
+
+
+def _require_one_spelling(symbols: Labels) -> None:
+    spellings: dict[str, str] = {}
+    for text in (text for text in symbols.position if len(text) > 2):
+        plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if spellings.setdefault(plain, text) != text:
+            raise InvalidInput(
+                f"{quoted(spellings[plain])} and {quoted(text)} may be one symbol; spell them "
+                "alike, or set the separator to keep both"
+            )
 
 
 def _chunks(
@@ -262,6 +288,8 @@ def _chunks(
         if not total:
             raise InvalidInput("the file has no symbols")
         require_discrete(seen, total)
+        if separator is None:
+            _require_one_spelling(seen)
     except UnicodeDecodeError:
         raise InvalidInput(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
@@ -271,10 +299,11 @@ def _chunks(
 
 
 def _array(symbols: list[int | str]) -> np.ndarray:
-    """Small integers take one byte each, with room for sums of a few."""
+    """Small integers take one byte each."""
     if not all(isinstance(symbol, int) for symbol in symbols):
         return np.array(list(map(str, symbols)))
-    return np.array(symbols, dtype=np.int8 if max(map(abs, symbols)) < 100 else np.int64)  # type: ignore[arg-type]
+    values = np.array(symbols)
+    return values.astype(np.int8) if abs(values).max() < 100 else values
 
 
 def read_symbols(

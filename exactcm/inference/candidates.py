@@ -105,12 +105,16 @@ def _recurrent(moves: Ints, mass: Floats) -> Ints:
     return number[moves[members]]
 
 
-def _misfit(tree: Tree, predicted: Floats) -> Misfit:
-    """A binomial test of each word, by Chernoff's bound. Each length gets a share of the level."""
+def _misfit(tree: Tree, predicted: Floats, variance: Floats) -> Misfit:
+    """A binomial test of each word, by Chernoff's bound. Each length gets a share of the level.
+
+    `variance` allows for the error of predictions that rest on other data than the word's own.
+    """
     hits, trials = tree.count[1:].astype(float), tree.followed[tree.parent[1:]]
     p = np.clip(predicted[1:], 1e-300, 1 - 1e-16)
     evidence = x_log_x(hits) + x_log_x(trials - hits) - x_log_x(trials)
     evidence -= hits * np.log(p) + (trials - hits) * np.log1p(-p)
+    evidence /= 1 + trials * variance[tree.parent[1:]]
     evidence -= np.log(2 * (tree.history + 1) * np.bincount(tree.length)[tree.length[1:]])
     worst = int(evidence.argmax())
     return Misfit(worst + 1, float(predicted[worst + 1]), math.exp(-max(evidence[worst], 0)))
@@ -150,4 +154,5 @@ def fitted(tree: Tree, moves: Ints, mass: Floats) -> Candidate | None:
     # Each edge costs its target, and each free probability half the logarithm of the data.
     edges = int(present.sum())
     cost = surprise + (edges - len(moves)) * math.log(tree.total) / 2 + edges * math.log(len(moves))
-    return Candidate(moves, counts, state, float(cost), _misfit(tree, predicted))
+    misfit = _misfit(tree, predicted, (state == _OPEN) * (len(moves) / counts.sum()))
+    return Candidate(moves, counts, state, float(cost), misfit)

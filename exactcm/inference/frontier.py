@@ -1,8 +1,7 @@
 """Prescience against complexity: partitions of the causal states, and the information bottleneck.
 
 Prescience is the mutual information of the effective state with the whole future, which is that with
-the reverse causal state. The bottleneck on that pair follows Marzen and Crutchfield, "Predictive
-Rate-Distortion for Infinite-Order Markov Processes".
+the reverse causal state.
 """
 
 from __future__ import annotations

@@ -1,8 +1,7 @@
 """A minimal representation of a process, from the exact probabilities of its short words.
 
 The table P(uv), with pasts u for rows and futures v for columns, has the rank of the process. A basis
-of its rows gives the matrices, as in Jaeger, "Observable Operator Models for Discrete Stochastic Time
-Series".
+of its rows gives the matrices.
 """
 
 from __future__ import annotations

@@ -113,7 +113,7 @@ def estimate(tally: Tally, history: int, significance: float) -> Estimate:
     problems = _growing(tally, tree, best, reach, significance)
     if best.misfit.p_value < significance:
         problems.append(_misfit_text(tree, best.misfit))
-        problems += ["the search stopped at its largest machine"] * overflowed
+        problems += ["the search reached its limit on states or on work"] * overflowed
     cautions = []
     margin, one, other = splitting.closest_states(tree, best, significance)
     if margin < _CLEAR_MARGIN:

@@ -2,9 +2,8 @@
 
 The histories that take one edge of a candidate machine are pooled. Edges whose futures cannot be told
 apart lead to one state of the next candidate, whose transient states are then dropped. The search
-starts from one state, and from the machines of `seeds`. Unlike CSSR (Shalizi and Klinkner, "Blind Construction of Optimal Nonlinear
-Recursive Predictors for Discrete Sequences") it tests pools, not single histories, and it compares
-futures of several symbols.
+starts from one state, and from the machines of `seeds`. Unlike causal-state splitting (CSSR), it tests
+pools and not single histories, and it compares futures of several symbols.
 """
 
 from __future__ import annotations
@@ -24,6 +23,8 @@ from exactcm.inference.tree import Floats, Tree, totals
 MOST_STATES = 512
 _MOST_POOLED = 4_000
 _MOST_EDGES = 8_192
+#: In cells of arrays. Work is counted, not timed, so that the result is the same on any machine.
+_MOST_EFFORT = 150_000_000
 _PATIENCE = 8
 _MOST_STARTS = 3
 #: While the fit is bad: how many more edges the states remember, and how sure of a state a history
@@ -33,7 +34,7 @@ _REPAIRS = ((0, 0.95), (1, 0.95), (0, 0.8), (2, 1), (4, 1))
 
 class Search(NamedTuple):
     best: Candidate
-    #: The data asked for more states than are allowed.
+    #: The data asked for more states, or more work, than is allowed.
     overflowed: bool
 
 
@@ -139,23 +140,26 @@ def _unrolled(tree: Tree, candidate: Candidate, times: int) -> Candidate:
 
 def search(tree: Tree, significance: float) -> Search:
     """The cheapest candidate that passes the test of fit, or else the cheapest of all."""
+    clock, effort = budget.Clock("searching for causal states"), 0
 
     def rank(candidate: Candidate) -> tuple[bool, float]:
         return candidate.misfit.p_value < significance, candidate.cost
 
     def improved(best: Candidate, start: Candidate, certainty: float) -> Search:
+        nonlocal effort
         own, idle, overflowed = start, 0, False
         for found, overflowed in _rounds(tree, start, significance, certainty, clock):
             own, idle = (found, 0) if rank(found) < rank(own) else (own, idle + 1)
+            effort += found.size * (int((found.moves >= 0).sum()) * len(tree.probes) + tree.size)
+            overflowed = overflowed or effort > _MOST_EFFORT
             if overflowed or idle > _PATIENCE:
                 break
         return Search(min(best, own, key=rank), overflowed)
 
-    clock = budget.Clock("searching for causal states")
     best = fitted(tree, np.zeros((1, len(tree.alphabet)), dtype=np.int64), np.ones(1))
     assert best is not None
     best, overflowed = improved(best, best, 1)
-    if rank(best)[0] or best.size > 2:
+    if (rank(best)[0] or best.size > 2) and not overflowed:
         starts = {round(start.cost, 6): start for start in seeded(tree, significance, clock)}
         for start in sorted(starts.values(), key=rank)[:_MOST_STARTS]:
             if start.cost != best.cost and (rank(best)[0] or rank(start) < rank(best)):
