@@ -150,7 +150,7 @@ def s12() -> tuple[float, float, bool]:
     """Our seconds, sofic's, and whether both find the golden mean process's two states.
 
     Both get 10^6 symbols and histories of 10. sofic's test is set strictly, since at its default
-    level it adds spurious states and there would be no answers to compare.
+    level it finds 29 states, and there would be no answers to compare.
     """
     from sofic.generators.epsilon_inference import cssr
 

@@ -20,7 +20,7 @@ from exactcm.theory.process import Process, counted
 
 _PRESCIENCE = Math("I[R; future]", r"I[\mathcal{R}; \overrightarrow{X}]")
 _EXACT_BY_DEFAULT = 10
-_MOST_EXACT = 14
+_MOST_EXACT = 12
 
 
 class FrontierPoint(Result):

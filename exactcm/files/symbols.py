@@ -128,7 +128,7 @@ def _column(column: Any, names: list[str], rows: list[list[str]]) -> int | None:
     if column is None:
         # A column that counts the rows is an index, as pandas and R write it.
         index = [number(row[0]) for row in rows]
-        counting = (list(range(first, first + len(rows))) for first in (0, 1))
+        counting: list[Any] = [list(range(first, first + len(rows))) for first in (0, 1)]
         return 1 if width == 2 and len(rows) >= _LONG_LINE and index in counting else None
     if str(column) in names and not isinstance(column, int):
         return names.index(str(column))
@@ -343,6 +343,8 @@ def read_counts(
     counts: Counts | None = None,
 ) -> Counts:
     """Like `read_symbols`, for a file of any size. Its sequences are added to `counts`, if given."""
+    if not isinstance(counts, Counts | None):
+        raise InvalidInput(f"counts must be a Counts, not a {type(counts).__name__}")
     result = Counts() if counts is None else counts
     batch: list[np.ndarray] = []
     waiting, starts = 0, True

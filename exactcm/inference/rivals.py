@@ -25,6 +25,8 @@ from exactcm.theory.model import Model
 from exactcm.theory.orbits import Futures
 from exactcm.theory.process import Process, counted
 
+_TRIAL_STEPS = 256
+
 
 class Cells(NamedTuple):
     model: Model
@@ -185,6 +187,10 @@ def future_entropy(rival: Partition, length: int) -> Terms:
     )
     visits: Vector = {}
     for step in range(length):
+        if step == _TRIAL_STEPS and not field.names:
+            # The weights grow by so many bits a step, and every step handles all of them.
+            growth = 64 * (max(map(field.size, now.values())) - 1) / step
+            budget.require("bits", growth * length * length / 100, "exact weights for this future")
         moved = []
         for state, weight in now.items() if step < length - 1 else ():
             clock.check(step, length)

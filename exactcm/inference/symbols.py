@@ -79,7 +79,7 @@ def _chunks(sequence: Any) -> Iterator[Any]:
     if isinstance(sequence, bytes):
         sequence = np.frombuffer(sequence, dtype=np.uint8)
     if isinstance(sequence, str):
-        words = sequence.split()
+        words = sequence.replace(",", " ").split()
         sequence = words[0] if len(words) == 1 else words
     if isinstance(sequence, str | np.ndarray):
         if isinstance(sequence, np.ndarray) and sequence.ndim != 1:

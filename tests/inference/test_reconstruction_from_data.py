@@ -101,7 +101,16 @@ def test_sequences_are_not_joined():
 def test_every_form_of_one_sequence_gives_one_model():
     data = EVEN.sample(600, 0)
     text = "".join(map(str, data))
-    forms = [text, " ".join(text), list(text), iter(data), data[:, None], data * 1.0, [data]]
+    forms = [
+        text,
+        " ".join(text),
+        ",".join(text),
+        list(text),
+        iter(data),
+        data[:, None],
+        data * 1.0,
+        [data],
+    ]
     forms += [data.astype(kind) for kind in ("U1", "u8", "i1", object)]
     assert {cm.reconstruct(form).model for form in forms} == {cm.reconstruct(data).model}
     named = cm.reconstruct(np.array(["rain", "sun"])[data])

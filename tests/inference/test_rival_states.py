@@ -137,6 +137,7 @@ def test_rivals_are_immutable_and_pickle_without_their_function():
         (lambda: cm.rival(EVEN, "h[-1]", 1), "must be a function"),
         (lambda: cm.rival(EVEN, sum), "history length"),
         (lambda: cm.rival(EVEN, sum, 10**9), "limit"),
+        (lambda: cm.rival(EVEN, sum, 3).future_entropy(10**6), "limit bits"),
         (lambda: cm.rival(EVEN, {"0": "a"}, 1), "no effective state for '1'"),
         (lambda: cm.rival(EVEN, {"0": "a"}), "no causal state '0'"),
         (lambda: cm.rival(EVEN, GOLDEN), "another process"),
