@@ -252,7 +252,8 @@ def causal_stochasticity(process: Process) -> Terms:
         if any(_may_meet(a, b) for i, a in enumerate(targets) for b in targets[:i]):
             raise Undecided("no formula for H[S'|S] where two symbols take a family to one state")
     parts = [measures.entropy_rate(process)]
-    for _, point, moves in machine.singles:
+    for single, point in zip(machine.singles, machine.states.points, strict=True):
+        moves = single.moves
         flows = sparse.add({place: p} for place, p in moves.values())
         if len(flows) < len(moves):
             parts.append(entropy(field, flows.values(), point.weight))
