@@ -6,6 +6,7 @@ from exactcm.api.bidirectional import BidirectionalMachine
 from exactcm.api.continuous import ContinuousLimit
 from exactcm.api.drawing import dot, tikz
 from exactcm.api.family import Family
+from exactcm.api.frontier import Frontier, prediction_frontier
 from exactcm.api.functions import lambdify, parameters
 from exactcm.api.machines import EpsilonMachine, MixedStates
 from exactcm.api.model import HMM
@@ -13,12 +14,16 @@ from exactcm.api.output import latex
 from exactcm.api.plot import plot
 from exactcm.api.proof import AnyProcess, Proof, prove
 from exactcm.api.quantity import Quantity
+from exactcm.api.reconstruction import Counts, Reconstruction, reconstruct
+from exactcm.api.reconstruction_exact import from_word_probabilities
+from exactcm.api.rivals import Rival, rival, truncated_states
 from exactcm.api.sequence import Sequence
 from exactcm.api.sweep import sweep
 from exactcm.budget import limits
 from exactcm.errors import Error, InvalidInput, InvalidModel, LimitExceeded, NotErgodic, Undecided
 from exactcm.files.conversions import from_networkx, to_networkx, to_numpy
 from exactcm.files.models import load, save
+from exactcm.files.symbols import read_counts, read_symbols
 from exactcm.quantities.functions import H, eta
 
 __version__ = "0.1.0"
@@ -28,9 +33,11 @@ __all__ = [
     "AnyProcess",
     "BidirectionalMachine",
     "ContinuousLimit",
+    "Counts",
     "EpsilonMachine",
     "Error",
     "Family",
+    "Frontier",
     "H",
     "InvalidInput",
     "InvalidModel",
@@ -39,12 +46,15 @@ __all__ = [
     "NotErgodic",
     "Proof",
     "Quantity",
+    "Reconstruction",
+    "Rival",
     "Sequence",
     "Undecided",
     "catalog",
     "dot",
     "eta",
     "from_networkx",
+    "from_word_probabilities",
     "lambdify",
     "latex",
     "limits",
@@ -52,12 +62,18 @@ __all__ = [
     "n",
     "parameters",
     "plot",
+    "prediction_frontier",
     "prove",
+    "read_counts",
+    "read_symbols",
+    "reconstruct",
+    "rival",
     "save",
     "sweep",
     "t",
     "tikz",
     "to_networkx",
     "to_numpy",
+    "truncated_states",
     "z",
 ]

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from exactcm import __version__, budget
-from exactcm.commands import derive, draw
+from exactcm.commands import derive, draw, reconstruct
 from exactcm.errors import Error, InvalidInput
 from exactcm.render.escaping import terminal_text
 
-_COMMANDS = (derive, draw)
+_COMMANDS = (derive, draw, reconstruct)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -15,7 +15,7 @@ import gmpy2
 import sympy
 
 from exactcm.algebra import balls, univariate
-from exactcm.algebra.expressions import to_sympy, unused_symbol
+from exactcm.algebra.expressions import looks_negative, to_sympy, unused_symbol
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar
 from exactcm.algebra.sequences import GeneratingFunction
 from exactcm.algebra.univariate import Coefficients
@@ -83,9 +83,7 @@ def factored_in(
 ) -> sympy.Expr:
     """A polynomial with its common factor in front, times any other factors."""
     common = content(field, coefficients)
-    if to_sympy(
-        field, next(filter(None, coefficients), common) / common
-    ).could_extract_minus_sign():
+    if looks_negative(field, next(filter(None, coefficients), common) / common):
         common = -common
     return to_sympy(
         field,
@@ -100,7 +98,7 @@ def rational_expression(field: Field, function: GeneratingFunction, z: sympy.Exp
     numerator, below = function.numerator, []
     for factor, multiplicity in function.factors:
         scale = 1 / content(field, factor)
-        scale = -scale if to_sympy(field, scale).could_extract_minus_sign() else scale
+        scale = -scale if looks_negative(field, scale) else scale
         numerator = univariate.scale(numerator, scale**multiplicity)
         below.append(polynomial_in(field, univariate.scale(factor, scale), z) ** -multiplicity)
     return factored_in(field, numerator, z, *below)

@@ -36,6 +36,14 @@ def polynomial(field: Field, value: Polynomial) -> sympy.Expr:
     )
 
 
+def looks_negative(field: Field, value: Scalar) -> bool:
+    """Whether the element is negative where all parameters are small. It only guides how signs are written."""
+    try:
+        return bool(field.substitute(value, [mpq(1, 10)] * len(field.names), QQ) < 0)
+    except ZeroDivisionError:
+        return False
+
+
 def to_sympy(field: Field, value: Scalar, *others: sympy.Expr) -> sympy.Expr:
     """The element, times any other factors. In one product, sympy leaves 1 - p as it stands."""
     constant = field.constant(value)
@@ -43,10 +51,9 @@ def to_sympy(field: Field, value: Scalar, *others: sympy.Expr) -> sympy.Expr:
         return sympy.Mul(rational(constant), *others)
     assert isinstance(field, RationalFunctions)
     scale, factors = field.factor(value)
-    small = [mpq(1, 10)] * len(field.names)
     for index, (factor, exponent) in enumerate(factors):
         # Write p + q - p q, which is positive for small parameters, and not -(p q - p - q).
-        if scale < 0 and exponent % 2 and field.substitute(factor, small, QQ) < 0:
+        if scale < 0 and exponent % 2 and looks_negative(field, factor):
             scale, factors[index] = -scale, (-factor, exponent)
     parts = [polynomial(field, factor.numerator) ** exponent for factor, exponent in factors]
     return sympy.Mul(rational(scale), *parts, *others)

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import sympy
 
+from exactcm.algebra.fields import Field
 from exactcm.algebra.parsing import NAME, quoted
 from exactcm.algebra.reading import field_for, parameter_name, read
 from exactcm.api.quantity import Part, Quantity
 from exactcm.errors import InvalidInput
+from exactcm.quantities.floats import LARGE, TOLERANCE
 from exactcm.quantities.grids import GridSolver
-from exactcm.quantities.points import Floats, Points
+from exactcm.quantities.points import Floats, Points, as_meant
 from exactcm.quantities.sources import Measure
 from exactcm.theory.labels import listed
 
@@ -137,7 +139,7 @@ class NumpyFunction:
             stop = min(start + size, count)
             block = np.array([array.flat[start:stop] for array in arrays]).reshape(-1, stop - start)
             with np.errstate(all="ignore"):
-                values[:, start:stop] = self._at(block, causes)
+                values[:, start:stop] = self._at(as_meant(block), causes)
 
         if workers == 1:
             for start in range(0, count, size):
@@ -164,22 +166,38 @@ class NumpyFunction:
                 values[:, finite] = self._at(block[:, finite], causes)
             return values
 
-        def rows(names: tuple[str, ...]) -> Floats:
-            return block[[self._names.index(name) for name in names]]
+        def points(field: Field, magnification: Floats | None = None) -> Points:
+            return Points(
+                field, block[[self._names.index(name) for name in field.names]], magnification
+            )
 
+        factors = [
+            points(q._field).array([q._constant, *(c for c, _ in q._parts)])
+            for q in self._quantities
+        ]
+        magnification = np.nan_to_num([np.abs(f[1:]).sum(axis=0) for f in factors], posinf=1).max(
+            axis=0, initial=1
+        )
         found = {
-            key: solver(rows(solver.source.field.names), causes)
+            key: solver(points(solver.source.field, magnification), causes)
             for key, solver in self._solvers.items()
         }
-        for value, quantity in zip(values, self._quantities, strict=True):
-            points = Points(quantity._field, rows(quantity._field.names))
-            value[:] = points.value(quantity._constant)
-            for factor, part in quantity._parts:
+        for value, quantity, summands in zip(values, self._quantities, factors, strict=True):
+            if not np.isfinite(summands).all():
+                causes.append("a factor divides by zero, or is out of the range of floats")
+                summands[np.isinf(summands)] = np.nan
+            for summand, (_, part) in zip(summands[1:], quantity._parts, strict=True):
                 key = id(part.source)
-                value += (
-                    points.value(factor)
-                    * found[key][self._solvers[key].measures.index(part.measure)]
-                )
+                summand *= found[key][self._solvers[key].measures.index(part.measure)]
+            value[:] = summands.sum(axis=0)
+            # Large parts are right only relative to their size, which is not enough if they cancel.
+            for index in np.flatnonzero(
+                np.abs(summands).sum(axis=0) > 1.5 * np.maximum(np.abs(value), LARGE)
+            ):
+                point = {
+                    name: block[self._names.index(name), index] for name in quantity._field.names
+                }
+                value[index] = quantity.subs(point).interval(TOLERANCE)[0]
         return values
 
 

@@ -162,7 +162,9 @@ class Proof(Result):
             return [Paragraph(f"This certificate proves nothing: {self._flaw}.")]
         blocks = ProofText(self._certificate, brief).blocks()
         if not self._certificate.field.names:
-            return blocks
+            return blocks + (
+                [] if brief or not self.conditions else self.conditions._describe(brief)
+            )
         if self._data["holds"] and self._data["models"]:
             blocks.append(
                 Paragraph("This holds at all parameter values that give a valid ergodic model.")

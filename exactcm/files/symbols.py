@@ -175,7 +175,8 @@ def _layout(head: str, separator: Any, header: Any, lines: Any, column: Any) -> 
         if cell := next(grouped, None):
             raise InvalidInput(
                 f"{quoted(cell)} may be one symbol or several; set separator to 'none' if each "
-                f"character is a symbol, or to {next(k for k, v in SEPARATORS.items() if v == mark)!r}"
+                "character is a symbol, or to "
+                f"{next(k for k, v in SEPARATORS.items() if v == mark)!r}"
             )
     cells = [cell for row in rows for cell in (row if chosen is None else row[chosen : chosen + 1])]
     numeric = separator is None and _LONG_LINE * 4 * sum(map(_is_text, cells)) <= len(cells)

@@ -179,10 +179,10 @@ def complexity(rival: Partition) -> Terms:
 def future_entropy(rival: Partition, length: int) -> Terms:
     """H[next `length` symbols | R], by the chain rule along the mixed states."""
     budget.require("length", length, "a future")
-    field, observer = rival.field, blocks._Observer(rival.cells.model)
+    field, observer = rival.field, blocks.Observer(rival.cells.model)
     clock = budget.Clock("following mixed states", "search_seconds" if field.names else "seconds")
     now = sparse.add(
-        {observer._number(sparse.scale(row, 1 / mass)): mass}
+        {observer.number(sparse.scale(row, 1 / mass)): mass}
         for row, mass in zip(rival.rows, rival.masses, strict=True)
     )
     visits: Vector = {}

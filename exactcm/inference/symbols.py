@@ -45,8 +45,10 @@ def require_symbols(labels: Labels) -> None:
     require_discrete(labels, 2 * _MOST_LEVELS)
     if len(labels) > _MOST_SYMBOLS:
         raise InvalidInput(
-            f"the data have more than {_MOST_SYMBOLS:,} distinct symbols ({listed(labels, 3)}), the "
-            "most that reconstruction takes; if they are measurements, put them into a few bins first"
+            f"the data have more than {_MOST_SYMBOLS:,} distinct symbols ({listed(labels, 3)}), "
+            "the "
+            "most that reconstruction takes; if they are measurements, put them into a few bins "
+            "first"
         )
 
 

@@ -241,7 +241,7 @@ class _Reader:
         bounded = tuple(
             (
                 self.number(c),
-                KINDS[kind.text(*KINDS)](self.processes[model.whole(len(self.models))]),
+                self.processes[model.whole(len(self.models))].memo(KINDS[kind.text(*KINDS)]),
             )
             for c, kind, model in (item.items(3) for item in node["bounded"].items())
         )

@@ -159,12 +159,14 @@ def check_recurrence(certificate: Certificate) -> None:
         clock.check()
         return not radicals.numerator(field, value, roots)
 
-    for side in ("left", "right"):
-        (_, order), terms = side_terms(certificate, side)
-        need(
-            not all(is_zero(bottom) for _, bottom in islice(terms, min(order, 10**6))),
-            "no denominator is always zero",
-        )
+    ((_, b), left), ((_, d), right) = (
+        side_terms(certificate, "left"),
+        side_terms(certificate, "right"),
+    )
+    denominators = (
+        q * s for (_, q), (_, s) in islice(zip(left, right, strict=True), min(b * d, 10**6))
+    )
+    need(not all(map(is_zero, denominators)), "both sides are defined at some n")
     ((a, b), left), ((c, d), right) = (
         side_terms(certificate, "left"),
         side_terms(certificate, "right"),
@@ -221,6 +223,7 @@ def _check_reduction(
     alphabet = certificate.claim["alphabet"] or (
         certificate.models[0].alphabet if certificate.models else ()
     )
+    need(alphabet, "the process has an alphabet")
     terms = form + [(w, -c) for c, w in reduction["remainder"]]
     for c, side, (u, x, v) in reduction["steps"]:
         terms.append((Pattern(u, x, v), -c))

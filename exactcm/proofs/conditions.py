@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import combinations, islice
 
+import sympy
+
 from exactcm import budget
+from exactcm.algebra import expressions, radicals
+from exactcm.algebra.expressions import unused_symbol
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import Undecided
@@ -13,7 +17,7 @@ from exactcm.proofs.certificate import Certificate
 from exactcm.proofs.checker import side_terms
 from exactcm.proofs.model_prover import Pair
 from exactcm.quantities.collecting import collected, vanishes
-from exactcm.quantities.conditions import Case, Findings, restricted, solutions, widest
+from exactcm.quantities.conditions import Case, Findings, merged, restricted, solutions, widest
 from exactcm.quantities.logarithms import logarithms
 from exactcm.quantities.terms import Terms
 from exactcm.theory.process import Process
@@ -24,6 +28,34 @@ _MOST_PAIRED_TERMS = 12
 
 def proof_conditions(certificate: Certificate) -> Findings:
     """For a true claim, where its formulas are undefined. For a false one, where it would hold."""
+    return merged([_undefined_terms(certificate), _special_values(certificate)])
+
+
+def _undefined_terms(certificate: Certificate) -> Findings:
+    """The n, among those that were compared, at which a ratio is 0/0. If any is, later ones may be."""
+    argument, claim, field = certificate.argument, certificate.claim, certificate.field
+    if (
+        not certificate.holds
+        or argument["method"] != "recurrence"
+        or "/" not in claim["left"] + claim["right"]
+    ):
+        return Findings([])
+    pairs = zip(
+        side_terms(certificate, "left")[1], side_terms(certificate, "right")[1], strict=True
+    )
+    first = enumerate(islice(pairs, argument["order"]))
+    zeros = [
+        k
+        for k, ((_, q), (_, s)) in first
+        if not radicals.numerator(field, q * s, claim["radicals"])
+    ]
+    n = unused_symbol(expressions.n, field.names)
+    return Findings(
+        [(Case(((n, sympy.Integer(k)),)), "a side is undefined") for k in zeros], not zeros
+    )
+
+
+def _special_values(certificate: Certificate) -> Findings:
     if len(certificate.field.names) == len(certificate.claim.get("radicals", ())):
         return Findings([])
     processes = [Process(model) for model in certificate.models]

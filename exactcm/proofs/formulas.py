@@ -64,8 +64,13 @@ class _Reader:
             a, b = (read_expression(part, self._special) for part in (base, exponent))
             return Reading([*a.formula, *b.formula, ("^", None)], a.symbols + b.symbols)
         if isinstance(node, sympy.KroneckerDelta):
-            [at] = sympy.solve(node.args[0] - node.args[1], self.index) or [sympy.S.Half]
-            if at.is_Integer:
+            line = (node.args[0] - node.args[1]).as_poly(self.index)
+            if (
+                line is not None
+                and line.degree() == 1
+                and (at := -line.nth(0) / line.nth(1)).is_Integer
+                and at >= 0
+            ):
                 budget.require("hidden_states", at, "a Kronecker delta this far out")
                 return Reading([("leaf", Impulse(int(at)))])
         if isinstance(node, sympy.RootSum):

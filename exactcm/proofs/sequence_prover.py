@@ -18,7 +18,15 @@ from exactcm.errors import InvalidInput, Undecided
 from exactcm.proofs import normal_form
 from exactcm.proofs.formulas import Formula
 from exactcm.proofs.writing import Json, Writer
-from exactcm.theory.sequence_terms import Expression, Leaf, Words, field_of_terms, fold, leaves
+from exactcm.theory.sequence_terms import (
+    Expression,
+    Leaf,
+    Monomial,
+    Words,
+    field_of_terms,
+    fold,
+    leaves,
+)
 
 _LONGEST_REDUCED_WORD = 10
 
@@ -36,6 +44,7 @@ def _quotient(expression: Expression, field: Field) -> _Quotient:
         order = (
             item.process.model.size if isinstance(item, Words) and item.process else sequence.order
         )
+        order = item.degree + 1 if isinstance(item, Monomial) else order
         return _Quotient((order, 1), zip(sequence, repeat(field.one)))
 
     def combine(operator: str, left: _Quotient, right: _Quotient) -> _Quotient:
@@ -108,12 +117,14 @@ def _by_recurrence(
         "order": order,
         "values": [],
     }
-    for side in (left, right):
-        orders, terms = _quotient(side, field)
-        if "/" in side and not any(
-            _nonzero(field, bottom, roots) for _, bottom in islice(terms, orders[1])
-        ):
-            raise InvalidInput("a denominator is zero for every n")
+    if "/" in left + right:
+        orders, terms = _quotient((*left, *right, "*"), field)
+        for _, bottom in islice(terms, min(orders[1], 10**6)):
+            clock.check()
+            if _nonzero(field, bottom, roots):
+                break
+        else:
+            raise InvalidInput("at every n, a denominator of one side or the other is zero")
     for (p, q), (r, s) in islice(zip(a.terms, b.terms, strict=True), order):
         clock.check()
         budget.require("hidden_states", len(argument["values"]) // 4, "a recurrence of this order")

@@ -54,7 +54,8 @@ class DoubleSeries:
     def enclose(self, width: mpq) -> tuple[mpq, mpq]:
         """A rectangle of terms, and a bound on the rest.
 
-        Given n, the index m has a mean below the lifetime T, so its entropy is below ln(e (T + 1)).
+        The sum of m times the terms is at most the lifetime T. So where the rows left out have mass u,
+        the entropy of m adds at most u ln(e (1 + T/u)), which is below 1 + ln(1 + T) times their tail bound.
         """
         in_floats = width >= _NARROWEST_IN_FLOATS
         longest = int((budget.current().search_seconds * _TERMS_A_SECOND[in_floats]) ** 0.5)

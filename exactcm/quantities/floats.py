@@ -16,8 +16,12 @@ from exactcm.quantities.points import Floats, Points
 from exactcm.quantities.terms import Terms
 
 TOLERANCE = 5e-11
+#: Values above this keep their relative accuracy, since a float could not hold the absolute one.
+LARGE = 100
 _LEVELS = 7
 _ROUNDING = 2e-14
+#: What is left of an oscillation between the nodes shows in the estimate only by chance.
+_OSCILLATION_MARGIN = 32
 
 
 @dataclass
@@ -38,10 +42,22 @@ class _Run:
         row, leak = points.matrix([self.row, self.leak], order)
         matrix, columns = points.matrix(self.matrix, order), points.matrix(self.columns, order)
         degree = max(len(weight) for _, _, weight in self.uses) - 1
+        effort = quadrature.Effort(level, float(points.magnification.max()))
         if self.continuous:
-            return quadrature.integral_moments(row, matrix, leak, columns, degree, level)
-        chain = quadrature.Chain(matrix, leak)
-        return quadrature.series_moments(row, chain, columns, degree, level, self.has_cycles)
+            found = quadrature.integral_moments(row, matrix, leak, columns, degree, effort)
+        else:
+            chain = quadrature.Chain(matrix, leak)
+            found = quadrature.series_moments(row, chain, columns, degree, effort, self.has_cycles)
+        return found._replace(errors=found.errors * (_OSCILLATION_MARGIN if self.has_cycles else 1))
+
+
+def _x_log_x(points: Points, argument: Scalar) -> Floats:
+    """In bits, to full relative accuracy: near 1, the logarithm needs 1 - x itself."""
+    x = np.asarray(points.value(argument))
+    logarithm, near = np.log(x + 1e-300), np.abs(x - 1) < 0.01
+    if near.any():
+        logarithm = np.where(near, np.log1p(points.value(argument - 1)), logarithm)
+    return x * logarithm / np.log(2)
 
 
 class FloatTerms:
@@ -74,8 +90,7 @@ class FloatTerms:
         pending = np.arange(points.count)
         for level in range(_LEVELS if self._runs else 1):
             found, errors, sizes = self._attempt(points, level)
-            # Rates and densities can be so large that a float cannot hold 1e-10.
-            allowed = TOLERANCE * np.maximum(1, np.abs(found) / 100)
+            allowed = TOLERANCE * np.maximum(1 / points.magnification, np.abs(found) / LARGE)
             good = (errors + _ROUNDING * sizes <= allowed).all(axis=0)
             values[:, pending[good]] = found[:, good]
             again = ~good & (_ROUNDING * sizes <= allowed).all(axis=0)
@@ -91,8 +106,8 @@ class FloatTerms:
             if terms.bounded:
                 values[output] = np.nan
             for arguments, coefficient in terms.entropies.items():
-                for x in map(points.value, arguments):
-                    term = points.value(coefficient) * x * np.log2(x + 1e-300)
+                for argument in arguments:
+                    term = points.value(coefficient) * _x_log_x(points, argument)
                     values[output] -= term
                     sizes[output] += np.abs(term)
         for run in self._runs:

@@ -56,9 +56,8 @@ class GridSolver:
     def is_pointwise(self) -> bool:
         return Everywhere() in self._guards or any(terms.bounded for terms in self.outputs)
 
-    def __call__(self, coordinates: Floats, causes: list[str]) -> Floats:
+    def __call__(self, points: Points, causes: list[str]) -> Floats:
         """Shape (measures, points). Where there is no model: NaN, and a reason added to `causes`."""
-        points = Points(self.source.field, coordinates)
         values = np.full((len(self.measures), points.count), np.nan)
         pending, edges = self._classify(points, causes)
         generic = pending.copy()
@@ -82,11 +81,10 @@ class GridSolver:
                 )
                 pending &= ~generic | np.isnan(values).any(axis=0)
         if pending.any():
-            distinct, back = np.unique(coordinates[:, pending], axis=1, return_inverse=True)
-            exact = [
-                self._exactly(point, causes)
-                for point in budget.tracked(distinct.T.tolist(), "solving points one by one")
-            ]
+            distinct, back = np.unique(points.coordinates[:, pending], axis=1, return_inverse=True)
+            width = mpq(TOLERANCE / points.magnification[pending].max())
+            listing = budget.tracked(distinct.T.tolist(), "solving points one by one")
+            exact = [self._exactly(point, width, causes) for point in listing]
             values[:, pending] = np.array(exact)[back.reshape(-1)].T
         return values
 
@@ -137,8 +135,15 @@ class GridSolver:
             causes.append(solver)
         else:
             kept = [points.field.names.index(name) for name in solver.source.field.names]
-            inner = points.coordinates[kept][:, where]
-            values[:, where] = solver(inner if kept else inner[:, :1], causes)
+            coordinates, magnification = (
+                points.coordinates[kept][:, where],
+                points.magnification[where],
+            )
+            if not kept:
+                coordinates, magnification = coordinates[:, :1], magnification.max(keepdims=True)
+            values[:, where] = solver(
+                Points(solver.source.field, coordinates, magnification), causes
+            )
 
     def _solve_surface(self, factor: Scalar) -> tuple[Surface, GridSolver | str] | None:
         surface = solved(self.source.field, factor)
@@ -152,7 +157,7 @@ class GridSolver:
         except Undecided:
             return None
 
-    def _exactly(self, point: list[float], causes: list[str]) -> list[float]:
+    def _exactly(self, point: list[float], width: mpq, causes: list[str]) -> list[float]:
         values: dict[str, Any] = dict(
             zip(self.source.field.names, map(float_meaning, point), strict=True)
         )
@@ -164,8 +169,6 @@ class GridSolver:
             return [np.nan] * len(self.measures)
         results = []
         for terms in outputs:
-            low, high = enclosure.interval(
-                terms, mpq(TOLERANCE) * (2 if terms.bounded else mpq(1, 64))
-            )
+            low, high = enclosure.interval(terms, width * (2 if terms.bounded else mpq(1, 64)))
             results.append(float((low + high) / 2))
         return results

@@ -47,10 +47,41 @@ def _monomials(field: Field, factor: Scalar) -> list[tuple[float, tuple[tuple[in
     ]
 
 
-class Points:
-    """Values of a field's parameters, as an array with one row for each parameter."""
+def as_meant(values: Floats) -> Floats:
+    """Small values moved to the fractions that they stand for, which can be 5e-10 of their size away."""
+    small = np.flatnonzero((np.abs(values) < 1e-3) & (np.abs(values) > 9e-7))
+    x = np.abs(values.flat[small])
+    # The convergents of the continued fraction, for as long as their denominators are small enough.
+    rest, before, now = (
+        1 / x,
+        np.outer([1.0, 0.0], np.ones_like(x)),
+        np.outer([0.0, 1.0], np.ones_like(x)),
+    )
+    moved = np.zeros(len(x), dtype=bool)
+    while (now[1] <= 1e6).any():
+        before, now, rest = now, np.floor(rest) * now + before, 1 / (rest % 1)
+        gap = np.abs(now[0] / now[1] - x)
+        moved |= (now[1] <= 1e6) & (gap < 6e-16) & (gap > 1e-13 * x)
+    if moved.any():
+        values = values.copy()
+        values.flat[small[moved]] = [
+            float(float_meaning(v)) for v in values.flat[small[moved]].tolist()
+        ]
+    return values
 
-    def __init__(self, field: Field, coordinates: Floats) -> None:
+
+class Points:
+    """Values of a field's parameters, as an array with one row for each parameter.
+
+    `magnification` says by how much the errors at each point will be multiplied.
+    """
+
+    def __init__(
+        self, field: Field, coordinates: Floats, magnification: Floats | None = None
+    ) -> None:
+        self.magnification = (
+            np.ones(coordinates.shape[1]) if magnification is None else magnification
+        )
         self.field = field
         self.coordinates = coordinates
         self.count = coordinates.shape[1]
@@ -59,7 +90,7 @@ class Points:
         self._powers: dict[tuple[int, int], Floats] = {}
 
     def subset(self, selection: Mask | NDArray[np.intp]) -> Points:
-        return Points(self.field, self.coordinates[:, selection])
+        return Points(self.field, self.coordinates[:, selection], self.magnification[selection])
 
     def value(self, element: Scalar) -> Floats | float:
         """NaN stands for a value that floats cannot hold."""

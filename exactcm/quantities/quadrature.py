@@ -23,9 +23,9 @@ _NODES = np.array([0, 1, 2, 3, 4, 6, 8, 12, 14, 18, 22, 24, 28, 30, 31, 32])
 _GAPS = tuple(int(gap).bit_length() - 1 for gap in np.diff(_NODES))
 #: Cruder rules leave out these nodes. Their distance from the full rule, times the factor, is the
 #: estimate of its error. The second is there in case the first vanishes by accident.
-_CHECKS = (([8], 1.0), ([6, 10], 1 / 32))
+_CHECKS = (([8], 2.0), ([6, 10], 1 / 32))
 _MOST_SUMMED_WEIGHTS = 1024
-_TAIL = 4e-12
+_TAIL = 1e-12
 _MOST_OCTAVES = 200
 _FIRST_STEP = 2.0**-24
 
@@ -65,6 +65,13 @@ class Chain(NamedTuple):
             result[:, k] += (matrix[k, k + 1 :] * result[:, k + 1 :]).sum(axis=1)
             result[:, k] /= pivots[k]
         return result
+
+
+class Effort(NamedTuple):
+    #: Each level halves the spacing of the nodes.
+    level: int
+    #: By how much the errors will be multiplied.
+    magnification: float
 
 
 class Moments(NamedTuple):
@@ -129,7 +136,7 @@ def _block(
 
 
 def _lattice_moments(
-    row: Floats, chain: Chain, columns: Floats, degree: int, level: int, continuous: bool
+    row: Floats, chain: Chain, columns: Floats, degree: int, effort: Effort, continuous: bool
 ) -> Moments:
     shape = (degree + 1, len(columns), row.shape[-1])
     result = Moments(np.full(shape, np.nan), np.full(shape, np.nan))
@@ -145,7 +152,7 @@ def _lattice_moments(
         if octave or continuous:
             ladder += [ladder[-1].then(ladder[-1])] * (3 - len(ladder))
         direct = not octave and not continuous
-        for _ in range((1 + direct) << level):
+        for _ in range((1 + direct) << effort.level):
             if direct:
                 steps, advance = [chain.matrix] * len(_NODES), len(_NODES)
                 rule: Floats = np.vander(start + np.arange(advance), degree + 1, True).T.astype(
@@ -167,7 +174,7 @@ def _lattice_moments(
         reach = (start + 2 * lifetime) ** np.arange(degree + 1)[:, None, None]
         tail = 64 * np.einsum("ip,sip->sp", row, totals) * reach
         scale = np.abs(values) if continuous else 1.0
-        done = ~(tail > _TAIL / 8**level * scale).any(axis=(0, 1))
+        done = ~(tail > _TAIL / 8**effort.level / effort.magnification * scale).any(axis=(0, 1))
         if 8 * np.count_nonzero(done) >= len(done):
             result.values[..., active[done]] = values[..., done]
             result.errors[..., active[done]] = (errors + tail)[..., done]
@@ -195,12 +202,12 @@ def _strides(chain: Chain) -> np.ndarray:
 
 
 def series_moments(
-    row: Floats, chain: Chain, columns: Floats, degree: int, level: int, has_cycles: bool
+    row: Floats, chain: Chain, columns: Floats, degree: int, effort: Effort, has_cycles: bool
 ) -> Moments:
-    """The sums of n^j eta(row M^n column). Each level halves the spacing of the nodes."""
+    """The sums of n^j eta(row M^n column)."""
     strides = _strides(chain) if has_cycles else np.ones(1)
     if strides.max() == 1:
-        return _lattice_moments(row, chain, columns, degree, level, continuous=False)
+        return _lattice_moments(row, chain, columns, degree, effort, continuous=False)
     shape = (degree + 1, len(columns), row.shape[-1])
     result = Moments(np.zeros(shape), np.zeros(shape))
     for stride in np.unique(strides).tolist():
@@ -211,7 +218,7 @@ def series_moments(
         start = row[:, where]
         for offset in range(stride):
             inner = _lattice_moments(
-                start, leap, columns[..., where], degree, level, continuous=False
+                start, leap, columns[..., where], degree, effort, continuous=False
             )
             for j in range(degree + 1):
                 for i in range(j + 1):
@@ -223,13 +230,13 @@ def series_moments(
 
 
 def integral_moments(
-    row: Floats, generator: Floats, exits: Floats, columns: Floats, degree: int, level: int
+    row: Floats, generator: Floats, exits: Floats, columns: Floats, degree: int, effort: Effort
 ) -> Moments:
     """The integrals of t^j eta(row exp(Q t) column). `exits` is what the rows of Q lack of zero."""
-    step = _FIRST_STEP / 4**level / np.abs(np.einsum("iip->ip", generator)).max(axis=0)
+    step = _FIRST_STEP / 4**effort.level / np.abs(np.einsum("iip->ip", generator)).max(axis=0)
     small, lost = generator * step, exits * step
     matrix = np.eye(len(exits))[..., None] + small + np.einsum("ikp,kjp->ijp", small, small) / 2
     chain = Chain(matrix, lost + np.einsum("ijp,jp->ip", small, lost) / 2)
-    moments = _lattice_moments(row, chain, columns, degree, level, continuous=True)
+    moments = _lattice_moments(row, chain, columns, degree, effort, continuous=True)
     scale = step ** np.arange(1, degree + 2)[:, None, None]
     return Moments(moments.values * scale, moments.errors * scale)

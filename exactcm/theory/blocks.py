@@ -37,7 +37,7 @@ def word_vectors(model: Model, length: int) -> dict[Word, Vector]:
     return vectors
 
 
-class _Observer:
+class Observer:
     """Mixed states, numbered as they are met."""
 
     def __init__(self, model: Model) -> None:
@@ -49,9 +49,9 @@ class _Observer:
         self._numbers: dict[Direction, int] = {}
         self._beliefs: list[Vector] = []
         self._moves: dict[int, list[tuple[int, Scalar]]] = {}
-        self._number(model.stationary)
+        self.number(model.stationary)
 
-    def _number(self, belief: Vector) -> int:
+    def number(self, belief: Vector) -> int:
         number = self._numbers.setdefault(self._futures.key(belief), len(self._beliefs))
         if number == len(self._beliefs):
             budget.require("states", number, "listing the mixed states for this length")
@@ -65,7 +65,7 @@ class _Observer:
                 (sparse.times(self._beliefs[state], matrix) for matrix in self._model.matrices),
             )
             masses = ((row, self._model.mass(row)) for row in rows)
-            self._moves[state] = [(self._number(sparse.scale(row, 1 / p)), p) for row, p in masses]
+            self._moves[state] = [(self.number(sparse.scale(row, 1 / p)), p) for row, p in masses]
         return self._moves[state]
 
     def changes(self, length: int) -> Iterator[Vector]:
@@ -89,7 +89,7 @@ class _Observer:
 
 def _weighted(process: Process, steps: int, weight: Callable[[int], int]) -> Terms:
     budget.require("length", steps, "a block")
-    observer, field, visits = _Observer(process.core), process.field, []
+    observer, field, visits = Observer(process.core), process.field, []
     for step, change in enumerate(islice(observer.changes(steps), steps)):
         if not change:
             break

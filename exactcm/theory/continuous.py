@@ -99,8 +99,19 @@ class ContinuousProcess:
     @cached
     def densities(self) -> list[CFinite | None]:
         """For each family of the discrete machine, its weight per unit of time since it began."""
-        parts = (self.scaling.slow_part(run.orbit.weights()) for run in self.discrete.machine.runs)
-        return [part.value if part and part.order == 1 else None for part in parts]
+        densities: list[CFinite | None] = []
+        for run in self.discrete.machine.runs:
+            part, share = (
+                self.scaling.slow_part(run.orbit.weights()),
+                self.field.one / len(run.orbit.block),
+            )
+            if part is None or part.order != 1:
+                densities.append(None)
+                continue
+            # Members are one block apart, so a longer block spreads their weight over more time.
+            slowed = [sparse.scale(row, share) for row in part.value.matrix]
+            densities.append(replace(part.value, matrix=slowed).scaled(share))
+        return densities
 
     @cached
     def atoms(self) -> dict[Any, Scalar]:

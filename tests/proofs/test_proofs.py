@@ -45,7 +45,16 @@ def test_formulas(a, b, first):
 
 
 @pytest.mark.parametrize(
-    "formula", ["n^n", "2^(n/2)", "2^(n^2)", sympy.factorial(n), "1/(n - n)", sympy.sqrt(n)]
+    "formula",
+    [
+        "n^n",
+        "2^(n/2)",
+        "2^(n^2)",
+        sympy.factorial(n),
+        "1/(n - n)",
+        sympy.sqrt(n),
+        sympy.KroneckerDelta((-1) ** n, 1),
+    ],
 )
 def test_formulas_outside_the_method_are_refused(formula):
     with pytest.raises(cm.InvalidInput):
@@ -298,3 +307,20 @@ def test_groups_are_checked():
     ):
         with pytest.raises(cm.InvalidModel, match=cause):
             cm.HMM.from_groups(sizes, edges, stay)
+
+
+def test_a_normal_form_needs_an_alphabet():
+    steps = {"steps": [["1", "left", [[], [], []]]], "remainder": []}
+    forged = {"holds": True, "argument": {"method": "normal form", "reductions": [steps]}}
+    assert not cm.Proof.from_json(json.dumps(json.loads(cm.prove(1, 0).to_json()) | forged)).check()
+
+
+def test_ratios_say_where_they_are_undefined():
+    assert [repr(c) for c in checked("n/n", 1).conditions] == ["n = 0: a side is undefined"]
+    with pytest.raises(cm.InvalidInput, match="at every n"):
+        cm.prove("5*(1 + (-1)^n)/(1 + (-1)^n)", "7*(1 - (-1)^n)/(1 - (-1)^n)")
+
+
+def test_proofs_with_degenerate_parts_check():
+    rate = cm.catalog.mess3(0.05, 0.85).entropy_rate()
+    assert checked("n*0^n", 0) and checked(rate, rate)

@@ -139,3 +139,34 @@ def test_memory_is_bounded_and_threads_agree():
     with ThreadPoolExecutor(3) as pool:
         rows = list(pool.map(lambda p: function(p, grid), grid[::100]))
     assert np.array(rows).transpose(1, 0, 2) == pytest.approx(np.array(alone)[:, ::100], abs=1e-11)
+
+
+def test_logarithms_near_one_keep_their_digits():
+    edges = [
+        ("A", "A", 0, "1 - p"),
+        ("A", "B", 1, "p/2"),
+        ("A", "A", 1, "p/2"),
+        ("B", "B", 0, "1 - 2*p"),
+        ("B", "A", 2, "2*p"),
+    ]
+    assert_right(cm.HMM.from_edges(edges), [(1e-7,), (1e-12,), (1e-17,)])
+
+
+def test_fading_oscillations_are_resolved():
+    edges = [(0, 1, 0, 1), (1, 2, 0, "1 - p"), (1, 0, 1, "p"), (2, 0, 0, "q"), (2, 2, 0, "1 - q")]
+    assert_right(cm.HMM.from_edges(edges), list(product([1 / 3, 0.5, 2 / 3], repeat=2)))
+
+
+def test_large_factors_do_not_magnify_the_error():
+    model = cm.catalog.sns("dt", "2*dt")
+    change = (model.excess_entropy() - cm.catalog.sns("2*dt", "4*dt").excess_entropy()) / "dt"
+    for quantity in (model.entropy_rate() / "dt", change):
+        steps = [1e-2, 1e-4, 1e-9, 1e-12]
+        expected = [float(quantity.subs(dt=step).interval()[0]) for step in steps]
+        assert cm.lambdify("dt", quantity)(steps) == pytest.approx(expected, abs=1e-10)
+
+
+def test_small_floats_mean_their_fractions():
+    chain = cm.HMM.from_partition([["1 - a", "a"], ["b", "1 - b"]], [0, 1])
+    stays = 1 - 1 / np.arange(560_800, 560_830)
+    assert not cm.lambdify("a b", chain.statistical_complexity())(1 - stays, stays).any()

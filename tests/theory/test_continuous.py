@@ -209,3 +209,12 @@ def test_the_exponential_keeps_identical_states_alike():
 def test_errors_name_the_cause(call, cause):
     with pytest.raises(cm.InvalidModel, match=cause):
         call()
+
+
+def test_the_density_of_runs_of_a_block_is_per_unit_time():
+    text = "A a 0 1, a A 1 1-dt, a B 1 dt, B b 0 1, b B 1 1-dt, b A 2 dt"
+    model = cm.HMM.from_edges([edge.split() for edge in text.split(",")])
+    density, step = model.continuous_limit(dt).density(t), model.subs(dt="1/1000")
+    assert float(density.subs(t, 1)) == pytest.approx(
+        1000 * float(step.probability("2 (0 1)^500")), rel=2e-3
+    )
