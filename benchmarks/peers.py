@@ -91,7 +91,7 @@ def storm_stationary(edges, names):
             program = stormpy.parse_prism_program(str(path))
         properties = stormpy.parse_properties("LRA=? [s=0]", program)
         model = stormpy.build_model[stormpy.RationalFunction](program, properties)
-        return str(stormpy.model_checking(model, properties[0]).at(model.initial_states[0]))
+        return str(stormpy.model_checking(model, properties[0])[model.initial_states[0]])
 
     return work
 

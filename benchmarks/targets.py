@@ -3,6 +3,7 @@
 The peers come from the `benchmarks` extra.
 """
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -127,7 +128,7 @@ def matrix_power():
     matrix = [
         [sympy.Rational(x, sum(row) + 1) for x in row] for row in ([1, 2, 4], [3, 1, 6], [5, 2, 3])
     ]
-    rest = [[(1 - sum(row)) * (i == j) for j in range(3)] for i, row in enumerate(matrix)]
+    rest = [[(1 - sum(row)) * int(i == j) for j in range(3)] for i, row in enumerate(matrix)]
     ours = timed(lambda: lambda: cm.HMM({0: matrix, 1: rest}).power(0, cm.n))
     return Outcome(
         ours,
@@ -272,6 +273,8 @@ TARGETS = [
 
 
 def main(names):
+    # As an install does, so that imports are not timed while they compile.
+    compileall.compile_dir(cm.__path__[0], quiet=1)
     print(
         "| | Work | Ours | Peer | Its time | Ratio | Target | Met | Answers |\n" + "|---" * 9 + "|"
     )

@@ -24,7 +24,7 @@ from exactcm.quantities.points import Floats, Points, as_meant
 from exactcm.quantities.sources import Measure
 from exactcm.theory.labels import listed
 
-_FLOATS_TO_A_CHUNK = 560_000
+_FLOATS_TO_A_CHUNK = 1_200_000
 _LARGEST_CHUNK = 20_000
 _SMALLEST_SHARED_CHUNK = 2_000
 

@@ -17,7 +17,7 @@ from exactcm.render.document import Block, Inline, Paragraph, Table
 
 def _cell(value: Any) -> Inline:
     if isinstance(value, Quantity):
-        found = value._value(15, brief=False)
+        found = value._value()
         return value.expr if found is None or value.expr.is_Rational else found[1]
     if isinstance(value, str | sympy.Basic | sympy.MatrixBase):
         return value

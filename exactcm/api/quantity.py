@@ -249,32 +249,32 @@ class Quantity(Result):
             return []
         return [self.expr] if len(printers.text(self.expr)) <= _LONGEST_PRINTED_FORMULA else []
 
-    def _value(self, digits: int, brief: bool) -> tuple[Math, Inline] | None:
+    def _value(self, digits: int | None = None) -> tuple[Math, Inline] | None:
         """Only proved digits, or else proved bounds, with the relation that fits."""
         if self._field.names:
             return None
-        terms = self._terms
-        if brief and any(item.sequence.order > 40 for item in terms.series):
-            return None
         try:
-            if not terms.bounded or not brief:
-                return notation.APPROXIMATELY, self.evalf(digits)
-            bounds = enclosure.best_interval(terms, _DEFAULT_BOUNDED_WIDTH)
+            if digits or not self._terms.bounded:
+                return notation.APPROXIMATELY, self.evalf(digits or 15)
+            bounds = enclosure.best_interval(self._terms, _DEFAULT_BOUNDED_WIDTH)
         except Undecided as error:
             if error.enclosure is None:
                 raise
             bounds = tuple(mpq(end.p, end.q) for end in error.enclosure)
         return notation.WITHIN, notation.plain(enclosure.interval_text(*bounds))
 
-    def _describe(self, brief: bool, digits: int = 15) -> list[Block]:
+    def _describe(self, brief: bool) -> list[Block]:
         formulas = quickly(self._short_formula) if brief else [self.expr]
         if formulas and formulas[0].is_Rational:
             return [Equation(self._name, formulas[0])]
         lines: list[Block] = [Equation(self._name, f) for f in formulas or () if not f.is_Symbol]
-        if (
-            value := quickly(lambda: self._value(digits, True))
-            if brief
-            else self._value(digits, False)
-        ):
+        if brief:
+            large = self._field.names or any(
+                item.sequence.order > 40 for item in self._terms.series
+            )
+            value = quickly(self._value, not large)
+        else:
+            value = self._value()
+        if value:
             lines.append(Equation(self._name, value[1], relation=value[0]))
         return lines or [Paragraph([self._name, ": see .expr, subs(), evalf() and interval()"])]

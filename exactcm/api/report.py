@@ -58,7 +58,7 @@ class Report(Result):
     _blocks: list[Block]
     _data: dict[str, Any]
 
-    def __init__(self, model: HMM, digits: int = 15) -> None:
+    def __init__(self, model: HMM, digits: int | None = None) -> None:
         super().__init__(_blocks=[Heading("Model"), *model._edge_table(False)], _data={})
         stationary = model.stationary()
         self._blocks.extend([Paragraph("Stationary distribution:"), *stationary._describe(False)])
@@ -168,7 +168,9 @@ class Report(Result):
         self._blocks.extend(proof._argument())
         return data | {"reversal": json.loads(proof.to_json())}
 
-    def _measure(self, measure: Callable[[], Quantity], name: Math, digits: int) -> dict[str, Any]:
+    def _measure(
+        self, measure: Callable[[], Quantity], name: Math, digits: int | None
+    ) -> dict[str, Any]:
         quantity = _attempt(measure)
         if isinstance(quantity, Undecided):
             return self._undecided(quantity, name)
@@ -178,7 +180,7 @@ class Report(Result):
         data = {} if formula is None else {"formula": printers.text(formula)}
         if isinstance(formula, sympy.Expr) and not formula.is_Symbol:
             self._blocks.append(Equation(name, formula))
-        value = _attempt(lambda: quantity._value(digits, brief=False))
+        value = _attempt(lambda: quantity._value(digits))
         if isinstance(value, Undecided):
             return data | self._undecided(value, name)
         if value is None:

@@ -17,15 +17,14 @@ def add(subparsers: Any) -> None:
         "derive", help="derive the ε-machine and the measures of a model"
     )
     options.add_model(parser, default="sns")
-    parser.add_argument(
-        "--digits", type=int, default=15, help="how many proved digits to print (default: 15)"
-    )
+    parser.add_argument("--digits", type=int, help="how many proved digits to print (default: 15)")
     parser.add_argument("--format", choices=("text", "latex", "json"), default="text")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    require("digits", whole_number(arguments.digits, "--digits", 1), "--digits")
+    if arguments.digits is not None:
+        require("digits", whole_number(arguments.digits, "--digits", 1), "--digits")
     report = Report(options.model_from(arguments), arguments.digits)
     print(
         latex(report, document=True)

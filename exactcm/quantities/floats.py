@@ -37,12 +37,15 @@ class _Run:
     #: For each series: the output that it belongs to, its column, and its weight.
     uses: list[tuple[int, int, tuple[Scalar, ...]]] = default(default_factory=list)
 
+    @property
+    def degree(self) -> int:
+        return max(len(weight) for _, _, weight in self.uses) - 1
+
     def moments(self, points: Points, level: int) -> quadrature.Moments:
         order = len(self.matrix)
         row, leak = points.matrix([self.row, self.leak], order)
         matrix, columns = points.matrix(self.matrix, order), points.matrix(self.columns, order)
-        degree = max(len(weight) for _, _, weight in self.uses) - 1
-        effort = quadrature.Effort(level, float(points.magnification.max()))
+        degree, effort = self.degree, quadrature.Effort(level, float(points.magnification.max()))
         if self.continuous:
             found = quadrature.integral_moments(row, matrix, leak, columns, degree, effort)
         else:
@@ -78,6 +81,8 @@ class FloatTerms:
                 if f.column not in run.columns:
                     run.columns.append(f.column)
                 run.uses.append((output, run.columns.index(f.column), weight))
+        for run in self._runs:
+            quadrature.prepare(run.degree, run.continuous)
         #: About how many floats one point needs at once.
         self.footprint = max(
             [8 * len(r.matrix) ** 2 + 32 * (len(r.matrix) + 2 * len(r.columns)) for r in self._runs]

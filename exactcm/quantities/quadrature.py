@@ -25,7 +25,10 @@ _GAPS = tuple(int(gap).bit_length() - 1 for gap in np.diff(_NODES))
 #: estimate of its error. The second is there in case the first vanishes by accident.
 _CHECKS = (([8], 2.0), ([6, 10], 1 / 32))
 _MOST_SUMMED_WEIGHTS = 1024
-_TAIL = 1e-12
+#: Products with this many columns are small enough that BLAS starts no threads of its own.
+_SLAB = 2_500
+_TAIL = 4e-12
+_PREPARED_OCTAVES = {False: 16, True: 32}
 _MOST_OCTAVES = 200
 _FIRST_STEP = 2.0**-24
 
@@ -118,6 +121,12 @@ def _rule(start: int, unit: int, degree: int, continuous: bool) -> Floats:
     return (rules[:, None] * nodes ** np.arange(degree + 1)[:, None]).reshape(-1, len(nodes))
 
 
+def prepare(degree: int, continuous: bool) -> None:
+    """Find the rules that nearly every call needs, so that the first call is no slower than others."""
+    for octave in range(_PREPARED_OCTAVES[continuous]):
+        _rule(_SPAN << octave, 1 << octave, degree, continuous)
+
+
 def _block(
     row: Floats, steps: list[Floats], columns: Floats, rule: Floats, space: Floats
 ) -> tuple[Floats, Floats]:
@@ -131,8 +140,11 @@ def _block(
     np.einsum("kip,sip->ksp", rows[:nodes], columns, out=values)
     values += 1e-300
     values *= np.log(values, out=logs)
-    # One product for each column is small enough that BLAS starts no threads of its own.
-    return (rule @ values.swapaxes(0, 1)).swapaxes(0, 1), rows[-1].copy()
+    sums = np.empty((len(rule), *values.shape[1:]))
+    for start in range(0, values.shape[-1], _SLAB):
+        slab = np.s_[..., start : start + _SLAB]
+        np.matmul(rule, values[slab].swapaxes(0, 1), out=sums[slab].swapaxes(0, 1))
+    return sums, rows[-1].copy()
 
 
 def _lattice_moments(
@@ -142,7 +154,7 @@ def _lattice_moments(
     result = Moments(np.full(shape, np.nan), np.full(shape, np.nan))
     active: np.ndarray = np.arange(shape[-1])
     totals = chain.totals(np.concatenate([columns, np.ones_like(columns[:1])]))
-    totals, lifetime = totals[:-1], totals[-1].max(axis=0)
+    totals, lifetime = 64 * totals[:-1], 2 * totals[-1].max(axis=0)
     values: np.ndarray = np.zeros(shape)
     errors = values.copy()
     ladder = [chain, chain.then(chain)]
@@ -165,19 +177,24 @@ def _lattice_moments(
             sums = sums.reshape(-1, *values.shape)
             values -= sums[0]
             if not direct:
-                errors += np.abs(sums[1:]).max(axis=0)
+                errors += np.maximum(*np.abs(sums[1:], out=sums[1:]))
             start += advance
         if octave:
             del ladder[0]
             unit *= 2
         # What is left has known mass, at distances of about the lifetime, and logarithms below 64.
-        reach = (start + 2 * lifetime) ** np.arange(degree + 1)[:, None, None]
-        tail = 64 * np.einsum("ip,sip->sp", row, totals) * reach
-        scale = np.abs(values) if continuous else 1.0
-        done = ~(tail > _TAIL / 8**effort.level / effort.magnification * scale).any(axis=(0, 1))
+        tail = np.empty_like(values)
+        np.einsum("ip,sip->sp", row, totals, out=tail[0])
+        for j in range(degree):
+            np.multiply(tail[j], lifetime + start, out=tail[j + 1])
+        limit = (
+            _TAIL / 8**effort.level / effort.magnification * (np.abs(values) if continuous else 1.0)
+        )
+        done = ~(tail > limit).reshape(-1, len(active)).any(axis=0)
         if 8 * np.count_nonzero(done) >= len(done):
-            result.values[..., active[done]] = values[..., done]
-            result.errors[..., active[done]] = (errors + tail)[..., done]
+            finished = np.flatnonzero(done)
+            result.values[..., active[finished]] = values.take(finished, axis=-1)
+            result.errors[..., active[finished]] = (errors + tail).take(finished, axis=-1)
             kept = np.flatnonzero(~done)
             if not len(kept):
                 break

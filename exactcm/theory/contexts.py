@@ -16,7 +16,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import sparse
-from exactcm.quantities.points import Floats
+from exactcm.quantities.points import Floats, Mask
 from exactcm.quantities.proved_floats import EPSILON, EntropySum, blocked_sum
 from exactcm.theory.model import Model
 
@@ -53,6 +53,10 @@ class FloatModel:
         return (self.matrices[symbol] @ blocks.reshape(self.size, -1)).reshape(blocks.shape)
 
 
+def _where(words: Floats, kept: Mask) -> Floats:
+    return words.take(np.flatnonzero(kept), axis=-1)
+
+
 def _conditional(total: EntropySum, joint: Floats, factor: float, accuracy: float) -> None:
     """Add the entropy of the second axis from the end, given all the others."""
     total.add(joint, factor, accuracy)
@@ -75,18 +79,16 @@ def entropy_rate_bounds(model: FloatModel, threshold: float, clock: budget.Clock
         joint = blocks * model.stationary[:, None, None]
         outcomes, hidden = joint.sum(axis=0), joint.sum(axis=1)
         expected = hidden[:, None] * (outcomes / (outcomes.sum(axis=0) + 1e-300))
+        expected += 1e-300
         floor = np.minimum(joint, expected)
         floor += expected
-        floor += 1e-300
         joint -= expected
-        joint *= joint
-        joint /= floor
-        gap = joint.reshape(-1, joint.shape[-1]).sum(axis=0)
+        gap = np.einsum("ixw,ixw->w", joint, np.divide(joint, floor, out=floor))
         live = gap > threshold
         if not live.all():
-            _conditional(upper, outcomes.compress(~live, axis=-1), 1, model.accuracy(length))
-            gaps.add_plain(blocked_sum(gap[~live]), 0)
-            blocks = blocks.compress(live, axis=-1)
+            _conditional(upper, _where(outcomes, ~live), 1, model.accuracy(length))
+            gaps.add_plain(blocked_sum(_where(gap, ~live)), 0)
+            blocks = _where(blocks, live)
         if blocks.shape[-1]:
             longer = [model.earlier(symbol, blocks) for symbol in range(model.symbols)]
             fits = blocks.shape[-1] * model.symbols <= chunk
@@ -130,8 +132,8 @@ def excess_entropy_bounds(model: FloatModel, threshold: float, clock: budget.Clo
             extended = np.einsum("ijw,jk->ikw", blocks, model.matrices[x])
             joint = extended * pi
             live[x] = (rests[x] >= 0) & (_information(joint, _estimate, accuracy) > threshold)
-            _information(joint.compress(~live[x], axis=-1), high.add, accuracy)
-            longer.append(extended.compress(live[x], axis=-1))
+            _information(_where(joint, ~live[x]), high.add, accuracy)
+            longer.append(_where(extended, live[x]))
         firsts = (np.broadcast_to(firsts, live.shape) if length else np.arange(symbols)[:, None])[
             live
         ]
@@ -141,7 +143,7 @@ def excess_entropy_bounds(model: FloatModel, threshold: float, clock: budget.Clo
         length += 1
         for y in range(symbols):
             clock.check(words)
-            joint = model.earlier(y, outcomes.compress(~inside[y], axis=-1)) * pi
+            joint = model.earlier(y, _where(outcomes, ~inside[y])) * pi
             _conditional(high, joint, -length, accuracy)
             # In a unifilar model the hidden state predicts no better than the past does.
             _conditional(low, joint if model.is_unifilar else joint.sum(axis=0), -length, accuracy)

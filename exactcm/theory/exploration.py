@@ -7,6 +7,7 @@ still remember n. Every way out of a run forgets n, and so arrives at an anchor.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -171,7 +172,9 @@ class Explorer:
                 elif images.forget(word):
                     if (first := images.first(word)) is not None:
                         branch.moves[symbol] = first
-                elif images.forget_in_the_end(word):
+                elif images.forget_in_the_end(word) or any(
+                    images.outlast(word, other) for other in self.blocks
+                ):
                     return None
                 else:
                     branch.moves[symbol] = Move(len(plan), 0)
@@ -211,19 +214,23 @@ class _Images:
         count = len(self._spanning)
         return self.orbit.members(2 * count)[count:]
 
-    def _coincide(self, rows: list[Vector], word: Word) -> bool:
+    def _images(self, rows: list[Vector], word: Word) -> Iterator[Vector]:
         self.clock.check()
-        return sparse.has_rank_one(
-            self.futures.reduced(self.orbit.model.after(r, word)) for r in rows
-        )
+        return (self.futures.reduced(self.orbit.model.after(row, word)) for row in rows)
 
     def forget(self, word: Word) -> bool:
         """Whether the word takes all members to one belief. The hidden states are the cheap test."""
         states = [{i: self.orbit.model.field.one} for i in self.orbit.support]
-        return self._coincide(states, word) or self._coincide(self._spanning, word)
+        return sparse.has_rank_one(self._images(states, word)) or sparse.has_rank_one(
+            self._images(self._spanning, word)
+        )
 
     def forget_in_the_end(self, word: Word) -> bool:
-        return self._coincide(self._late, word)
+        return sparse.has_rank_one(self._images(self._late, word))
+
+    def outlast(self, word: Word, block: Word) -> bool:
+        """Whether the members still differ after the word and any number of the block."""
+        return not self.forget(word + block * self.orbit.model.size)
 
     def first(self, word: Word) -> tuple[Word, Vector] | None:
         """The shortest way through the run and the word, with the belief that it leads to."""
