@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import sympy
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar
 from exactcm.algebra.rational_functions import Polynomial, term_table
 from exactcm.errors import InvalidInput
@@ -25,6 +26,8 @@ def rational(value: mpq) -> sympy.Rational:
 
 
 def polynomial(field: Field, value: Polynomial) -> sympy.Expr:
+    # sympy takes a thousand times as long over a term as FLINT does.
+    budget.require("terms", 10 * len(value), "writing a polynomial as a sympy expression")
     return sympy.Add(
         *(
             sympy.Mul(

@@ -33,6 +33,9 @@ from exactcm.errors import Undecided
 Scalar = Any  # an mpq, a RationalFunction or, for fingerprints, an nmod
 Table = list[list[Scalar]]
 
+# FLINT cannot be interrupted, so its dense routines are refused on an estimate of their time.
+_SECONDS_A_STEP = 3e-9
+
 PRIME = 4_179_340_454_199_820_289  # 29 * 2^57 + 1
 
 
@@ -174,12 +177,29 @@ class Rationals(Field):
         return _from_flint(reduced)[:rank]
 
     def solve(self, rows: Table, right: Table) -> Table:
-        row_bits = sum(64 * max(map(self.size, row)) for row in rows)
-        budget.require("bits", row_bits * len(rows) // 8, "solving a dense linear system")
+        size, bits = len(rows), _height(rows) + _height(right)
+        steps = size**2 * len(right[0]) * bits / 30 * (1 + bits / size / 64)
+        budget.require(
+            "seconds", steps * _SECONDS_A_STEP, f"solving {size:,} dense equations exactly"
+        )
         return _from_flint(flint_matrix(rows).solve(flint_matrix(right)))
 
     def characteristic(self, rows: Table) -> list[Scalar]:
+        bits = len(rows) * _height([[value for row in rows for value in row]])
+        budget.require(
+            "seconds", len(rows) ** 3 * bits / 120 * _SECONDS_A_STEP, "a characteristic polynomial"
+        )
         return [from_fmpq(value) for value in reversed(flint_matrix(rows).charpoly().coeffs())]
+
+
+def _height(rows: Table) -> int:
+    """The bits that the rows need in all, once each is cleared of denominators."""
+    total = 0
+    for row in rows:
+        values = set(row)
+        common = reduce(gmpy2.lcm, (value.denominator for value in values))
+        total += (common * max(map(abs, values))).numerator.bit_length()
+    return total
 
 
 def flint_matrix(rows: Table) -> fmpq_mat:

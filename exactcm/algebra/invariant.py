@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import random
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from flint import nmod_mat
 
@@ -18,6 +18,7 @@ from exactcm.algebra.fields import PRIME, Field
 from exactcm.algebra.sparse import Matrix, Vector
 
 _PATH_LENGTH = 32
+_MOST_DESCENTS = 8
 
 
 def modular_matrix(field: Field, matrix: Matrix, width: int) -> nmod_mat:
@@ -106,18 +107,36 @@ def closed_subspace(field: Field, start: Vector, matrices: Sequence[Matrix]) -> 
     """The reduced echelon basis of the span of all `start` M_w. It is exact."""
     size = len(matrices[0])
     words = list(independent_words(field, start, matrices))
-    if len(words) == size:
-        return sparse.identity(size, field.one)
     clock = budget.Clock("finding a basis of the process")
+
+    def echelon(rows: Iterable[Vector]) -> list[Vector]:
+        clock.check()
+        return sparse.from_table(
+            field.echelon(sparse.to_table(list(filter(None, rows)), size, field.zero))
+        )
+
+    def images(basis: Matrix) -> Iterator[Vector]:
+        return (sparse.times(row, matrix) for matrix in matrices for row in basis)
+
+    # The start and the image of a closed subspace span a smaller closed one. Coming down this way
+    # keeps the entries short, and is enough unless the entries' values make further relations.
+    basis = sparse.identity(size, field.one)
+    for _ in range(_MOST_DESCENTS):
+        if len(basis) == len(words):
+            return basis
+        basis, larger = echelon([start, *images(basis)]), basis
+        if len(basis) == len(larger):
+            break
     by_word: dict[tuple[int, ...], Vector] = {(): start}
     for word in words[1:]:
         clock.check()
         by_word[word] = sparse.times(by_word[word[:-1]], matrices[word[-1]])
     spanning = list(by_word.values())
     while True:
-        basis = sparse.from_table(field.echelon(sparse.to_table(spanning, size, field.zero)))
-        images = (sparse.times(row, matrix) for matrix in matrices for row in basis)
-        outside = [row for row in images if sparse.times(coordinates(basis, row), basis) != row]
+        basis = echelon(spanning)
+        outside = [
+            row for row in images(basis) if sparse.times(coordinates(basis, row), basis) != row
+        ]
         if not outside:
             return basis
         spanning = basis + outside

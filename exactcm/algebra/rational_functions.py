@@ -14,8 +14,8 @@ from exactcm import budget
 Polynomial = Any  # flint.fmpz_mpoly
 
 _SMALL_PRODUCT = 20_000
-# FLINT multiplies about 10^8 pairs of terms a second, and cannot be interrupted.
-_PAIRS_PER_ALLOWED_TERM = 1_000
+# FLINT cannot be interrupted. This is about what it takes for each pair of terms and each variable.
+_SECONDS_A_PAIR = 2e-9
 
 
 @cache
@@ -36,21 +36,40 @@ def irreducible_factors(polynomial: Polynomial) -> tuple[int, list[tuple[Polynom
     return int(content), [(make(term_table(factor)), int(k)) for factor, k in factors]
 
 
-def _monomial_bound(degrees: list[int], total: int) -> int:
+def monomial_bound(degrees: list[int], total: int) -> int:
     used = [degree for degree in degrees if degree]
     return min(prod(degree + 1 for degree in used), comb(total + len(used), len(used)))
 
 
+def _variables(a: Polynomial, b: Polynomial) -> int:
+    return sum(i > 0 or j > 0 for i, j in zip(a.degrees(), b.degrees(), strict=True))
+
+
+def _require_time(a: Polynomial, b: Polynomial) -> None:
+    budget.require(
+        "seconds",
+        len(a) * len(b) * _variables(a, b) * _SECONDS_A_PAIR,
+        "arithmetic on large polynomials",
+    )
+
+
+def gcd(a: Polynomial, b: Polynomial) -> Polynomial:
+    if len(a) * len(b) > _SMALL_PRODUCT:
+        _require_time(a, b)
+    return a.gcd(b)
+
+
 def multiply(a: Polynomial, b: Polynomial) -> Polynomial:
-    """The product, refused beforehand if it could pass the limit on terms."""
-    pairs = len(a) * len(b)
-    if pairs <= _SMALL_PRODUCT:
+    """The product, refused beforehand if it could pass a limit."""
+    if len(a) * len(b) <= _SMALL_PRODUCT:
         return a * b
+    _require_time(a, b)
     degrees = [int(i + j) for i, j in zip(a.degrees(), b.degrees(), strict=True)]
-    terms = min(pairs, _monomial_bound(degrees, int(a.total_degree() + b.total_degree())))
-    budget.require("terms", max(terms / 20, pairs / _PAIRS_PER_ALLOWED_TERM), "a polynomial")
+    most = min(len(a) * len(b), monomial_bound(degrees, int(a.total_degree() + b.total_degree())))
+    budget.require("terms", most / 20, "a polynomial")
     product = a * b
-    budget.require("terms", len(product), "a polynomial")
+    # A term in many variables costs more, in room and in every later gcd.
+    budget.require("terms", len(product) * max(1, _variables(a, b) / 2), "a polynomial")
     return product
 
 
@@ -60,7 +79,7 @@ def require_power(base: Polynomial, exponent: int) -> None:
         return
     degree = int(base.total_degree()) * exponent
     budget.require("degree", degree, "a polynomial")
-    terms = _monomial_bound([int(d) * exponent for d in base.degrees()], degree)
+    terms = monomial_bound([int(d) * exponent for d in base.degrees()], degree)
     if min(len(base), exponent) < 64:
         terms = min(terms, comb(exponent + len(base) - 1, len(base) - 1))
     budget.require("terms", terms, "a polynomial")
@@ -83,7 +102,7 @@ class RationalFunction:
     def reduced(numerator: Polynomial, denominator: Polynomial) -> RationalFunction:
         if not denominator:
             raise ZeroDivisionError("division by zero")
-        common = numerator.gcd(denominator)
+        common = gcd(numerator, denominator)
         if denominator.leading_coefficient() < 0:
             common = -common
         if common.is_one():
@@ -101,7 +120,7 @@ class RationalFunction:
         a, b, c, d = self.numerator, self.denominator, other.numerator, other.denominator
         if b == d:
             return RationalFunction(a + c, b) if b.is_one() else self.reduced(a + c, b)
-        common = b.gcd(d)
+        common = gcd(b, d)
         if common.is_one():
             return RationalFunction(multiply(a, d) + multiply(c, b), multiply(b, d))
         b, d = b / common, d / common
@@ -123,9 +142,9 @@ class RationalFunction:
     def __mul__(self, other: Any) -> RationalFunction:
         other = self._coerce(other)
         a, b, c, d = self.numerator, self.denominator, other.numerator, other.denominator
-        if not d.is_one() and not (common := a.gcd(d)).is_one():
+        if not d.is_one() and not (common := gcd(a, d)).is_one():
             a, d = a / common, d / common
-        if not b.is_one() and not (common := c.gcd(b)).is_one():
+        if not b.is_one() and not (common := gcd(c, b)).is_one():
             c, b = c / common, b / common
         return RationalFunction(multiply(a, c), multiply(b, d))
 

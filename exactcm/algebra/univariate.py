@@ -8,10 +8,12 @@ from math import comb
 
 from flint import fmpq_poly
 
+from exactcm import budget
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
 from exactcm.algebra.rational_functions import (
     Polynomial,
     irreducible_factors,
+    monomial_bound,
     multiply,
     ring,
     term_table,
@@ -94,6 +96,7 @@ def factor(field: Field, a: Coefficients) -> list[tuple[list[Scalar], int]]:
     """The irreducible factors of a polynomial with constant term 1, each with constant term 1."""
     if len(a) <= 2:
         return [(list(a), 1)] if len(a) == 2 else []
+    budget.require("terms", 20 * sum(map(field.size, a)), "factoring a characteristic polynomial")
     if isinstance(field, RationalFunctions):
         found = [(_split(field, part), k) for part, k in irreducible_factors(_join(field, a))[1]]
     else:
@@ -126,5 +129,13 @@ def _split(field: RationalFunctions, joined: Polynomial) -> list[Scalar]:
 
 def resultant(field: RationalFunctions, a: Coefficients, b: Coefficients) -> Scalar:
     """A polynomial in the parameters that vanishes wherever the two share a root."""
-    [value] = _split(field, _join(field, a).resultant(_join(field, b), len(field.names)))
+    first, second = _join(field, a), _join(field, b)
+    pairs = zip(
+        (*first.degrees()[:-1], first.total_degree()),
+        (*second.degrees()[:-1], second.total_degree()),
+        strict=True,
+    )
+    *degrees, total = (int(i * (len(b) - 1) + j * (len(a) - 1)) for i, j in pairs)
+    budget.require("terms", monomial_bound(degrees, total) * len(a) * len(b), "a resultant")
+    [value] = _split(field, first.resultant(second, len(field.names)))
     return value

@@ -121,6 +121,13 @@ def structural_cases(
     source: Source, guards: Sequence[Guard], differs: Callable[[Source, Case], bool]
 ) -> Findings:
     """Solve the source again wherever a probability vanishes or a guard may be triggered."""
+    with budget.limits(seconds=budget.current().search_seconds):
+        return _structural_cases(source, guards, differs)
+
+
+def _structural_cases(
+    source: Source, guards: Sequence[Guard], differs: Callable[[Source, Case], bool]
+) -> Findings:
     field, clock = source.field, budget.Clock("listing special cases", "search_seconds")
     systems = [[constraint] for constraint in source.constraints()]
     found: dict[Case, str] = {}
@@ -165,9 +172,16 @@ def measure_cases(source: Source, measure: Measure) -> Findings:
 
 def root_cases(sequence: CFinite, sources: Sequence[Source]) -> Findings:
     """Where the closed form of a sequence has to be derived again."""
-    field = sequence.field
-    if not isinstance(field, RationalFunctions):
+    if not isinstance(sequence.field, RationalFunctions):
         return Findings([])
+    try:
+        with budget.limits(seconds=budget.current().search_seconds):
+            return _root_cases(sequence.field, sequence, sources)
+    except Undecided:
+        return Findings([], complete=False)
+
+
+def _root_cases(field: RationalFunctions, sequence: CFinite, sources: Sequence[Source]) -> Findings:
     function = sequence.generating_function
     corrections, poles = partial_fractions(field, function)
     meetings = [

@@ -72,6 +72,7 @@ def _by_blocks(item: Series, degree: int, bits: int) -> list[arb]:
 
 def with_enough_precision(attempt: Callable[[], list[arb]], bits: int) -> list[arb]:
     """Run a block sum, with more working precision for as long as slow or close roots need it."""
+    budget.require("bits", bits**2 // 2, "the Taylor series that a slow sum needs for so many digits")
     extra = 144
     while True:
         budget.require("digits", extra * 0.3, "separating the time scales of a series")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby
+from math import prod
 
 from exactcm.algebra import graphs, invariant, sparse
 from exactcm.algebra.elimination import stationary_vector
@@ -17,6 +20,8 @@ from exactcm.caching import cached
 from exactcm.errors import NotErgodic
 from exactcm.theory.labels import Labels, listed
 from exactcm.theory.words import Pattern, Word
+
+_SHORT_WORD = 16
 
 #: Source, target and symbol as positions, and a probability.
 Edge = tuple[int, int, int, Scalar]
@@ -159,11 +164,19 @@ class Model:
 
     def after(self, row: Vector, word: Word) -> Vector:
         """`row` times T^word."""
-        clock = Clock("the probability of a word")
+        if len(word) <= _SHORT_WORD:
+            return reduce(sparse.times, (self.matrices[symbol] for symbol in word), row)
+        # With denominators cleared, a long word costs one gcd for each state, and not for each symbol.
+        clock, field = Clock("the probability of a word"), self.field
+        cleared = [field.cleared(matrix) for matrix in self.matrices]
+        [row], first = field.cleared([row])
+        powers = [
+            field.power(field.one * cleared[x][1], count) for x, count in Counter(word).items()
+        ]
         for symbol, run in groupby(word):
             clock.check()
-            row = sparse.advance(self.field, row, self.matrices[symbol], len(list(run)))
-        return row
+            row = sparse.advance(field, row, cleared[symbol][0], len(list(run)))
+        return sparse.scale(row, 1 / prod(powers, start=field.one * first))
 
     def before(self, word: Word, column: Vector) -> Vector:
         """T^word times `column`."""
