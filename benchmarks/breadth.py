@@ -3,6 +3,8 @@
 The words choose rows by name. A call that is refused shows how long the refusal took.
 """
 
+import compileall
+import io
 import subprocess
 import sys
 import tempfile
@@ -233,6 +235,48 @@ row("exactcm derive on a file, hidden states", *HIDDEN)(
 )
 
 
+def data(length):
+    return cm.catalog.rip("1/3", "1/4").sample(length, seed=2)
+
+
+def data_file(length):
+    path = Path(tempfile.mkdtemp()) / "data.txt"
+    path.write_bytes((data(length) + ord("0")).astype(np.uint8).tobytes())
+    return path
+
+
+def plotted(quantity, side):
+    values = np.linspace(0.01, 1, side)
+    cm.plot(quantity, p=values, q=values).figure.savefig(io.BytesIO())
+
+
+LENGTHS = (10**4, 10**6, 10**7)
+row("reconstruct, with intervals, symbols", *LENGTHS)(
+    on(data, lambda x: cm.reconstruct(x).intervals())
+)
+row("read_symbols, symbols", *LENGTHS)(on(data_file, cm.read_symbols))
+row("exactcm reconstruct, symbols", *LENGTHS)(
+    lambda length: command("reconstruct", data_file(length))
+)
+row("a rival and its report, history length", 2, 8, 12)(
+    lambda length: lambda: repr(cm.rival(sns(0), lambda h: h.count(h[-1]) % 3, length).report())
+)
+row("prediction frontier, states", 3, 10, 30)(
+    lambda order: lambda: cm.prediction_frontier(cm.catalog.rk_golden_mean(order - 1, 1, "1/3"))
+)
+row("from_word_probabilities, states", 2, 4, 6)(
+    on(machine, lambda m: cm.from_word_probabilities(m.probability, m.alphabet).model)
+)
+row("TikZ, states", 3, 6, 60)(on(machine, cm.tikz))
+row("DOT, states", 10, 100, 1_000)(on(machine, cm.dot))
+row("exactcm draw to SVG, states", 3, 10, 100)(
+    lambda size: command("draw", path := saved(machine(size)), "-o", path.with_suffix(".svg"))
+)
+row("plot a map, side", 10, 100, 316)(
+    lambda side: lambda: plotted(cm.catalog.sns().excess_entropy(), side)
+)
+
+
 def cell(prepare, size):
     def guarded():
         try:
@@ -256,6 +300,7 @@ def cell(prepare, size):
 
 
 def main(words):
+    compileall.compile_dir(cm.__path__[0], quiet=1)
     print("| Call, and what grows | Small | Large | Larger |\n|---|---|---|---|")
     for name, sizes, prepare in ROWS:
         if not words or any(word in name for word in words):

@@ -75,6 +75,7 @@ class Clock:
         self._allowed = getattr(current(), limit) if limit else math.inf
         self._start = time.monotonic()
         self._next = self._start + min(self._allowed, _QUIET_SECONDS)
+        # The bar closes when it is dropped. A finaliser here could swallow a Ctrl-C.
         self._bar: Any = None
 
     @property
@@ -87,7 +88,7 @@ class Clock:
             return
         self._next = min(now + _REFRESH_SECONDS, self._start + self._allowed)
         if self._limit and self.remaining <= 0:
-            self.__del__()
+            self._bar = None
             raise refusal(self._limit, self._what)
         if self._bar is None:
             self._bar = progress_bar(self._what, None, "{desc}")
@@ -96,10 +97,6 @@ class Clock:
         )
         bound = f" of at most {self._allowed:g} s" if self._limit else ""
         self._bar.set_description_str(f"{self._what}{steps}: {now - self._start:.0f} s{bound}")
-
-    def __del__(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
 
 
 def progress_bar(

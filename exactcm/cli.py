@@ -45,11 +45,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _one_setting_each(arguments: Sequence[str]) -> list[str]:
+    """`--set p=1 q=2` means `--set p=1 --set q=2`."""
+    result: list[str] = []
+    for argument in arguments:
+        continues = result[-2:-1] == ["--set"] and "=" in argument and not argument.startswith("-")
+        result += ["--set", argument] if continues else [argument]
+    return result
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parser().parse_args(_one_setting_each(sys.argv[1:] if argv is None else argv))
         with budget.limits(**dict(arguments.limit)):
             arguments.run(arguments)
         sys.stdout.flush()

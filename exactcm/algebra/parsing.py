@@ -34,7 +34,7 @@ _TYPOGRAPHY = str.maketrans(
 _FRACTION_OR_POWER = re.compile("(?P<fraction>[¼-¾⅐-⅞])|⁻?[⁰¹²³⁴-⁹]+")
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
 _NOT_NUMBERS = {"nan", "inf", "infinity"}
-IRRATIONAL_HINT = "make it a parameter, and put its value into the formulas that come back"
+IRRATIONAL_HINT = "make it a parameter, and put its value into the sympy formula that comes back"
 
 
 def quoted(text: str) -> str:

@@ -187,4 +187,10 @@ class Distribution(Result, Mapping[Any, sympy.Expr]):
             [str(label), shown(self._field, self._values.get(i, self._field.zero), brief)]
             for i, label in enumerate(self._labels)
         )
+        if not self._labels:
+            return [
+                document.Paragraph(
+                    f"No single {self._kind} has a weight: it all lies in infinite families."
+                )
+            ]
         return table([self._kind, "probability"], len(self), rows, brief)

@@ -52,7 +52,7 @@ def describe(value: Any, capacity: Capacity, style: Style) -> Diagram:
 
 
 def tikz(
-    value: Any,
+    x: Any,
     document: bool = False,
     *,
     first: int = 3,
@@ -64,16 +64,14 @@ def tikz(
     Arrows read "symbol | probability". A family shows its `first` members and its member n.
     `digits` rounds the probabilities that are numbers. At most 64 states and 160 transitions.
     """
-    diagram = describe(value, tikz_writer.CAPACITY, Style(first, probabilities, digits))
+    diagram = describe(x, tikz_writer.CAPACITY, Style(first, probabilities, digits))
     return tikz_writer.page(diagram) if document else tikz_writer.picture(diagram)
 
 
-def dot(
-    value: Any, *, first: int = 3, probabilities: bool = True, digits: int | None = None
-) -> str:
+def dot(x: Any, *, first: int = 3, probabilities: bool = True, digits: int | None = None) -> str:
     """The diagram of `tikz`, for Graphviz. At most 1,000 states and 4,000 transitions."""
     style = Style(first, probabilities, digits)
-    return dot_writer.source(describe(value, dot_writer.CAPACITY, style))
+    return dot_writer.source(describe(x, dot_writer.CAPACITY, style))
 
 
 def _is_modest(value: Any) -> bool:

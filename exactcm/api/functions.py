@@ -214,7 +214,7 @@ def warn(values: Floats, causes: list[str]) -> None:
         )
 
 
-def lambdify(parameters: Any, quantities: Any) -> NumpyFunction:
+def lambdify(parameters: Any, quantity_or_list: Any) -> NumpyFunction:
     """A numpy function of the parameters that broadcasts, and is right to 1e-10 at every valid point.
 
     A list of quantities gives a list of arrays, and shares the work. Where there is no valid ergodic
@@ -227,7 +227,7 @@ def lambdify(parameters: Any, quantities: Any) -> NumpyFunction:
     )
     if len(set(names)) != len(names):
         raise InvalidInput(f"a parameter is listed twice among {listed(names)}")
-    single = not isinstance(quantities, list | tuple)
+    single = not isinstance(quantity_or_list, list | tuple)
     return NumpyFunction(
-        names, tuple(map(Quantity._of, [quantities] if single else quantities)), single
+        names, tuple(map(Quantity._of, [quantity_or_list] if single else quantity_or_list)), single
     )

@@ -122,11 +122,9 @@ class HMM(ProcessResult, is_model=True):
     def _matrix(self, symbol: Any) -> Matrix:
         return self._model.matrices[self._model.alphabet.find(symbol, "symbol")]
 
-    def matrix(self, symbol: Any = None) -> sympy.Matrix:
-        """T^(symbol), or the sum over all symbols."""
-        return _sympy_matrix(
-            self._model.field, self._model.chain if symbol is None else self._matrix(symbol)
-        )
+    def matrix(self, x: Any = None) -> sympy.Matrix:
+        """T^(x), or the sum over all symbols."""
+        return _sympy_matrix(self._model.field, self._model.chain if x is None else self._matrix(x))
 
     def edges(self) -> list[tuple[Any, Any, Any, sympy.Expr]]:
         """As `from_edges` takes them."""
@@ -186,9 +184,9 @@ class HMM(ProcessResult, is_model=True):
             )
         )
 
-    def power(self, symbol: Any, n: Any = None) -> sympy.Matrix:
-        """(T^(symbol))^n: in closed form for a symbol n, and exactly for a whole number."""
-        field, matrix = self._model.field, self._matrix(symbol)
+    def power(self, x: Any, n: Any = None) -> sympy.Matrix:
+        """(T^(x))^n: in closed form for a symbol n, and exactly for a whole number."""
+        field, matrix = self._model.field, self._matrix(x)
         exponent = free_variable(field, n, expressions.n)
         if exponent.is_number:
             steps, rows = (
@@ -201,9 +199,9 @@ class HMM(ProcessResult, is_model=True):
             [[closed_forms.closed_form(field, f, exponent) for f in row] for row in functions]
         )
 
-    def resolvent(self, symbol: Any, z: Any = 1) -> sympy.Matrix:
-        """(I - z T^(symbol))^-1, the sum of z^n (T^(symbol))^n."""
-        field, matrix = self._model.field, self._matrix(symbol)
+    def resolvent(self, x: Any, z: Any = 1) -> sympy.Matrix:
+        """(I - z T^(x))^-1, the sum of z^n (T^(x))^n."""
+        field, matrix = self._model.field, self._matrix(x)
         if isinstance(z, sympy.Expr) and not (z.is_Rational or z.is_Float):
             functions = powers.generating_functions(field, matrix)
             return sympy.Matrix(

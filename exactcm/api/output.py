@@ -45,15 +45,15 @@ def _blocks(value: Any) -> list[Block]:
     return [Paragraph(_cell(value))]
 
 
-def latex(value: Any, document: bool = False) -> str:
+def latex(x: Any, document: bool = False) -> str:
     """LaTeX for math mode, or a whole file for pdflatex. A proof or a report comes as paragraphs.
 
     A list of quantities, or a mapping from names to them, gives a table.
     """
     if document:
-        return writer.as_document(_blocks(value))
-    if isinstance(value, Result):
-        return value._fragment()
-    if isinstance(value, sympy.Basic | sympy.MatrixBase):
-        return printers.latex(value)
-    return writer.as_math(_blocks(value))
+        return writer.as_document(_blocks(x))
+    if isinstance(x, Result):
+        return x._fragment()
+    if isinstance(x, sympy.Basic | sympy.MatrixBase):
+        return printers.latex(x)
+    return writer.as_math(_blocks(x))

@@ -23,7 +23,6 @@ from exactcm.proofs.conditions import proof_conditions
 from exactcm.proofs.formulas import Formula, read_formula
 from exactcm.proofs.model_prover import prove_models
 from exactcm.proofs.quantity_checker import flaw
-from exactcm.proofs.quantity_prover import prove_quantities
 from exactcm.proofs.sequence_prover import prove_sequences
 from exactcm.proofs.writing import Json
 from exactcm.quantities.conditions import Findings, merged
@@ -251,7 +250,7 @@ def prove(a: Any, b: Any) -> Proof:
         raise InvalidInput(f"cannot compare a {type(a).__name__} with a {type(b).__name__}")
     if isinstance(a, Quantity) or isinstance(b, Quantity):
         left, right = Quantity._of(a, symbols), Quantity._of(b, symbols)
-        return Proof(_compare(left, right), symbols, origins=(left, right))
+        return Proof(left._compared(right), symbols, origins=(left, right))
     known = common_field(QQ, *(side._field for side in (a, b) if isinstance(side, Combination)))
     sides = (
         Formula(x._expression, {}) if isinstance(x, Combination) else read_formula(x, known)
@@ -260,17 +259,3 @@ def prove(a: Any, b: Any) -> Proof:
     return Proof(
         prove_sequences(*sides), [s for s in symbols if s.name != "n" or s in known.symbols]
     )
-
-
-def _compare(left: Quantity, right: Quantity) -> Json:
-    field = common_field(left._field, right._field)
-    sides = [side._moved(field) for side in (left, right)]
-    sources = [part.source for side in sides for _, part in side._parts]
-    constraints = dict.fromkeys(
-        s.field.embed(value, field) for s in sources for value in s.constraints()
-    )
-
-    def solve(point: dict[str, Any]) -> Any:
-        return tuple(side.subs(point)._terms for side in sides)
-
-    return prove_quantities(sides[0]._terms, sides[1]._terms, list(constraints), solve)

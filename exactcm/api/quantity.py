@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import gmpy2
@@ -16,11 +18,15 @@ from exactcm.api.base import Result, is_small, parameter_values, quickly, whole_
 from exactcm.api.conditions import Conditions
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput, InvalidModel, Undecided
+from exactcm.proofs.quantity_prover import prove_quantities
+from exactcm.proofs.writing import Json
 from exactcm.quantities import conditions, enclosure
 from exactcm.quantities.collecting import collected, vanishes
 from exactcm.quantities.formula import formula
+from exactcm.quantities.functions import H, eta
 from exactcm.quantities.sources import Measure, Source
 from exactcm.quantities.terms import Terms, total
+from exactcm.quantities.written import read_written, written_terms
 from exactcm.render import notation, printers
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph
 from exactcm.theory.labels import listed
@@ -89,6 +95,8 @@ class Quantity(Result):
     def _of(value: Any, known: Iterable[sympy.Symbol] = ()) -> Quantity:
         if isinstance(value, Quantity):
             return value
+        if isinstance(value, sympy.Expr) and value.has(H, eta, sympy.log):
+            return Quantity._measure(_UNNAMED, read_written(value), written_terms)
         reading = read(value)
         field = field_for([reading], known)
         return Quantity(field, (), reading.value(field))
@@ -219,6 +227,53 @@ class Quantity(Result):
             if vanishes(terms)
             else int(gmpy2.sign(enclosure.correctly_rounded(terms, 1, gmpy2.sign)))
         )
+
+    def _compared(self, other: Quantity) -> Json:
+        """A certificate that the two are equal, or that they are not."""
+        field = common_field(self._field, other._field)
+        sides = [side._moved(field) for side in (self, other)]
+        sources = [part.source for side in sides for _, part in side._parts]
+        constraints = dict.fromkeys(
+            s.field.embed(x, field) for s in sources for x in s.constraints()
+        )
+
+        def solve(point: dict[str, Any]) -> Any:
+            return tuple(side.subs(point)._terms for side in sides)
+
+        return prove_quantities(sides[0]._terms, sides[1]._terms, list(constraints), solve)
+
+    def __eq__(self, other: object) -> bool:
+        """Decided as `cm.prove` decides it. It raises Undecided rather than guess."""
+        try:
+            difference = self - other
+        except InvalidInput:
+            return NotImplemented
+        if difference._field.names:
+            return vanishes(difference._terms) or bool(
+                difference._compared(Quantity._of(0))["holds"]
+            )
+        return difference._sign() == 0
+
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        return self != 0
+
+    def __abs__(self) -> Quantity:
+        return -self if self < 0 else self
+
+    def __round__(self, places: int | None = None) -> float:
+        return round(float(self), places)
+
+    def __format__(self, layout: str) -> str:
+        if not layout:
+            return str(self)
+        places = max(map(int, re.findall(r"\.(\d+)", layout)), default=6)
+
+        def shown(value: mpq) -> str:
+            return format(Decimal(enclosure.decimal_text(value, places + 400)), layout)
+
+        return shown(enclosure.correctly_rounded(self._numeric(), places + 1, shown))
 
     def __lt__(self, other: Any) -> bool:
         return (self - other)._sign() < 0

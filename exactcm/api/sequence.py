@@ -16,7 +16,8 @@ from exactcm.api.base import Result, is_small, parameter_values, quickly, whole_
 from exactcm.api.conditions import Conditions
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
-from exactcm.proofs.formulas import read_formula
+from exactcm.proofs.formulas import Formula, read_formula
+from exactcm.proofs.sequence_prover import prove_sequences
 from exactcm.quantities import conditions
 from exactcm.render import notation, printers
 from exactcm.render.document import Block, Equation, Math, Paragraph
@@ -105,6 +106,20 @@ class Combination(Result):
 
     def __rmul__(self, other: Any) -> Any:
         return self._combine(self._operand(other), self._expression, "*")
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the two agree for every n, as `cm.prove` decides it."""
+        try:
+            side = (
+                Formula(other._expression, {})
+                if isinstance(other, Combination)
+                else read_formula(other, self._field)
+            )
+        except InvalidInput:
+            return NotImplemented
+        return bool(prove_sequences(Formula(self._expression, {}), side)["holds"])
+
+    __hash__ = object.__hash__
 
     def __neg__(self) -> Any:
         return -1 * self

@@ -51,7 +51,7 @@ def to_networkx(model: Any) -> Any:
     try:
         import networkx  # an extra
     except ImportError:
-        raise Error("to_networkx needs networkx: pip install 'exactcm[networkx]'") from None
+        raise Error("to_networkx needs networkx: pip install networkx") from None
     graph = networkx.MultiDiGraph(alphabet=tuple(source.alphabet))
     graph.add_nodes_from(source.states)
     for start, end, symbol, probability in HMM._from(source).edges():

@@ -72,7 +72,9 @@ def _by_blocks(item: Series, degree: int, bits: int) -> list[arb]:
 
 def with_enough_precision(attempt: Callable[[], list[arb]], bits: int) -> list[arb]:
     """Run a block sum, with more working precision for as long as slow or close roots need it."""
-    budget.require("bits", bits**2 // 2, "the Taylor series that a slow sum needs for so many digits")
+    budget.require(
+        "bits", bits**2 // 2, "the Taylor series that a slow sum needs for so many digits"
+    )
     extra = 144
     while True:
         budget.require("digits", extra * 0.3, "separating the time scales of a series")
@@ -135,7 +137,9 @@ def interval(terms: Terms, width: mpq) -> Interval:
 def _out_of_reach(goal: str, low: mpq, high: mpq) -> Undecided:
     return Undecided(
         f"cannot reach {goal}: the value is proved to lie in {interval_text(low, high)}; "
-        "ask for less, or raise the budget inside `with cm.limits(search_seconds=...)`",
+        "evalf(digits) and interval(width) can ask for less. Bounds on a measure with no formula "
+        "narrow "
+        "with `cm.limits(search_seconds=...)`, but not below about 1e-12",
         (rational(low), rational(high)),
     )
 

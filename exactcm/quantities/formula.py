@@ -18,7 +18,8 @@ def formula(terms: Terms) -> sympy.Expr:
         variable = unused_symbol(expressions.t if item.continuous else expressions.n, field.names)
         corrections, poles = partial_fractions(field, item.sequence.generating_function)
         # Zero roots disturb only the first terms, which are written out before the sum.
-        for index, value in enumerate(item.sequence.terms(len(corrections))):
+        start = 0 if item.continuous else max(len(corrections), item.sequence.first_nonzero() or 0)
+        for index, value in enumerate(item.sequence.terms(start)):
             finite.append(entropy(field, [value], univariate.evaluate(item.weight, field(index))))
         front, weight = factored_in(field, item.weight, variable).as_independent(
             variable, as_Add=False
@@ -27,7 +28,7 @@ def formula(terms: Terms) -> sympy.Expr:
             front, weight = -front, -weight
         summand = weight * eta(sum_over_poles(field, poles, variable, item.continuous))
         operator = Integral if item.continuous else Sum
-        parts.append(front * operator(summand, (variable, len(corrections), sympy.oo)))
+        parts.append(front * operator(summand, (variable, start, sympy.oo)))
     terms = total(field, finite)
     for arguments, coefficient in terms.entropies.items():
         function = H if len(arguments) == 2 else eta

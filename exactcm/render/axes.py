@@ -19,9 +19,7 @@ def module(name: str) -> Any:
     try:
         return importlib.import_module(f"matplotlib.{name}")
     except ImportError as error:
-        raise MissingExtra(
-            f"plots need matplotlib: pip install 'exactcm[plot]' ({error})"
-        ) from None
+        raise MissingExtra(f"plots need matplotlib: pip install matplotlib ({error})") from None
 
 
 def check(ax: Any) -> None:

@@ -25,7 +25,6 @@ APPROXIMATELY = Math("≈", r"\approx")
 UNEQUAL = Math("≠", r"\ne")
 AT_LEAST = Math(" ≥ ", r"\ge")
 WITHIN = Math("in", r"\in")
-MORE = Math("...", r"\dots")
 
 
 def label(value: Any) -> Math:

@@ -87,7 +87,7 @@ class ProofText:
         )
 
     def blocks(self) -> list[Block]:
-        verdict = "Proved" if self.certificate.holds else "Refuted"
+        verdict = "Proved:" if self.certificate.holds else "Refuted: it is not true that"
         statement = getattr(self, f"_{self.claim['kind']}")(verdict)
         steps = getattr(self, f"_{self.argument['method'].replace(' ', '_')}")()
         return [*statement, *([] if self.brief else self._definitions()), *steps]
@@ -130,7 +130,7 @@ class ProofText:
     def _sequences(self, verdict: str) -> list[Block]:
         sides = [self.claim[side] for side in ("left", "right")]
         scope: list[Any] = [
-            f"{verdict}: for every ",
+            f"{verdict} for every ",
             joined(self.n, notation.AT_LEAST, sympy.S.Zero),
         ]
         if self.claim["alphabet"]:
@@ -166,7 +166,7 @@ class ProofText:
         return [
             Paragraph(
                 [
-                    f"{verdict}: the two models are one process. That is, for every word ",
+                    f"{verdict} the two models are one process, in which for every word ",
                     plain("w"),
                     ",",
                 ]
@@ -177,10 +177,10 @@ class ProofText:
     def _quantities(self, verdict: str) -> list[Block]:
         sides = (self.claim[side] for side in ("left", "right"))
         if self.brief:
-            return [Paragraph(f"{verdict}: the two quantities are equal.")]
+            return [Paragraph(f"{verdict} the two quantities are equal.")]
         opening = Paragraph(
             [
-                f"{verdict}: the two quantities are equal. With ",
+                f"{verdict} the two quantities are equal. With ",
                 Math("eta(x) = -x log2 x", r"\eta(x) = -x \log_2 x"),
                 ", they are",
             ]

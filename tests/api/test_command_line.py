@@ -78,7 +78,6 @@ def test_arguments_that_shape_a_model(capsys):
         "markov_chain",
         "--set",
         "order=2",
-        "--set",
         "p_00=1/2",
         "--format",
         "json",

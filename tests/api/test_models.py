@@ -278,3 +278,10 @@ def test_results_print_pickle_and_do_not_change(result):
     assert result._repr_html_() and result._repr_latex_().startswith("$") and sympy.latex(result)
     with pytest.raises(AttributeError, match="immutable"):
         result.anything = 1
+
+
+def test_arguments_have_their_documented_names():
+    model = golden("p")
+    assert model.power(x=0, n=1) == model.matrix(x=0) and model.resolvent(x=1, z=0) == sympy.eye(2)
+    assert cm.latex(x=p) == "p" and "digraph" in cm.dot(x=model) and "tikz" in cm.tikz(x=model)
+    assert cm.lambdify(parameters=[p], quantity_or_list=model.entropy_rate())(1) == 0

@@ -60,5 +60,5 @@ def test_a_weighted_graph_as_a_chain():
 
 def test_without_networkx(monkeypatch):
     monkeypatch.setitem(sys.modules, "networkx", None)
-    with pytest.raises(cm.Error, match=r"exactcm\[networkx\]"):
+    with pytest.raises(cm.Error, match="pip install networkx"):
         cm.to_networkx(MODEL)

@@ -324,3 +324,23 @@ def test_ratios_say_where_they_are_undefined():
 def test_proofs_with_degenerate_parts_check():
     rate = cm.catalog.mess3(0.05, 0.85).entropy_rate()
     assert checked("n*0^n", 0) and checked(rate, rate)
+
+
+def test_a_quantity_against_a_written_formula():
+    golden = cm.catalog.golden_mean()
+    assert checked(golden.entropy_rate(), cm.H(p) / (2 - p))
+    assert checked(golden.excess_entropy(), golden.excess_entropy().expr.rewrite(sympy.log))
+    assert checked(golden.subs(p="1/2").statistical_complexity(), sympy.log(3, 2) - R(2, 3))
+    assert not checked(golden.entropy_rate(), cm.H(p) / (1 + p))
+    for formula in (SNS.entropy_rate().expr, sympy.log(3), cm.H(p) ** 2):
+        with pytest.raises(cm.InvalidInput, match="finite sum"):
+            cm.prove(golden.entropy_rate(), formula)
+
+
+def test_equality_is_decided():
+    half = SNS.subs(p=0.5, q=0.5)
+    assert cm.catalog.golden_mean(0.5).entropy_rate() == Fraction(2, 3) != half.entropy_rate()
+    assert half.statistical_complexity() == half.reverse().statistical_complexity() != "no number"
+    assert not half.causal_irreversibility() and half.crypticity()
+    assert SNS.entropy_rate() == SNS.reverse().entropy_rate() != SNS.excess_entropy()
+    assert SNS.sequence("01^n") == SNS.sequence("1^n0") != SNS.sequence("1^n")

@@ -112,3 +112,18 @@ def test_the_float_logarithm_keeps_its_bound():
             for a, b in zip(x.tolist(), proved_floats.logarithm(x).tolist(), strict=True)
         ]
     assert max(errors) < 8 * proved_floats.EPSILON
+
+
+def test_quantities_format_as_numbers():
+    complexity = cm.catalog.sns("1/2", "1/2").statistical_complexity()
+    assert (
+        f"{complexity:.4f} {complexity:.25f} {-complexity:.2e}"
+        == "2.7115 2.7114687242206114784553129 -2.71e+0"
+    )
+    assert f"{cm.catalog.mess3(0.05, 0.85).entropy_rate():.4f}" == "1.1447"
+    assert round(abs(-complexity), 3) == 2.711
+
+
+def test_a_series_starts_where_its_logarithms_are_defined():
+    rate = cm.catalog.sns("1/2", "1/3").entropy_rate()
+    assert float(sympy.N(rate.expr.rewrite(sympy.log), 8)) == pytest.approx(float(rate))

@@ -149,4 +149,4 @@ except cm.Error as error:
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=root, capture_output=True, timeout=120
     )
-    assert b"exactcm[plot]" in done.stdout, done.stderr
+    assert b"pip install matplotlib" in done.stdout, done.stderr

@@ -66,7 +66,9 @@ def test_any_sparse_model_is_right_or_undecided(edges):
         low, high = model.excess_entropy().interval()
     expected = brute(oracle.complexity_and_rate)
     assert (float(complexity), float(model.entropy_rate())) == pytest.approx(expected, abs=1e-8)
-    assert low - 1e-7 <= brute(oracle.excess_entropy) <= high + 1e-7
+    # With no synchronising word, the oracle's truncated beliefs would never settle.
+    if oracle.synchronising_word() is not None:
+        assert low - 1e-7 <= brute(oracle.excess_entropy) <= high + 1e-7
 
 
 @given(syncable() | sparse_models())
