@@ -8,15 +8,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import count, islice, product
 from typing import NamedTuple
-
-from flint import fmpq_poly
 
 from exactcm import budget
 from exactcm.algebra import graphs, sparse
-from exactcm.algebra.fields import Field, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.fields import Field, Scalar, from_fmpq
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.algebra.univariate import to_flint
 from exactcm.errors import InvalidModel, Undecided
 from exactcm.theory.building import shown
 from exactcm.theory.labels import Labels
@@ -27,6 +28,8 @@ from exactcm.theory.words import Word, word_text
 #: The words of positive probability, up to some length.
 Table = Mapping[Word, Scalar]
 
+_MOST_CYCLES = 126
+_STATES_A_DIMENSION = 8
 _FROM_DATA = "estimates from data need cm.reconstruct"
 
 
@@ -137,12 +140,35 @@ def _in_basis(model: Model, basis: list[Vector]) -> Model | None:
     return Model(model.field, model.states, model.alphabet, matrices)
 
 
+def _rational_eigenvalues(model: Model, matrix: Matrix) -> list[tuple[Scalar, int]]:
+    polynomial = model.field.characteristic(sparse.to_table(matrix, model.size, model.field.zero))
+    return sorted((from_fmpq(root), times) for root, times in to_flint(polynomial[::-1]).roots())
+
+
+def _fixed_beliefs(model: Model) -> Iterator[Vector]:
+    """Where no word synchronises, a causal state is still an eigenvector of each word that returns to it."""
+    symbols = range(len(model.alphabet))
+    words = (word for length in count(1) for word in product(symbols, repeat=length))
+    for matrix in map(model.word_matrix, islice(words, _MOST_CYCLES if len(symbols) > 1 else 0)):
+        for root in (
+            root for root, times in _rational_eigenvalues(model, matrix) if root > 0 and times == 1
+        ):
+            span = sparse.Span()
+            for i, row in enumerate(matrix):
+                lowered = sparse.add([row, {i: -root}])
+                if not span.add(lowered):
+                    vector = sparse.add([span.coordinates(lowered) or {}, {i: -model.field.one}])
+                    yield from (
+                        [sparse.scale(vector, 1 / mass)] if (mass := model.mass(vector)) else []
+                    )
+                    break
+
+
 def _stages(model: Model, belief: Vector, matrix: Matrix) -> Iterator[Vector]:
     """A run of one symbol as a chain of stages, each left at the rate of one rational eigenvalue."""
-    field = model.field
-    polynomial = field.characteristic(sparse.to_table(matrix, model.size, field.zero))
-    roots = fmpq_poly([to_fmpq(value) for value in reversed(polynomial)]).roots()
-    for root in sorted(from_fmpq(root) for root, times in roots for _ in range(times)):
+    for root in (
+        root for root, times in _rational_eigenvalues(model, matrix) for _ in range(times)
+    ):
         if not (mass := model.mass(belief)):
             return
         yield (belief := sparse.scale(belief, 1 / mass))
@@ -178,7 +204,13 @@ def _guesses(model: Model) -> Iterator[Model | None]:
         belief = sparse.scale(row, 1 / mass)
         for matrix in () if field.names else model.matrices:
             yield _in_basis(model, list(_stages(model, belief, matrix)))
-        yield _causal_states(model, belief)
+        for fixed in () if found or field.names else islice(_fixed_beliefs(model), _MOST_CYCLES):
+            with suppress(Undecided), budget.limits(hidden_states=_STATES_A_DIMENSION * model.size):
+                guess = _causal_states(model, fixed)
+                break
+        else:
+            guess = _causal_states(model, belief)
+        yield guess
 
 
 def realise(found: Representation, table: Table, length: int) -> Model:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 import gmpy2
 from flint import arb
@@ -16,7 +15,6 @@ from exactcm.algebra import balls
 from exactcm.algebra.closed_forms import partial_fractions
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import QQ
-from exactcm.algebra.sequences import CFinite
 from exactcm.errors import Undecided
 from exactcm.quantities import block_sums
 from exactcm.quantities.direct_sums import CHUNK, Powers, add_moments, direct_moments
@@ -29,13 +27,11 @@ Interval = tuple[mpq, mpq]
 _GUARD_BITS = 24
 _ROUNDS = 7
 
-# Cμ, hμ and E of one model share sequences. Read and written only under the precision lock.
-_known: WeakKeyDictionary[CFinite, tuple[int, list[arb]]] = WeakKeyDictionary()
-
 
 def _moments(item: Series, bits: int, shared: dict[int, Powers]) -> list[arb]:
     f, degree = item.sequence, max(len(item.weight) - 1, 1)
-    known_bits, known = _known.get(f, (0, []))
+    # Cμ, hμ and E of one model share sequences. Only the precision lock's holder gets here.
+    known_bits, known = f.notes.get("moments", (0, []))
     if known_bits == bits and len(known) > degree:
         return known
     if item.continuous:
@@ -49,7 +45,7 @@ def _moments(item: Series, bits: int, shared: dict[int, Powers]) -> list[arb]:
             result = direct_moments(powers, f, degree, bits)
         else:
             result = _by_blocks(item, degree, bits)
-    _known[f] = bits, result
+    f.notes["moments"] = bits, result
     return result
 
 

@@ -72,3 +72,14 @@ def test_a_representation_may_have_no_model_that_the_engine_finds():
 def test_bad_probabilities_are_refused(arguments, message):
     with pytest.raises(cm.Error, match=message):
         cm.from_word_probabilities(*arguments)
+
+
+def test_machines_that_no_word_synchronises():
+    swapping = [(0, 1, 0, "2/5"), (0, 0, 1, "3/5"), (1, 0, 0, "3/5"), (1, 1, 1, "2/5")]
+    turning = [(i, (i + 1) % 3, 0, f"{i + 1}/5") for i in range(3)] + [
+        (i, -i % 3, 1, f"{4 - i}/5") for i in range(3)
+    ]
+    for model in map(cm.HMM.from_edges, (swapping, turning)):
+        found = cm.from_word_probabilities(model.probability, model.alphabet).model
+        assert model.synchronising_word() is None and len(found.states) == len(model.states)
+        assert cm.prove(found, model)
