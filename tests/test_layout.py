@@ -74,3 +74,8 @@ def test_the_checker_shares_no_search_code():
 
 def test_types_are_shipped():
     assert (ROOT / "py.typed").exists()
+
+
+def test_every_public_name_can_be_reached():
+    assert all(getattr(exactcm, name) is not None for name in exactcm.__all__)
+    assert not hasattr(exactcm, "nothing")

@@ -119,14 +119,14 @@ def closed_subspace(field: Field, start: Vector, matrices: Sequence[Matrix]) -> 
         return (sparse.times(row, matrix) for matrix in matrices for row in basis)
 
     # The start and the image of a closed subspace span a smaller closed one. Coming down this way
-    # keeps the entries short, and is enough unless the entries' values make further relations.
+    # keeps polynomials short, and is enough unless the entries' values make further relations.
     basis = sparse.identity(size, field.one)
-    for _ in range(_MOST_DESCENTS):
-        if len(basis) == len(words):
-            return basis
+    for _ in range(_MOST_DESCENTS if field.names and len(words) < size else 0):
         basis, larger = echelon([start, *images(basis)]), basis
-        if len(basis) == len(larger):
+        if len(basis) in (len(words), len(larger)):
             break
+    if len(basis) == len(words):
+        return basis
     by_word: dict[tuple[int, ...], Vector] = {(): start}
     for word in words[1:]:
         clock.check()

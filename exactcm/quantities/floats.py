@@ -12,7 +12,7 @@ from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.quantities import quadrature
-from exactcm.quantities.points import Floats, Points
+from exactcm.quantities.points import Floats, Points, prepare
 from exactcm.quantities.terms import Terms
 
 TOLERANCE = 5e-11
@@ -83,6 +83,11 @@ class FloatTerms:
                 run.uses.append((output, run.columns.index(f.column), weight))
         for run in self._runs:
             quadrature.prepare(run.degree, run.continuous)
+            vectors = (run.row, run.leak, *run.matrix, *run.columns)
+            prepare(field, (value for vector in vectors for value in vector.values()))
+        prepare(
+            field, (x for terms in outputs for key, c in terms.entropies.items() for x in (c, *key))
+        )
         #: About how many floats one point needs at once.
         self.footprint = max(
             [8 * len(r.matrix) ** 2 + 32 * (len(r.matrix) + 2 * len(r.columns)) for r in self._runs]

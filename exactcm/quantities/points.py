@@ -47,6 +47,13 @@ def _monomials(field: Field, factor: Scalar) -> list[tuple[float, tuple[tuple[in
     ]
 
 
+def prepare(field: Field, elements: Iterable[Scalar]) -> None:
+    """Factor the elements now, so that the first evaluation is no slower than others."""
+    for element in elements if field.names else ():
+        for factor, _ in factored(field, element)[1]:
+            _monomials(field, factor)
+
+
 def as_meant(values: Floats) -> Floats:
     """Small values moved to the fractions that they stand for, which can be 5e-10 of their size away."""
     small = np.flatnonzero((np.abs(values) < 1e-3) & (np.abs(values) > 9e-7))

@@ -27,7 +27,7 @@ _CHECKS = (([8], 2.0), ([6, 10], 1 / 32))
 _MOST_SUMMED_WEIGHTS = 1024
 #: Products with this many columns are small enough that BLAS starts no threads of its own.
 _SLAB = 2_500
-_TAIL = 4e-12
+_TAIL = 1e-11
 _PREPARED_OCTAVES = {False: 16, True: 32}
 _MOST_OCTAVES = 200
 _FIRST_STEP = 2.0**-24
@@ -127,24 +127,34 @@ def prepare(degree: int, continuous: bool) -> None:
         _rule(_SPAN << octave, 1 << octave, degree, continuous)
 
 
+def _terms(rows: Floats, columns: Floats, values: Floats, scratch: Floats) -> None:
+    """Fill `values` with f ln f, for each row and each column."""
+    np.einsum("kip,sip->ksp", rows, columns, out=values)
+    values += 1e-300
+    values *= np.log(values, out=scratch)
+
+
 def _block(
-    row: Floats, steps: list[Floats], columns: Floats, rule: Floats, space: Floats
-) -> tuple[Floats, Floats]:
-    """The rule applied to f ln f at `row` and after each step, and the row after the last step."""
-    nodes, size = len(_NODES), len(_NODES) * columns[:, 0].size
-    values, logs = space[: 2 * size].reshape(2, nodes, len(columns), -1)
-    rows = space[2 * size :][: (len(steps) + 1) * row.size].reshape(-1, *row.shape)
-    rows[0] = row
+    row: Floats, first: Floats, steps: list[Floats], columns: Floats, rule: Floats, space: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The rule applied to the term `first`, which is that of `row`, and to those after each step.
+
+    The last row and its term come back too, since the next block starts there.
+    """
+    count = len(steps) + 1
+    size = count * first.size
+    values, scratch = space[: 2 * size].reshape(2, count, *first.shape)
+    rows = space[2 * size :][: count * row.size].reshape(count, *row.shape)
+    rows[0], values[0] = row, first
     for k, step in enumerate(steps):
         np.einsum("ip,ijp->jp", rows[k], step, out=rows[k + 1])
-    np.einsum("kip,sip->ksp", rows[:nodes], columns, out=values)
-    values += 1e-300
-    values *= np.log(values, out=logs)
+    _terms(rows[1:], columns, values[1:], scratch[1:])
+    last, values = values[-1].copy(), values[: len(_NODES)]
     sums = np.empty((len(rule), *values.shape[1:]))
     for start in range(0, values.shape[-1], _SLAB):
         slab = np.s_[..., start : start + _SLAB]
         np.matmul(rule, values[slab].swapaxes(0, 1), out=sums[slab].swapaxes(0, 1))
-    return sums, rows[-1].copy()
+    return sums, rows[-1].copy(), last
 
 
 def _lattice_moments(
@@ -159,6 +169,8 @@ def _lattice_moments(
     errors = values.copy()
     ladder = [chain, chain.then(chain)]
     space = np.empty((len(_NODES) + 1) * (row.size + 2 * columns[:, 0].size))
+    first = np.empty(shape[1:])
+    _terms(row[None], columns, first[None], first[None].copy())
     start, unit = 0, 1
     for octave in range(_MOST_OCTAVES):
         if octave or continuous:
@@ -173,7 +185,7 @@ def _lattice_moments(
             else:
                 steps, advance = [ladder[gap].matrix for gap in _GAPS], _SPAN * unit
                 rule = _rule(start, unit, degree, continuous)
-            sums, row = _block(row, steps, columns, rule, space)
+            sums, row, first = _block(row, first, steps, columns, rule, space)
             sums = sums.reshape(-1, *values.shape)
             values -= sums[0]
             if not direct:
@@ -199,9 +211,9 @@ def _lattice_moments(
             if not len(kept):
                 break
             ladder = [rung.take(kept) for rung in ladder]
-            active, row, columns, totals, lifetime, values, errors = (
+            active, row, first, columns, totals, lifetime, values, errors = (
                 a.take(kept, axis=-1)
-                for a in (active, row, columns, totals, lifetime, values, errors)
+                for a in (active, row, first, columns, totals, lifetime, values, errors)
             )
     return Moments(result.values / np.log(2), result.errors / np.log(2))
 

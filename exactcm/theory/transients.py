@@ -19,8 +19,12 @@ from exactcm.quantities.collecting import collected
 from exactcm.quantities.terms import Terms, entropy, series, total
 from exactcm.theory.exploration import Node
 from exactcm.theory.machine import Machine, only
+from exactcm.theory.orbits import Orbit
 from exactcm.theory.presentation import Presentation, present_mixed
 from exactcm.theory.process import Process
+
+#: A simple pole makes the terms up to e^1 depend on those of the kernel up to e^3.
+_ORDERS = 4
 
 
 def _delay(presentation: Presentation, node: Node) -> int:
@@ -35,29 +39,21 @@ def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
     field = field_of([*model.field.symbols, small])
     z = 1 - field.parameter(small.name)
 
-    def lifted(vector: Vector, steps: int = 0) -> Vector:
-        return sparse.scale(
-            sparse.mapped(vector, lambda value: model.field.embed(value, field)), z**steps
-        )
-
     kernel: list[Vector] = [{} for _ in mixed.nodes]
-    for index, node in enumerate(mixed.nodes):
-        exits = {x: move.target for x, move in node.moves.items() if move.step is None}
-        if node.block:
-            orbit = mixed.orbits[index]
-            columns = {x: orbit.column(model.before((x,), model.ones)) for x in exits}
-            start, matrix = orbit.restricted
-            [row] = geometric_sums(
-                field, [lifted(line, len(node.block)) for line in matrix], [lifted(start)]
+    for node in mixed.nodes:
+        # The sum of w^n M^n is the sum of (w - 1)^j (R M)^j R, with R = (I - M)^-1.
+        rows, steps = [node.row], _delay(mixed, node) + 1
+        for j in range(_ORDERS if node.block else 0):
+            start = model.after(rows[-1], node.block) if j else rows.pop()
+            rows.append(Orbit(model, start, node.block).total())
+        for x, move in node.moves.items():
+            masses = [
+                model.mass(model.after(row, (*node.suffix, x))) for row in rows if move.step is None
+            ]
+            flow = univariate.evaluate(
+                [model.field.embed(m, field) for m in masses], z ** len(node.block) - 1
             )
-        else:
-            row, columns = {0: field.one}, {x: {0: p} for x, p in mixed.emissions(node.row).items()}
-        steps = _delay(mixed, node) + 1
-        flows = (
-            {target: sparse.dot(row, lifted(columns[x], steps), field.zero)}
-            for x, target in exits.items()
-        )
-        kernel[node.anchor] = sparse.add([kernel[node.anchor], *flows])
+            kernel[node.anchor] = sparse.add([kernel[node.anchor], {move.target: flow * z**steps}])
     [visits] = geometric_sums(field, kernel, [{0: field.one}])
     expansion = Expansion(field, small.name)
     return {
