@@ -163,27 +163,24 @@ def reconstruction():
     return Outcome(Timed(ours), Timed(peer), agree)
 
 
+def process_seconds(*arguments):
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
 def against_imports(*arguments):
     """Whole processes, in turn with one that only imports sympy and numpy."""
-
-    def seconds(*command):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *command], check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - start
-
-    runs = [(seconds(*arguments), seconds("-c", "import sympy, numpy")) for _ in range(7)]
+    runs = [
+        (process_seconds(*arguments), process_seconds("-c", "import sympy, numpy"))
+        for _ in range(7)
+    ]
     return Outcome(*(Timed(statistics.median(column)) for column in zip(*runs, strict=True)), None)
 
 
 def slowest_derivation():
     def seconds(name):
-        command = [sys.executable, "-m", "exactcm", "derive", name]
-        return timed(
-            lambda: (
-                lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL).returncode
-            ),
-            repeats=3,
-        ).seconds
+        return min(process_seconds("-m", "exactcm", "derive", name) for _ in range(3))
 
     name = max(cm.catalog.names(), key=seconds)
     print(f"The slowest catalog model is {name}.", file=sys.stderr)

@@ -24,9 +24,10 @@ from exactcm.quantities.points import Floats, Points, as_meant
 from exactcm.quantities.sources import Measure
 from exactcm.theory.labels import listed
 
-_FLOATS_TO_A_CHUNK = 1_200_000
+_FLOATS_TO_A_CHUNK = 4_500_000
 _LARGEST_CHUNK = 20_000
-_SMALLEST_SHARED_CHUNK = 2_000
+#: Each thread holds one chunk, so this bounds the memory.
+_MOST_THREADS = 8
 
 
 def parameters(names: str | Iterable[str]) -> Any:
@@ -129,10 +130,12 @@ class NumpyFunction:
         count = math.prod(shape)
         values = np.empty((len(self._quantities), count))
         causes: list[str] = []
+        # On less than half a chunk each, threads lose more to the interpreter's lock than they gain.
         workers = max(
-            1, min(cores() if threads else 1, count // min(self._chunk, _SMALLEST_SHARED_CHUNK))
+            1, min(cores(), _MOST_THREADS if threads else 1, 2 * count // (self._chunk + 1))
         )
-        rounds = -(-count // (self._chunk * workers))
+        # One thread is better off with small chunks, whose memory is reused.
+        rounds = -(-count // (self._chunk * workers if workers > 1 else -(-self._chunk // 4)))
         size = -(-count // (rounds * workers)) if count else 1
 
         def fill(start: int) -> None:

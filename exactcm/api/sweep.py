@@ -22,7 +22,7 @@ from exactcm.quantities.points import Floats
 
 _TASKS = 64
 _LARGEST_TASK = 50_000
-_SMALLEST_TASK = 2_500
+_SMALLEST_TASK = 10_000
 _MOST_TASKS_IN_FLIGHT = 256
 
 _Piece = tuple[Floats, list[str]]

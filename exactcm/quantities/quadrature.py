@@ -168,7 +168,9 @@ def _lattice_moments(
     values: np.ndarray = np.zeros(shape)
     errors = values.copy()
     ladder = [chain, chain.then(chain)]
-    space = np.empty((len(_NODES) + 1) * (row.size + 2 * columns[:, 0].size))
+    # Twice the need. glibc keeps freed memory in proportion to its largest block, and memory that
+    # it hands back costs a page fault for every page in the next chunk. Unused pages cost nothing.
+    space = np.empty(2 * (len(_NODES) + 1) * (row.size + 2 * columns[:, 0].size))
     first = np.empty(shape[1:])
     _terms(row[None], columns, first[None], first[None].copy())
     start, unit = 0, 1
