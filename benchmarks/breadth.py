@@ -293,7 +293,7 @@ def cell(prepare, size):
 
         return attempt
 
-    run = timed(guarded, repeats=1, limit=90)
+    run = timed(guarded, repeat=False, limit=90)
     if run.stopped:
         return f"{size:,}: over {duration(run.seconds)}"
     return f"{size:,}: {run.answer}{duration(run.seconds)}, {run.megabytes:.0f} MB"

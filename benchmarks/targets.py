@@ -159,7 +159,7 @@ def mess3():
 def reconstruction():
     from reconstruction import s12
 
-    ours, peer, agree = timed(lambda: s12, repeats=1, limit=300).answer
+    ours, peer, agree = timed(lambda: s12, repeat=False, limit=300).answer
     return Outcome(Timed(ours), Timed(peer), agree)
 
 

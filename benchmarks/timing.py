@@ -39,8 +39,12 @@ def _measure(prepare, pipe):
         pipe.recv()
 
 
-def timed(prepare, repeats=7, limit=60.0):
-    """The median run of `prepare()()`. Work that takes over two seconds is run once."""
+def timed(prepare, repeat=True, limit=60.0):
+    """The median run of `prepare()()`.
+
+    Runs are repeated for four seconds, so that a short burst of noise cannot take in all of them.
+    """
+    deadline = time.monotonic() + 4 * repeat
     context, runs = multiprocessing.get_context("fork"), []
     ours, theirs = context.Pipe()
     process = context.Process(target=_measure, args=(prepare, theirs))
@@ -50,7 +54,7 @@ def timed(prepare, repeats=7, limit=60.0):
         while True:
             ours.recv()
             runs.append(ours.recv() if ours.poll(limit) else Timed(limit, stopped=True))
-            if len(runs) == repeats or runs[-1].seconds > 2:
+            if time.monotonic() > deadline:
                 return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
             ours.send("again")
     finally:
