@@ -1,3 +1,4 @@
+import gc
 import itertools
 import math
 import signal
@@ -185,11 +186,14 @@ def test_long_work_shows_progress_and_can_be_interrupted(monkeypatch, capsys):
         cm.catalog.mess3("1/7", "2/3"),
         signal.signal(signal.SIGALRM, signal.default_int_handler),
     )
-    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    # Python discards an interrupt that lands in a finaliser, so other tests' garbage goes first.
+    gc.collect()
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 1.0)
     try:
         with pytest.raises(KeyboardInterrupt):
             model.block_entropy(30)
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert "following mixed states" in capsys.readouterr().err
     assert float(model.block_entropy(1)) == pytest.approx(math.log2(3))
