@@ -185,9 +185,8 @@ class MixedStates(UnifilarMachine):
         )
         self.state([model.alphabet[x] for x in word])
         row = model.after(model.stationary, word)
-        return Distribution(
-            model.field, model.states, {i: p / model.mass(row) for i, p in row.items()}
-        )
+        mass = model.mass(row)
+        return Distribution(model.field, model.states, {i: p / mass for i, p in row.items()})
 
     def _overview(self, brief: bool) -> list[Block]:
         machine = self._machine

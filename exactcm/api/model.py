@@ -207,9 +207,10 @@ class HMM(ProcessResult, is_model=True):
             return sympy.Matrix(
                 [[closed_forms.rational_expression(field, f, z) for f in row] for row in functions]
             )
-        wider = field_for([read(z)], field.symbols)
+        reading = read(z)
+        wider = field_for([reading], field.symbols)
         embedded = [sparse.mapped(row, lambda value: field.embed(value, wider)) for row in matrix]
-        return _sympy_matrix(wider, powers.resolvent(wider, embedded, read(z).value(wider)))
+        return _sympy_matrix(wider, powers.resolvent(wider, embedded, reading.value(wider)))
 
     def reverse(self) -> HMM:
         """The time reversal, on the recurrent states."""
