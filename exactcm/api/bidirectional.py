@@ -12,7 +12,16 @@ from exactcm.algebra.closed_forms import closed_form
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.sequences import CFinite
-from exactcm.api.base import Distribution, Result, is_small, parameter_values, quickly, shown, table
+from exactcm.api.base import (
+    Distribution,
+    Result,
+    is_small,
+    parameter_values,
+    quickly,
+    shown,
+    table,
+    whole_number,
+)
 from exactcm.api.drawing import notebook_html
 from exactcm.api.measures import ProcessResult
 from exactcm.api.quantity import Quantity
@@ -43,7 +52,8 @@ def _place(machine: Machine, state: Any) -> Place:
             sympy.sympify(state[1], strict=True),
         )
         if index.is_number:
-            return _place(machine, [alphabet[x] for x in family.pattern.word(max(int(index), 0))])
+            member = family.pattern.word(whole_number(index, "the n of a family's member"))
+            return _place(machine, [alphabet[x] for x in member])
         return Place(machine.runs.index(family.run), index - family.start + family.skipped)
     word = read_word(state, alphabet)
     if not machine.model.allows(word) or (place := machine.follow(word)) is None:

@@ -198,12 +198,12 @@ class ProcessResult(Result):
 
     def _values(self, values: Any) -> tuple[mpq, ...]:
         alphabet = self._process.alphabet
-        given = (
-            dict(zip(alphabet, values or alphabet, strict=False))
-            if not isinstance(values, Mapping)
-            else values
-        )
-        by_text, result = {str(symbol): value for symbol, value in given.items()}, []
+        if not isinstance(values, Mapping):
+            listing = list(alphabet if values is None else values)
+            if len(listing) > len(alphabet):
+                raise InvalidInput(f"there are more values than the symbols {listed(alphabet)}")
+            values = dict(zip(alphabet, listing, strict=False))
+        by_text, result = {str(symbol): value for symbol, value in values.items()}, []
         for symbol in alphabet.position:
             try:
                 reading = read(by_text.get(symbol))
