@@ -114,6 +114,10 @@ class Field(ABC):
         polynomials = ring(len(self.names))
         return RationalFunction(polynomials.gen(self.names.index(name)), polynomials.constant(1))
 
+    def applied(self, function: str, arguments: tuple[Scalar, ...]) -> Scalar:
+        """The value of a function, or of the power "^"."""
+        raise InvalidModel("a function or a fractional power is not rational")
+
     def cleared(self, rows: Sequence[dict[int, Scalar]]) -> tuple[Sequence[dict[int, Scalar]], Any]:
         """Sparse rows times a factor that makes them cheaper to multiply, and that factor."""
         return rows, 1

@@ -8,27 +8,26 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import prod
 
 from gmpy2 import mpq, mpz
 
 from exactcm import budget
 from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.functions import FUNCTIONS, Postfix
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.errors import InvalidInput, InvalidModel
 
 MAX_LENGTH = 1_000_000
 MAX_NESTING = 200
-
-#: A formula in postfix order: ("number", mpq), ("name", str), or an operator with None.
-Postfix = list[tuple[str, Scalar]]
+MAX_CALL_NESTING = 20
 
 NAME = re.compile(r"[^\W\d]\w*")
 NUMBER = re.compile(r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
 _TOKEN = re.compile(
     rf"\s*(?:(?P<number>{NUMBER.pattern}(?:\s*%)?)"
-    rf"|(?P<name>{NAME.pattern})|(?P<operator>\*\*|[-+*/^()])|(?P<other>\S))"
+    rf"|(?P<name>{NAME.pattern})|(?P<operator>\*\*|[-+*/^(),!])|(?P<other>\S))"
 )
 _TYPOGRAPHY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*"}
@@ -37,13 +36,13 @@ _TYPOGRAPHY = str.maketrans(
 # Left alone, these would count as letters, and p² would be a parameter of its own.
 _FRACTION_OR_POWER = re.compile("(?P<fraction>[¼-¾⅐-⅞])|⁻?[⁰¹²³⁴-⁹]+")
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
-#: Names that may be the first factor of p(1 - q). Any other may be a function, such as exp or H.
+#: Names that may be the first factor of p(1 - q). Any other may be meant as a function, such as H.
 _FACTOR = re.compile(
     r"(?![HΓη]$)[^\W\d]\d*(?:_\w+)?|alpha|beta|delta|eps(?:ilon)?|theta|lambda|[mn]u|rho|tau|dt"
 )
+_OPENING = re.compile(r"\s*\(")
 _ONE_ARGUMENT = re.compile(r"\s*[\w.]+\s*\)")
 _NOT_NUMBERS = {"nan", "inf", "infinity"}
-IRRATIONAL_HINT = "make it a parameter, and put its value into the sympy formula that comes back"
 
 
 def quoted(value: object) -> str:
@@ -106,10 +105,12 @@ def _tokens(text: str) -> Iterator[tuple[str, str]]:
         if before == "name" and token == "(":
             is_call = not _FACTOR.fullmatch(previous) or _ONE_ARGUMENT.match(text, match.end())
             yield "call" if is_call else "implied", token
-        elif implies and previous == ")" and (token == "(" or kind == "name"):
+        elif implies and previous in (")", "!") and (token == "(" or kind == "name"):
             yield "implied", token
         elif implies and before == "number":
             yield from [("implied", token)] * _is_factor(previous, match)
+        if token in FUNCTIONS and _OPENING.match(text, match.end()):
+            kind = "function"
         before, previous = kind, token
         yield kind, token
 
@@ -129,8 +130,16 @@ def _is_ambiguous(previous: str, following: str, waiting: list[str]) -> bool:
     return pending[-1:] == ["/"]
 
 
+def _call(name: str, count: int, fail: Callable[[str], Exception]) -> tuple[str, Scalar]:
+    _, least, most = FUNCTIONS[name]
+    if not least <= count <= most:
+        expected = f"{least} to {most}" if least < most else str(least)
+        raise fail(f"{name} takes {expected} argument{'s' * (most != 1)}, not {count}")
+    return "function", (name, count)
+
+
 def parse(text: str, longest: int = MAX_LENGTH) -> Postfix:
-    """Read `+ - * / ^ **`, brackets, decimal numbers, percentages, names and products such as 2p."""
+    """Read `+ - * / ^ **`, brackets, decimal numbers, percentages, names, 2p, n! and calls."""
 
     def fail(reason: str) -> InvalidModel:
         return InvalidModel(f"cannot read {quoted(text)}: {reason}")
@@ -139,23 +148,32 @@ def parse(text: str, longest: int = MAX_LENGTH) -> Postfix:
         raise fail(f"it is longer than the limit of {longest:,} characters")
     output: Postfix = []
     waiting: list[str] = []
+    #: The calls that are open: each function, the height of its bracket, and its commas so far.
+    calls: list[tuple[str, int, int]] = []
     previous = ""
     wants_value = True
     room, names = Room("the numbers of a formula"), set()
     for kind, token in _tokens(text):
-        if kind == "other":
+        in_call = bool(calls) and "(" not in waiting[calls[-1][1] + 1 :]
+        if kind == "other" or (token == "," and not in_call):
             raise fail(f"unexpected character {token!r}")
         if kind == "call":
             raise fail(
-                f"{quoted(previous)} is followed by '('. For a product write '*'; "
-                f"for an irrational value, {IRRATIONAL_HINT}"
+                f"{quoted(previous)} is followed by '(', and is no known function. For a product "
+                "write '*'"
             )
         if kind == "implied":
             if _is_ambiguous(previous, token, waiting):
                 raise fail(f"it is unclear what {quoted(token)} multiplies; use '*' or brackets")
             kind, token = "operator", "*"
-        if wants_value:
-            if kind == "number":
+        if wants_value and token == ")" and previous == "(" and in_call:
+            waiting.pop()
+            output.append(_call(calls.pop()[0], 0, fail))
+            wants_value = False
+        elif wants_value:
+            if kind == "function":
+                calls.append((token, len(waiting), 0))
+            elif kind == "number":
                 output.append((kind, decimal(token)))
                 room.take(bits(output[-1][1]), len(token))
             elif kind == "name":
@@ -168,23 +186,34 @@ def parse(text: str, longest: int = MAX_LENGTH) -> Postfix:
                 waiting.append("(" if token == "(" else "negate")
             elif token != "+":
                 raise fail(f"expected a number or a name before {token!r}")
-            wants_value = kind == "operator"
+            wants_value = kind in ("operator", "function")
         elif kind != "operator" or token == "(":
             raise fail(f"expected an operator such as '*' before {quoted(token)}")
+        elif token == "!":
+            if previous == "!":
+                raise fail("'!!' is not known; for a factorial of a factorial, use brackets")
+            output.append(("function", ("factorial", 1)))
         else:
             # A power groups to the right, and every other operator to the left.
-            floor = 1 if token == ")" else _PRECEDENCE[token] + (token == "^")
+            floor = 1 if token in ",)" else _PRECEDENCE[token] + (token == "^")
             while waiting and _PRECEDENCE[waiting[-1]] >= floor:
                 output.append((waiting.pop(), None))
-            if token != ")":
+            wants_value = token != ")"
+            if token == ",":
+                calls[-1] = (*calls[-1][:2], calls[-1][2] + 1)
+            elif token != ")":
                 waiting.append(token)
-                wants_value = True
             elif waiting:
                 waiting.pop()
+                if in_call:
+                    name, _, commas = calls.pop()
+                    output.append(_call(name, commas + 1, fail))
             else:
                 raise fail("')' has no opening bracket")
         if len(waiting) > MAX_NESTING:
             raise fail(f"it is nested deeper than the limit of {MAX_NESTING}")
+        if len(calls) > MAX_CALL_NESTING:
+            raise fail(f"its functions are nested deeper than the limit of {MAX_CALL_NESTING}")
         previous = token
     if wants_value:
         raise fail(f"it ends after {previous!r}" if previous else "it is empty")
@@ -211,6 +240,11 @@ def evaluate(formula: Postfix, field: Field) -> Scalar:
         clock.check()
         if kind in ("number", "name"):
             stack.append([field(payload) if kind == "number" else field.parameter(payload)])
+            continue
+        if kind == "function":
+            first = len(stack) - payload[1]
+            arguments = tuple(added(terms)[0] for terms in stack[first:])
+            stack[first:] = [[field.applied(payload[0], arguments)]]
             continue
         [right] = added(stack.pop())
         if kind == "negate":
@@ -248,7 +282,7 @@ def operate(operator: str, left: Scalar, right: Scalar, field: Field) -> Scalar:
     if operator == "^":
         exponent = field.constant(right)
         if exponent is None or exponent.denominator != 1:
-            raise InvalidModel(f"an exponent is not an integer; {IRRATIONAL_HINT}")
+            return field.applied("^", (left, right))
         return field.power(left, int(exponent))
     right = 1 / right if operator == "/" else right
     a, b, c, d = left.numerator, left.denominator, right.numerator, right.denominator

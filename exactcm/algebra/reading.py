@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -18,7 +18,8 @@ from gmpy2 import mpfr, mpq, mpz
 from exactcm.algebra import parsing
 from exactcm.algebra.arrays import as_array
 from exactcm.algebra.fields import Field, Scalar, field_of, from_fmpq
-from exactcm.algebra.parsing import Postfix, quoted, wrong_type
+from exactcm.algebra.functions import FUNCTIONS, Postfix
+from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.algebra.rounded import (
     DOUBLE,
     Float,
@@ -28,6 +29,8 @@ from exactcm.algebra.rounded import (
     tied,
 )
 from exactcm.errors import InvalidModel
+
+_RADICAL_CONSTANTS = (sympy.GoldenRatio, sympy.TribonacciConstant)
 
 
 class Reading(NamedTuple):
@@ -105,8 +108,8 @@ def read_expression(
     stack: list[Any] = [expression]
     while stack:
         node = stack.pop()
-        if isinstance(node, str):
-            formula.append((node, None))
+        if isinstance(node, tuple):
+            formula.append(node)
         elif node.is_Rational:
             formula.append(("number", mpq(node.p, node.q)))
         elif node.is_Float:
@@ -121,16 +124,37 @@ def read_expression(
         elif node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
             operator = "+" if node.is_Add else "*" if node.is_Mul else "^"
             for argument in reversed(node.args[1:]):
-                stack += [operator, argument]
+                stack += [(operator, None), argument]
             stack.append(node.args[0])
         elif (special := other(node)) is not None:
             formula += special.formula
             symbols += special.symbols
         elif node in (sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
             raise InvalidModel(f"{node} is not a finite number")
+        elif node.is_Pow:
+            stack += [("^", None), node.exp, node.base]
+        elif isinstance(node, sympy.AlgebraicNumber):
+            stack.append(node.as_expr())
+        elif node in _RADICAL_CONSTANTS:
+            stack.append(node.expand(func=True))
         else:
-            raise InvalidModel(f"{quoted(node)} is not rational; {parsing.IRRATIONAL_HINT}")
+            name, arguments = _as_call(node)
+            stack += [("function", (name, len(arguments))), *reversed(arguments)]
     return Reading(formula, tuple(symbols), tuple(floats))
+
+
+def _as_call(node: sympy.Expr) -> tuple[str, Sequence[sympy.Expr]]:
+    if node in (sympy.pi, sympy.E):
+        return ("pi", ()) if node is sympy.pi else ("exp", (sympy.S.One,))
+    if isinstance(node, sympy.CRootOf) and node.is_real:
+        return "real_root", (sympy.Integer(node.index), *node.poly.all_coeffs()[::-1])
+    form, least, most = FUNCTIONS.get(name := type(node).__name__, (None, 0, 0))
+    if type(node) is not form or not least <= len(node.args) <= most:
+        raise InvalidModel(
+            f"{quoted(node)} is not a real number that is built from the known functions: "
+            + ", ".join(FUNCTIONS)
+        )
+    return name, node.args
 
 
 def field_for(readings: Iterable[Reading], known: Iterable[sympy.Symbol] = ()) -> Field:

@@ -11,6 +11,7 @@ from exactcm import budget
 from exactcm.algebra import expressions, parsing, sparse, univariate
 from exactcm.algebra.expressions import formula_text, unused_symbol
 from exactcm.algebra.fields import Field, Scalar, field_of
+from exactcm.algebra.functions import Postfix
 from exactcm.algebra.reading import Reading, field_for, read, read_expression, read_together
 from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput
@@ -31,9 +32,7 @@ class Formula(NamedTuple):
 
     def plain(self) -> Expression:
         if self.radicals:
-            raise InvalidInput(
-                f"a sequence must have rational coefficients; {parsing.IRRATIONAL_HINT}"
-            )
+            raise InvalidInput("a sequence must have rational coefficients")
         return self.expression
 
 
@@ -120,7 +119,7 @@ class _Reader:
         companion = [*({k + 1: field.one} for k in range(size - 1)), last]
         # The trace of a is the top coefficient of a q' modulo q, over q's own.
         weight = univariate.times(reciprocal, univariate.taylor_coefficient(modulus, 1))
-        formula: parsing.Postfix = [("number", field.constant(field.zero))]
+        formula: Postfix = [("number", field.constant(field.zero))]
         for degree, part in enumerate(parts):
             [row] = sparse.from_table(
                 [univariate.divide(univariate.times(part, weight), modulus)[1]]
@@ -254,6 +253,8 @@ def read_formula(value: Any, known: Field) -> Formula:
                 )
             elif kind == "leaf":
                 stack.append(algebra.term(field.one, 1, 0, payload))
+            elif kind == "function":
+                raise InvalidInput(f"a formula for a sequence cannot call {payload[0]}")
             else:
                 right = algebra.term(-field.one) if kind == "negate" else stack.pop()
                 stack[-1] = algebra.operate("*" if kind == "negate" else kind, stack[-1], right)
