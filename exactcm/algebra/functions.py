@@ -50,6 +50,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int, int]] = {
     "log10": (lambda x: sympy.log(x, 10), 1, 1),
     "factorial": (sympy.factorial, 1, 1),
     "binomial": (sympy.binomial, 2, 2),
+    "step": (lambda x: sympy.Heaviside(x, 1), 1, 1),
     "largest_root": (largest_root, 2, 201),
     "real_root": (_real_root, 3, 202),
 }

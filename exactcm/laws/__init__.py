@@ -1,0 +1,1 @@
+"""Renewal and semi-Markov processes, from formulas for the laws of their intervals."""

@@ -1,0 +1,252 @@
+"""What two neighbouring intervals say about the symbol between them, as balls in nats."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import sympy
+from flint import acb, acb_poly, arb, arb_poly, arb_series, ctx
+
+from exactcm import budget
+from exactcm.algebra import balls
+from exactcm.errors import Undecided
+from exactcm.laws.constants import ball
+from exactcm.laws.ends import Envelope
+from exactcm.laws.evaluation import Compiler, TooWide
+from exactcm.laws.law import Law, linear
+from exactcm.laws.measures import Way
+from exactcm.laws.pairs import PairFunction, PairSum, Side
+from exactcm.laws.sweeps import Stretch, far_end_of, integrals, stretches
+
+_ROUGH_BITS = 30
+
+
+class _Doubt(PairFunction):
+    """The eta of each way, less eta of their sum."""
+
+    def __init__(self, ways: Sequence[Way]) -> None:
+        self._ways = [way._replace(scale=way.scale.log()) for way in ways]
+        self.is_symmetric = all(way.second in (None, way.first) for way in ways)
+        self._at, self._between = cache(self._at_whole), cache(self._on_range)
+
+    def _at_whole(self, law: Law, n: int) -> tuple[arb, arb] | None:
+        formula = law.piece_at(sympy.Integer(n)).formula
+        log = None if formula == 0 else law.log_probability(law.logarithm(formula), n)
+        return None if log is None else (log, log.exp())
+
+    def _on_range(self, law: Law, low: int, high: int) -> Callable[[Any], tuple[Any, Any] | None]:
+        """The logarithm and the value of a law, at whole numbers or balls from low to below high."""
+        piece = law.piece_at(sympy.Integer(low))
+        is_inside, is_zero = bool(high <= piece.high), piece.formula == 0
+        evaluate = None if is_zero else law.logarithm(piece.formula)
+
+        def at(x: Any) -> tuple[Any, Any] | None:
+            if type(x) is int:
+                return self._at(law, x)
+            if not is_inside:
+                raise TooWide
+            if evaluate is None:
+                return None
+            sign, log = evaluate(x, None)
+            if sign < 0:
+                raise TooWide
+            return log, log.real.exp()
+
+        return at
+
+    def _factors(self, a: Side, b: Side) -> list[tuple[arb, Any, Any]]:
+        return [
+            (scale, self._between(first, a.low, a.high), self._between(second, b.low, b.high))
+            if second
+            else (scale, self._between(first, a.low + b.low, a.high + b.high - 1), None)
+            for scale, first, second in self._ways
+        ]
+
+    def largest(self, a: Side, b: Side, x: Any, y: Any) -> arb:
+        logs = []
+        for scale, first, second in self._factors(a, b):
+            parts = [first(x), second(y)] if second else [first(x + y)]
+            if all(parts):
+                logs.append(acb(sum((part[0] for part in parts), scale)))
+        if len(logs) < 2:
+            return arb(0)
+        *rest, main = sorted(logs, key=lambda log: float(log.real.upper()))
+        gaps = [log - main for log in rest]
+        if isinstance(x, acb) or isinstance(y, acb):
+            # 1 plus the ratios to the main way must keep 0.1 away from zero, also if they shrink.
+            is_small = sum(gap.real.upper().exp() for gap in gaps) < 0.9
+            if not (is_small or all(abs(gap.imag) < (1.5 if rest[1:] else 3) for gap in gaps)):
+                raise TooWide
+        widest = max(gap.abs_upper() for gap in gaps)
+        return sum(log.real.upper().exp() for log in rest) * (20 + len(logs) + 2 * widest)
+
+    def total(self, a: Side, b: Side, rows: list[Any], columns: list[Any]) -> arb:
+        factors = [(scale, scale.exp(), *laws) for scale, *laws in self._factors(a, b)]
+        products = [
+            (log, scale, first, [second(y) for y, _ in columns])
+            for log, scale, first, second in factors
+            if second
+        ]
+        sums = [(log, scale, first) for log, scale, first, second in factors if not second]
+        result = arb(0)
+        for x, outer in rows:
+            left = [
+                (log + found[0], scale * found[1], right)
+                for log, scale, first, right in products
+                if (found := first(x))
+            ]
+            line = arb(0)
+            for k, (y, inner) in enumerate(columns):
+                terms = [(log, scale, right[k]) for log, scale, right in left]
+                terms += [(log, scale, first(x + y)) for log, scale, first in sums]
+                whole = parts = count = 0
+                for log, scale, found in terms:
+                    if found:
+                        weight = scale * found[1]
+                        whole, parts, count = whole + weight, parts + weight * (log + found[0]), count + 1
+                if count > 1:
+                    line += (whole * whole.log() - parts) * inner
+            result += line * outer
+        return result
+
+
+def _beyond(law: Law, tolerance: arb) -> tuple[int, arb]:
+    """A whole number from which the law and its eta sum to at most the second result."""
+    if law.is_bounded:
+        return int(law.pieces[-1].low), arb(0)
+
+    def loss(f: Envelope) -> arb:
+        return f.mass(0) + f.entropy(0)
+
+    found = law.far_end.cut(ball(law.pieces[-1].low + 1).log(), tolerance, 2, loss)
+    budget.require("digits", float(found.onset), "the number of terms of a slow series")
+    return int(found.onset.exp().upper().ceil().unique_fmpz()) + 1, loss(found)
+
+
+def doubt(ways: Sequence[Way], bits: int) -> arb:
+    """The sum over a and b of the eta of each way, less eta of their sum. They sum to at most one."""
+    ways = [way for way in ways if all(law is None or not law.is_empty for law in way[1:])]
+    end, error = 1, arb(0)
+    # Far out, each product x adds at most x + eta(x), and pays for the one other way too.
+    for scale, *laws in (way for way in ways if way.second):
+        for law, other in (laws, laws[::-1]):
+            whole = integrals(other, _ROUGH_BITS)
+            factor = scale * ((2 + abs(scale.log())) * whole.mass + abs(whole.entropy))
+            last, loss = _beyond(law, arb(2) ** -(bits + 4) / factor.abs_upper())
+            end, error = max(end, last), error + factor * loss
+    side = Side(0, 1 << (end - 1).bit_length(), True)
+    return PairSum(_Doubt(ways), bits)(side, side) + balls.within(error)
+
+
+def _without_cancelling(law: Law, stretch: Stretch) -> Callable[[Any, Any], Any]:
+    """The law's logarithm. Near a zero of a sum of exponentials, it comes from their Taylor series."""
+    x, formula, plain = law.x, stretch.formula, law.logarithm(stretch.formula)
+
+    def direct(y: Any, log_y: Any) -> Any:
+        sign, logarithm = plain(y, log_y)
+        if sign < 0:
+            raise TooWide
+        return logarithm
+
+    calls = [part for part in formula.atoms(sympy.Function) if part.has(x)]
+    lines = [isinstance(f, sympy.exp | sympy.sin | sympy.cos) and linear(f.args[0], x) for f in calls]
+    powers = [part.exp for part in formula.atoms(sympy.Pow) if part.has(x)]
+    order = stretch.edge.exponent
+    is_entire = all(lines) and all(k.is_Integer and 0 < k <= 8 for k in powers)
+    if not (is_entire and lines and formula.has(sympy.Add) and order.is_Integer and order > 0):
+        return direct
+    order, value = int(order), Compiler(x, ball).value(formula)
+    radius = (16 / max(ball(line[0]).abs_upper() for line in lines if line)).mid()
+    length, box = order + ctx.prec // 3 + 20, balls.within(radius)
+    series = balls.whole_series(length, lambda: value(arb_series([0, 1], length), None))
+    real = arb_poly(series.coeffs()[order:])
+    # Cauchy's estimate, at an eighth of the radius.
+    rest = balls.within(2 * abs(value(acb(box, box), None)) / radius**order / 8 ** (length - order))
+    forms = {arb: (real, rest), acb: (acb_poly(real), acb(rest, rest))}
+
+    def logarithm(y: Any, log_y: Any) -> Any:
+        if not 8 * y.abs_upper() < radius:
+            return direct(y, log_y)
+        polynomial, error = forms[type(y)]
+        if not (inner := polynomial(y) + error).real > 0 or (log_y is None and not y.real > 0):
+            raise TooWide
+        return inner.log() + order * (y.log() if log_y is None else log_y)
+
+    return logarithm
+
+
+class _Joined(PairFunction):
+    """f(a) f(b) ln f(a + b), in the logarithms of how far a and b lie beyond the least interval."""
+
+    is_symmetric = True
+
+    def __init__(self, law: Law, stretch: Stretch) -> None:
+        self.logarithm, self._origin = _without_cancelling(law, stretch), ball(stretch.origin)
+
+    def _at(self, u: Any) -> tuple[Any, Any]:
+        return (y := u.exp()), self.logarithm(y, u) + u
+
+    def largest(self, a: Side, b: Side, x: Any, y: Any) -> arb:
+        (first, f), (second, g) = self._at(x), self._at(y)
+        return (f + g).real.upper().exp() * abs(self.logarithm(first + second + self._origin, None))
+
+    def total(self, a: Side, b: Side, rows: list[Any], columns: list[Any]) -> arb:
+        left, right = ([(*self._at(u), w) for u, w in nodes] for nodes in (rows, columns))
+        weighted = [(y + self._origin, log.exp() * w) for y, log, w in right]
+        inner = self.logarithm
+        return sum(
+            log.exp() * w * sum(inner(x + y, None) * v for y, v in weighted) for x, log, w in left
+        )
+
+
+def _largest_between(logarithm: Any, low: float, high: float, near: arb, far: arb) -> arb:
+    """At least |ln f(y)| / max(y^-near, y^far), for ln y between those bounds."""
+    sides, largest, clock = [Side(low, high, False)], arb(0), budget.Clock("bounding a law")
+    while sides:
+        clock.check()
+        u = (side := sides.pop()).values()
+        try:
+            size = abs(logarithm(u.exp(), u)) / (-near * u).max(far * u).lower().exp()
+        except TooWide:
+            size = arb.nan()
+        if size.is_finite() and side.size <= 1:
+            largest = largest.max(size.abs_upper())
+        elif side.size < 1e-6:
+            raise Undecided("cannot bound the logarithm of the law")
+        else:
+            sides += side.halves()
+    return largest
+
+
+def joined_logarithm(law: Law, bits: int) -> arb:
+    """The integral of f(a) f(b) ln f(a + b), for a law with one formula from its least interval on."""
+    [stretch] = law.memo(stretches, law.pieces[-1])
+    function, edge, end = _Joined(law, stretch), stretch.edge, far_end_of(law, stretch)
+    spare = sympy.Rational(1, 8)
+    while (4 * spare - edge.exponent - 1).is_positive:
+        spare /= 4
+    (c, p, low), (d, q, high) = edge.logarithm_bound(spare), end.logarithm_bound(sympy.S.One / 4)
+    # Everywhere, |ln f| at y beyond the least interval is at most this times y^-p + (1 + y)^q.
+    size = _largest_between(function.logarithm, -float(low), float(high), p, q).max(c).max(d)
+    whole, tolerance = integrals(law, _ROUGH_BITS), arb(2) ** -(bits + 4)
+    factor = 2 * size * (2 + 2 * ball(stretch.origin)) ** q
+
+    def moment(f: Envelope) -> arb:
+        """At least the total, and the integral of (1 + y)^q f."""
+        if q <= 1:
+            return whole.mass + whole.moment
+        return (1 + f.onset.exp()) ** q * whole.mass + 2**q * f.mass(q)
+
+    def far_loss(f: Envelope) -> arb:
+        return 2 * factor * f.mass(q) * moment(f)
+
+    def near_loss(far: Envelope, f: Envelope) -> arb:
+        return 2 * factor * f.mass(p - 2) * moment(far)
+
+    far = end.cut(arb(0), tolerance, (q + 1).max(2).upper(), far_loss)
+    near = edge.cut(arb(0), tolerance, (p - 1).upper(), partial(near_loss, far))
+    side = Side(-math.ceil(float(near.onset) + 1e-9), math.ceil(4 * float(far.onset) + 1e-9) / 4, False)
+    return PairSum(function, bits)(side, side) + balls.within(far_loss(far) + near_loss(far, near))

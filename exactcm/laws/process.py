@@ -1,0 +1,264 @@
+"""A renewal or semi-Markov process: which interval follows which, and the law of each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple, TypeVar
+
+import sympy
+
+from exactcm.algebra.expressions import to_sympy, unused_symbol
+from exactcm.algebra.fields import Field, Scalar, field_of
+from exactcm.algebra.parsing import quoted
+from exactcm.caching import Caching, cached, remembered
+from exactcm.errors import InvalidModel, NoExactForm, Undecided
+from exactcm.laws import constants
+from exactcm.laws.closed_forms import closed_forms
+from exactcm.laws.exponentials import Stages, is_rational, stages
+from exactcm.laws.formulas import LawText, put
+from exactcm.laws.law import Law
+from exactcm.laws.likeness import are_one_law
+from exactcm.laws.sweeps import require_normalised
+from exactcm.machines.process import Process
+from exactcm.measures.continuous import ContinuousProcess
+from exactcm.models import building
+from exactcm.models.labels import Labels
+from exactcm.models.model import Model
+
+T = TypeVar("T")
+
+_MOST_HIDDEN_STATES = 400
+
+
+class Dwell(NamedTuple):
+    """An edge of the smallest chain. `share` is its part of all intervals."""
+
+    source: int
+    target: int
+    symbol: int
+    probability: sympy.Expr
+    share: sympy.Expr
+    law: Law
+
+
+class IntervalProcess(Caching):
+    """`laws` has one for each state and symbol of the unifilar chain. A renewal process has no chain.
+
+    In discrete time a `Law` is that of n: the zeros between two ones, or one less than a symbol lasts.
+    """
+
+    def __init__(self, chain: Model | None, laws: Mapping[tuple[int, int], LawText]) -> None:
+        self.chain, self.texts = chain, dict(laws)
+        variables = {text.variable for text in self.texts.values()}
+        if len(variables) > 1:
+            raise InvalidModel("the laws must all be in n, or all in t")
+        [self.x] = variables
+        self.is_discrete, self.is_renewal = bool(self.x.is_integer), chain is None
+        own = chain.field.symbols if chain else ()
+        if any(symbol.name in ("n", "t") for symbol in own):
+            raise InvalidModel("the probability of an edge cannot depend on n or t")
+        self.field = field_of([*(s for text in self.texts.values() for s in text.symbols), *own])
+        if chain:
+            self._require_visible_runs(chain)
+            chain.require_ergodic()
+        for law, key in {law: key for key, law in self.laws.items()}.items():
+            try:
+                self._require_law(law)
+            except (InvalidModel, Undecided) as error:
+                raise type(error)(f"{self._place(key)}{error}{self._advice(key, error)}") from None
+
+    @staticmethod
+    def renewal(law: Any) -> IntervalProcess:
+        return IntervalProcess(None, {(0, 0): LawText.of(law)})
+
+    def _place(self, key: tuple[int, int]) -> str:
+        if not (chain := self.chain):
+            return ""
+        return f"for {quoted(chain.alphabet[key[1]])} from {quoted(chain.states[key[0]])}, "
+
+    def _advice(self, key: tuple[int, int], error: Exception) -> str:
+        is_short = self.chain and self.is_discrete and "to one, but" in str(error)
+        return "; a symbol lasts at least one step, so the sum starts at n = 1" if is_short else ""
+
+    @staticmethod
+    def _require_visible_runs(chain: Model) -> None:
+        for i, j, x, _ in chain.edges():
+            if len(chain.matrices[x][i]) > 1:
+                raise InvalidModel(
+                    f"{quoted(chain.states[i])} has several edges for {quoted(chain.alphabet[x])}; "
+                    "a semi-Markov process must be unifilar"
+                )
+            if chain.matrices[x][j]:
+                raise InvalidModel(
+                    f"{quoted(chain.alphabet[x])} can follow itself, in {quoted(chain.states[j])}, "
+                    "so its intervals cannot be told apart; for point events, use cm.Renewal"
+                )
+
+    def _require_law(self, law: Law) -> None:
+        if law.formula.free_symbols <= {self.x}:
+            if self._stages(law) is None:
+                require_normalised(law)
+            return
+        forms = closed_forms(law)
+        if forms.is_closed and not law.plain.has(sympy.Heaviside):
+            try:
+                is_wrong = not constants.is_zero(forms.mass - 1)
+            except Undecided:  # Each value of the parameters is checked when it is given.
+                return
+            if is_wrong:
+                verb = "sum" if self.is_discrete else "integrate"
+                raise InvalidModel(f"the law does not {verb} to one, but to {quoted(forms.mass)}")
+
+    @cached
+    def formulas(self) -> dict[tuple[int, int], sympy.Expr]:
+        """Each law as it was given."""
+        distinct = {text: text.expression(self.field.symbols) for text in set(self.texts.values())}
+        return {key: distinct[text] for key, text in self.texts.items()}
+
+    @cached
+    def laws(self) -> dict[tuple[int, int], Law]:
+        x, shift = self.x, int(self.is_discrete and not self.is_renewal)
+        distinct = {f: Law(put(f, {x: x + shift}), x) for f in set(self.formulas.values())}
+        return {key: distinct[formula] for key, formula in self.formulas.items()}
+
+    @cached
+    def key(self) -> Hashable:
+        """Processes with equal keys are one process."""
+        chain = self.chain
+        edges = chain and [(i, j, x, to_sympy(chain.field, p)) for i, j, x, p in chain.edges()]
+        return tuple(edges or ()), tuple(sorted(self.formulas.items(), key=lambda item: item[0]))
+
+    def memo(self, derive: Callable[..., T], *arguments: Hashable) -> T:
+        """`derive(self, *arguments)`, kept with this process so that measures share it."""
+        return remembered(self._derived, (derive, *arguments), lambda: derive(self, *arguments))
+
+    @cached
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
+
+    def constraints(self) -> dict[Scalar, str]:
+        """None are stated. Where a law is valid is found at each value of the parameters."""
+        return {}
+
+    def substituted(self, values: Mapping[str, Any]) -> IntervalProcess:
+        chain = self.chain
+        if chain and (own := {k: x for k, x in values.items() if k in chain.field.names}):
+            chain = building.substituted(chain, own)
+        keys = [(i, x) for i, _, x, _ in chain.edges()] if chain else self.texts
+        return IntervalProcess(chain, {key: self.texts[key].substituted(values) for key in keys})
+
+    def summary(self) -> str:
+        if self.is_discrete and isinstance(self.hidden, Process):
+            return self.hidden.summary()
+        return "causal states merge"
+
+    @cached
+    def dwells(self) -> list[Dwell]:
+        """The recurrent edges, once states with one future are merged."""
+        chain, one = self.chain, sympy.S.One
+        if chain is None:
+            return [Dwell(0, 0, 0, one, one, self.laws[0, 0])]
+        labels: list[tuple[int, Law]] = []
+        matrices: list[list[dict[int, Scalar]]] = []
+        for i, j, x, p in chain.edges():
+            if i not in chain.closed_classes[0]:
+                continue
+            law = self.laws[i, x]
+            alike = (k for k, (y, other) in enumerate(labels) if y == x and are_one_law(law, other))
+            if (k := next(alike, len(labels))) == len(labels):
+                labels.append((x, law))
+                matrices.append([{} for _ in chain.states])
+            matrices[k][i][j] = p
+        marked = Model(chain.field, chain.states, Labels(range(len(labels))), tuple(matrices))
+        model = marked.restricted(chain.closed_classes[0]).lumped
+        return [
+            Dwell(i, j, labels[k][0], *(to_sympy(model.field, y) for y in (p, p * model.stationary[i])), labels[k][1])
+            for i, j, k, p in model.edges()
+        ]
+
+    @cached
+    def kinds(self) -> list[Dwell]:
+        """The edges, with those as one that differ only in their source."""
+        found: dict[Hashable, Dwell] = {}
+        for dwell in self.dwells:
+            first = found.setdefault(key := (dwell.symbol, dwell.target, dwell.law), dwell)
+            if first is not dwell:
+                found[key] = first._replace(share=first.share + dwell.share)
+        return list(found.values())
+
+    def leaving(self, state: int) -> list[Dwell]:
+        return [dwell for dwell in self.dwells if dwell.source == state]
+
+    @cached
+    def future_shows_state(self) -> bool:
+        """Whether the future tells apart, for certain, the states that one symbol can lead to.
+
+        Two states with different futures are told apart in the long run, unless some word leads both to
+        one state.
+        """
+        pairs = [
+            (a.target, b.target)
+            for a, b in combinations(self.kinds, 2)
+            if a.symbol == b.symbol and a.target != b.target
+        ]
+        seen = set(pairs)
+        for i, j in pairs:
+            onward = {
+                (a.target, b.target)
+                for a in self.leaving(i)
+                for b in self.leaving(j)
+                if a.symbol == b.symbol
+            }
+            pairs += onward - seen
+            seen |= onward
+        return all(i != j for i, j in pairs)
+
+    def _stages(self, law: Law) -> Stages | None:
+        found: Stages | None = law.memo(stages, self.field)
+        return found
+
+    @cached
+    def hidden(self) -> Process | ContinuousProcess | None:
+        """A hidden Markov model of the process, with rational entries, if each law has hidden stages."""
+        found = {law: self._stages(law) for law in self.laws.values()}
+        size = sum(len(x.exits) if (x := found[law]) else sympy.oo for law in self.laws.values())
+        if size > _MOST_HIDDEN_STATES or not all(is_rational(x.probability) for x in self.dwells):
+            return None
+        step = unused_symbol(sympy.Symbol("dt"), self.field.names)
+        try:
+            edges = list(self._hidden_edges(found, sympy.S.One if self.is_discrete else step))
+            process = Process(building.from_edges(edges, False, (), self.alphabet))
+            return process if self.is_discrete else ContinuousProcess(process, step.name)
+        except (InvalidModel, NoExactForm):
+            return None
+
+    @property
+    def alphabet(self) -> Sequence[Any]:
+        return self.chain.alphabet if self.chain else (0, 1)
+
+    @cached
+    def hidden_entries(self) -> list[sympy.Expr]:
+        """Where all of these are positive, `hidden` is a model of the generic shape."""
+        found = (x for law in self.laws.values() for x in self._stages(law).entries())  # type: ignore[union-attr]
+        chain = self.chain
+        chances = [to_sympy(chain.field, p) for *_, p in chain.edges()] if chain else []
+        return [*(to_sympy(self.field, x) for x in found), *chances]
+
+    def _hidden_edges(self, found: Mapping[Law, Any], step: sympy.Expr) -> Iterator[Any]:
+        def name(edge: int, stage: int) -> str | int:
+            return stage if self.is_renewal else f"{edge}.{stage}"
+
+        for e, dwell in enumerate(self.dwells):
+            own, symbol = found[dwell.law], self.alphabet[dwell.symbol]
+            for i, (row, end) in enumerate(zip(own.moves, own.exits, strict=True)):
+                for j, x in row.items():
+                    yield name(e, i), name(e, j), symbol, to_sympy(self.field, x, step)
+                if not self.is_discrete:
+                    stay = 1 - to_sympy(self.field, end + sum(row.values()), step)
+                    yield name(e, i), name(e, i), symbol, stay
+                for f, following in enumerate(self.dwells):
+                    starts = found[following.law].start if following.source == dwell.target else {}
+                    for j, x in starts.items() if end else ():
+                        chance = to_sympy(self.field, end * x, step, following.probability)
+                        yield name(e, i), name(f, j), 1 if self.is_renewal else symbol, chance
