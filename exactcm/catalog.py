@@ -7,7 +7,8 @@ paper that treats it.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from itertools import product
+from itertools import pairwise, product
+from string import ascii_uppercase
 from typing import Any, TypeVar
 
 import sympy
@@ -15,7 +16,8 @@ import sympy
 from exactcm import budget
 from exactcm.algebra.arrays import is_array
 from exactcm.algebra.expressions import to_sympy
-from exactcm.algebra.reading import read
+from exactcm.algebra.functions import replaced
+from exactcm.algebra.reading import Reading, read, read_together
 from exactcm.api.base import whole_number
 from exactcm.api.processes.model import HMM
 from exactcm.api.values.quantity import amount_of
@@ -36,7 +38,12 @@ _ANATOMY = (
 )
 _EXACT = 'Travers and Crutchfield, "Exact Synchronization for Finite-State Sources"'
 _RENEWAL = 'Marzen and Crutchfield, "Informational and Causal Architecture of Discrete-Time Renewal Processes"'
+_SPINS = 'Feldman and Crutchfield, "Discovering Noncritical Organization"'
+_CHAOS = 'James, Burke and Crutchfield, "Chaos Forgets and Remembers"'
+_NOISE = 'Zuk, Kanter and Domany, "The Entropy of a Binary Hidden Markov Process"'
 _FEATURES = 'Marzen and Crutchfield, "Nearly Maximally Predictive Features and Their Dimensions"'
+
+_LONGEST_ORBIT = 60
 
 _PROCESSES: dict[str, Callable[..., HMM]] = {}
 
@@ -297,3 +304,56 @@ def mess3(x: Any = "x", a: Any = "a") -> HMM:
     chain = [["1-2*x" if i == j else "x" for j in range(3)] for i in range(3)]
     emissions = [["a" if i == j else "(1-a)/2" for j in range(3)] for i in range(3)]
     return _given(HMM.from_emissions(chain, emissions, states="ABC"), x=x, a=a)
+
+
+@_source(_NOISE)
+def noisy_chain(p: Any = "p", e: Any = "e") -> HMM:
+    """A bit that flips with probability p at each step, seen through a channel that flips it with e."""
+    chain, channel = ([[f"1-{x}", x], [x, f"1-{x}"]] for x in "pe")
+    return _given(HMM.from_emissions(chain, channel), p=p, e=e)
+
+
+@_source(_SPINS)
+def ising(J: Any = "J", B: Any = "B", T: Any = "T", J2: Any = 0) -> HMM:
+    """Spins -1 and 1 at temperature T, in a field B, with coupling J to neighbours and J2 to next-nearest ones."""
+    given = {name: read(x) for name, x in {"J": J, "B": B, "T": T, "J2": J2}.items()}
+    reach = 1 if given["J2"].formula == [("number", 0)] else 2
+    symbols = tuple(symbol for reading in given.values() for symbol in reading.symbols)
+    edges = []
+    for *before, spin in product((1, -1), repeat=reach + 1):
+        signs = zip(("B", "J", "J2"), (1, *reversed(before)), strict=False)
+        weight = read("*".join(f"exp({'-' * (spin != sign)}{name}/T)" for name, sign in signs))
+        formula = replaced(weight.formula, {name: x.formula for name, x in given.items()})
+        ends = ("".join("ud"[s < 0] for s in x) for x in (before, [*before[1:], spin]))
+        edges.append((*ends, spin, Reading(formula, symbols)))
+    return HMM.from_weights(edges)
+
+
+@_source(_CHAOS)
+def tent_map(a: Any = "largest_root(-2, -2, 0, 1)") -> HMM:
+    """The side of 1/2 that x is on, under x -> a min(x, 1 - x). By default a^3 = 2a + 2.
+
+    The states are the intervals between the points of the orbit of 1/2, which must be finite.
+    """
+    field, [slope] = read_together([a])
+    if field.names or not 1 < slope <= 2:
+        raise InvalidModel("the slope of the tent map must be a number above 1, and at most 2")
+    orbit = [half := field.one / 2]
+    while (following := slope * min(orbit[-1], 1 - orbit[-1])) not in orbit:
+        orbit.append(following)
+        if len(orbit) > _LONGEST_ORBIT:
+            raise InvalidModel(
+                f"at this slope the orbit of 1/2 does not repeat within {_LONGEST_ORBIT} steps, so it "
+                "gives no Markov partition; give an exact algebraic number, such as (1 + sqrt(5))/2"
+            )
+    cells = list(pairwise(sorted(orbit)))
+    labels = list(ascii_uppercase) if len(cells) <= len(ascii_uppercase) else range(len(cells))
+    edges = []
+    for source, (low, high) in zip(labels, cells, strict=False):
+        first, last = sorted(slope * min(x, 1 - x) for x in (low, high))
+        edges += [
+            (source, target, int(low >= half), to_sympy(field, (right - left) / (last - first)))
+            for target, (left, right) in zip(labels, cells, strict=False)
+            if first <= left and right <= last
+        ]
+    return HMM.from_edges(edges)

@@ -55,6 +55,10 @@ class Indeterminate(Undecided):
     """Infinity less infinity, or zero times infinity."""
 
 
+class Undefined(ZeroDivisionError):
+    """A function has no real value at the values that were put in. Callers treat it as a pole."""
+
+
 class Flaw(Error):
     """A step of a certificate's argument does not hold."""
 

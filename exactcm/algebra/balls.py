@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flint import arb, ctx
+from flint import arb, arb_poly, ctx
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra.fields import to_fmpq
+from exactcm.algebra.fields import Scalar, to_fmpq
 
 _LOCK = threading.RLock()
 
@@ -54,8 +54,19 @@ def whole_series(length: int, compute: Callable[[], Any]) -> Any:
         clock.check()
 
 
-def ball(value: mpq) -> arb:
-    return arb(to_fmpq(value))
+def ball(value: Scalar) -> arb:
+    """A rational or irrational number, to the current precision."""
+    return value.ball() if hasattr(value, "ball") else arb(to_fmpq(value))
+
+
+def enclosing(value: Scalar, bits: int) -> tuple[mpq, mpq]:
+    """A rational number twice, or the ends of an irrational one to that many significant bits."""
+    if not hasattr(value, "ball"):
+        return mpq(value), mpq(value)
+    if (constant := value.constant()) is not None:
+        return constant, constant
+    with precision(bits):
+        return endpoints(value.ball())
 
 
 def within(radius: arb) -> arb:
@@ -71,6 +82,7 @@ def exponent(value: arb) -> int:
 
 def _exact(point: arb) -> mpq:
     mantissa, exponent = point.man_exp()
+    budget.require("bits", abs(int(exponent)), "a number this large or small")
     return int(mantissa) * mpq(2) ** int(exponent)
 
 
@@ -88,3 +100,28 @@ def eta(value: arb) -> arb:
         return top
     # x |ln x| increases up to 1/e, and stays below 1 + x^2 everywhere.
     return within(top * top.log() if top < 0.36 else 1 + top * top)
+
+
+def rightmost_root(*coefficients: arb) -> arb:
+    """The largest real root, if it is simple and to the right of the others. Otherwise NaN.
+
+    Newton's method falls to it from above. Just below it, the Taylor coefficients change sign once.
+    """
+    *lower, _ = monic = [c / coefficients[-1] for c in coefficients]
+    if not all(c.is_finite() for c in monic):
+        return arb("nan")
+    exact, middle = arb_poly(monic), arb_poly([c.mid() for c in monic])
+    slope, clock = middle.derivative(), budget.Clock("finding a Perron root")
+    reach = max(
+        c.abs_upper().root(len(lower) - k).abs_upper() for k, c in enumerate(lower) if c != 0
+    )
+    x = 2 * reach
+    while (following := (x - middle(x) / slope(x)).mid()) < x:
+        clock.check()
+        x = following
+    for bits in range(ctx.prec - 4, 0, -max(8, ctx.prec // 16)):
+        radius = (reach * arb(2) ** -bits).mid()
+        value, *others = exact(arb_poly([x - radius, 1])).coeffs()
+        if value < 0 and all(c > 0 for c in others) and exact(x + radius) > 0:
+            return x + within(radius)
+    return arb("nan")

@@ -16,7 +16,7 @@ import sympy
 
 from exactcm.algebra import univariate
 from exactcm.algebra.expressions import looks_negative, to_sympy, unused_symbol
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar
+from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar, formal
 from exactcm.algebra.sequences import GeneratingFunction
 from exactcm.algebra.univariate import Coefficients
 
@@ -65,10 +65,8 @@ def _pole(top: Coefficients, bottom: Coefficients, modulus: list[Scalar], order:
 
 def content(field: Field, values: Coefficients) -> Scalar:
     """The greatest common factor of the numerators over the least common denominator."""
-    gcd: Callable[[Scalar, Scalar], Scalar] = (
-        (lambda a, b: a.gcd(b)) if isinstance(field, RationalFunctions) else gmpy2.gcd
-    )
-    values = [value for value in values if value] or [field.one]
+    gcd: Callable[[Scalar, Scalar], Scalar] = gmpy2.gcd if field is QQ else lambda a, b: a.gcd(b)
+    values = [formal(value) for value in values if value] or [formal(field.one)]
     top = reduce(gcd, (value.numerator for value in values))
     bottom = reduce(lambda a, b: a * (b // gcd(a, b)), (value.denominator for value in values))
     return field.fraction(top, bottom)
@@ -208,7 +206,7 @@ def _in_powers(field: Field, pole: Pole, continuous: bool) -> tuple[int, list[li
 
 def _degrees(field: Field, parts: list[list[Scalar]]) -> tuple[int, int]:
     """The total degrees of all numerators, and of all denominators."""
-    symbolic = [c for part in parts for c in part if field.constant(c) is None]
+    symbolic = [formal(c) for part in parts for c in part if field.constant(c) is None]
     return (
         sum(int(c.numerator.total_degree()) for c in symbolic),
         sum(int(c.denominator.total_degree()) for c in symbolic),

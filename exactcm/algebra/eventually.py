@@ -1,4 +1,4 @@
-"""How rational sequences, and ratios of them, behave from some term on.
+"""How sequences of numbers, and ratios of them, behave from some term on.
 
 A sequence with simple poles is a sum of powers. If one positive base is larger than all the others in size, its
 term outweighs the rest from some n on, which balls can show. The sequence then has that term's sign. Whether a
@@ -10,10 +10,9 @@ from __future__ import annotations
 from bisect import bisect_left
 from typing import NamedTuple
 
-from flint import acb_poly, arb
+from flint import arb
 
 from exactcm.algebra import balls, univariate
-from exactcm.algebra.fields import QQ
 from exactcm.algebra.sequences import CFinite
 from exactcm.caching import cached
 from exactcm.errors import NoExactForm
@@ -32,17 +31,20 @@ class Settled(NamedTuple):
 
 
 def settled(f: CFinite) -> Settled:
-    """The sign in which a rational sequence ends. Raises NoExactForm unless one power soon decides it."""
+    """The sign in which a sequence of numbers ends. Raises NoExactForm unless one power soon decides it."""
     function = f.generating_function
     if function.factors and all(multiplicity == 1 for _, multiplicity in function.factors):
-        top, bottom = map(univariate.to_flint, (function.numerator, function.denominator(QQ.one)))
+        denominator = function.denominator(f.field.one)
         with balls.precision(_BITS):
-            poles = sorted((root for root, _ in bottom.complex_roots()), key=lambda z: abs(z).mid())
-            slope = acb_poly(bottom.derivative())
-            leading, *others = (-acb_poly(top)(z) / (z * slope(z)) for z in poles)
+            top, bottom = map(univariate.to_balls, (function.numerator, denominator))
+            poles = sorted(univariate.complex_roots(denominator), key=lambda z: abs(z).mid())
+            slope = bottom.derivative()
+            leading, *others = (-top(z) / (z * slope(z)) for z in poles)
             ratios = [abs(poles[0] / z) for z in poles[1:]]
             if poles[0].real > 0 and poles[0].imag == 0 and all(ratio < 1 for ratio in ratios):
-                for n in range(max(top.degree() - bottom.degree() + 1, 0), _LONGEST_WAIT):
+                for n in range(
+                    max(len(function.numerator) - len(denominator) + 1, 0), _LONGEST_WAIT
+                ):
                     rest = sum((abs(c) * r**n for c, r in zip(others, ratios, strict=True)), arb(0))
                     if leading.real > rest or -leading.real > rest:
                         return Settled(1 if leading.real > 0 else -1, n)
@@ -84,7 +86,10 @@ class Quotient:
             wait = abs(shift) + 1
         else:
             level = (direction * ours[-1] + other._f[2 * far] / other._g[2 * far]) / 2
-            between = Quotient(*(CFinite.geometric(QQ, x, QQ.one) for x in (level, QQ.one)))
+            field = self._f.field
+            between = Quotient(
+                *(CFinite.geometric(field, x, field.one) for x in (level, field.one))
+            )
             signs, wait = (self._above(0, between, 0), other._above(0, between, 0)), 0
         if signs[0].sign == signs[1].sign:
             raise NoExactForm("two sequences are not seen to keep apart")

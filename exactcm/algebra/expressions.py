@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import sympy
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar
-from exactcm.algebra.rational_functions import Polynomial, term_table
+from exactcm.algebra import balls
+from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.functions import Postfix, as_text
+from exactcm.algebra.rational_functions import Polynomial, RationalFunction, term_table
 from exactcm.errors import InvalidInput
 
 # The assumptions keep these apart from parameters that users name n, z or t.
@@ -27,12 +30,12 @@ def rational(value: mpq) -> sympy.Rational:
     return sympy.Rational.from_coprime_ints(int(value.numerator), int(value.denominator))
 
 
-def polynomial(field: Field, value: Polynomial) -> sympy.Expr:
-    """A polynomial for sympy, expanded, in the field's symbols."""
+def polynomial(variable: Callable[[int], sympy.Expr], value: Polynomial) -> sympy.Expr:
+    """A polynomial for sympy, expanded, with these expressions for its variables."""
     # sympy takes a thousand times as long over a term as FLINT does.
     budget.require("terms", 10 * len(value), "writing a polynomial as a sympy expression")
     terms = (
-        sympy.Mul(c, *(symbol**e for symbol, e in zip(field.symbols, powers, strict=True) if e))
+        sympy.Mul(c, *(variable(k) ** e for k, e in enumerate(powers) if e))
         for powers, c in term_table(value).items()
     )
     return sympy.Add(*terms)
@@ -40,25 +43,39 @@ def polynomial(field: Field, value: Polynomial) -> sympy.Expr:
 
 def looks_negative(field: Field, value: Scalar) -> bool:
     """Whether the element is negative where all parameters are small. It only guides how signs are written."""
+    if field.has_irrationals:
+        return bool(value.rough < 0)
     try:
         return bool(field.substitute(value, [mpq(1, 10)] * len(field.names), QQ) < 0)
     except ZeroDivisionError:
         return False
 
 
-def to_sympy(field: Field, value: Scalar, *others: sympy.Expr) -> sympy.Expr:
+def to_sympy(field: Any, value: Scalar, *others: sympy.Expr) -> sympy.Expr:
     """The element, times any other factors. In one product, sympy leaves 1 - p as it stands."""
     constant = field.constant(value)
     if constant is not None:
         return sympy.Mul(rational(constant), *others)
-    assert isinstance(field, RationalFunctions)
+    if field.has_irrationals:
+        return sympy.Mul(field.notation.expression(value), *others)
     scale, factors = field.factor(value)
     for index, (factor, exponent) in enumerate(factors):
         # Write p + q - p q, which is positive for small parameters, and not -(p q - p - q).
         if scale < 0 and exponent % 2 and looks_negative(field, factor):
             scale, factors[index] = -scale, (-factor, exponent)
-    parts = [polynomial(field, factor.numerator) ** exponent for factor, exponent in factors]
+    parts = [
+        polynomial(field.symbols.__getitem__, factor.numerator) ** exponent
+        for factor, exponent in factors
+    ]
     return sympy.Mul(rational(scale), *parts, *others)
+
+
+def approximately(field: Field, value: Scalar, digits: int) -> sympy.Expr:
+    """A number as a float with that many digits."""
+    if (constant := field.constant(value)) is not None:
+        return rational(constant).evalf(digits)
+    with balls.precision(4 * digits + 16):
+        return sympy.Float(value.ball().str(digits + 3, radius=False), digits)
 
 
 def unused_symbol(preferred: sympy.Symbol, taken: Iterable[str]) -> sympy.Symbol:
@@ -93,10 +110,45 @@ def free_variable(field: Field, given: object, default: sympy.Symbol) -> sympy.E
     return expression
 
 
+def postfix(value: RationalFunction, variables: Sequence[Postfix]) -> Postfix:
+    """A rational function as a formula, with these formulas for its variables."""
+
+    def monomial(powers: tuple[int, ...], size: int) -> Postfix:
+        factors = [
+            [*variables[k], *[("number", mpq(e)), ("^", None)] * (e > 1)]
+            for k, e in enumerate(powers)
+            if e
+        ]
+        first, *others = factors if factors and size == 1 else [[("number", mpq(size))], *factors]
+        return first + [item for factor in others for item in (*factor, ("*", None))]
+
+    def summed(part: Polynomial) -> Postfix:
+        (powers, c), *others = sorted(term_table(part).items(), key=lambda term: term[1] < 0)
+        result = monomial(powers, abs(c)) + [("negate", None)] * (c < 0)
+        for powers, c in others:
+            result += [*monomial(powers, abs(c)), ("+" if c > 0 else "-", None)]
+        return result
+
+    if (constant := value.constant()) is not None:
+        return [("number", constant)]
+    divisor = [] if value.denominator.is_one() else [*summed(value.denominator), ("/", None)]
+    return summed(value.numerator) + divisor
+
+
+def formula_of(field: Any, value: Scalar) -> Postfix:
+    """A formula that has the element's value in any field that holds it."""
+    if field.has_irrationals:
+        return list(field.formula(value))
+    names = [[("name", name)] for name in field.names]
+    return postfix(value, names) if names else [("number", value)]
+
+
 def formula_text(field: Field, value: Scalar, identifiers: Sequence[str]) -> str:
     """The element as a formula that the parser reads, with these names for the parameters."""
     if (constant := field.constant(value)) is not None:
         return str(constant)
+    if field.has_irrationals:
+        return as_text(formula_of(field, value), dict(zip(field.names, identifiers, strict=True)))
     top, bottom = (
         re.sub(r"x(\d+)", lambda match: identifiers[int(match[1])], str(part))
         for part in (value.numerator, value.denominator)

@@ -1,4 +1,4 @@
-"""The fields Q and Q(p, ...), behind one interface.
+"""The fields Q and Q(p, ...), behind the interface that the fields of `reals` share.
 
 Elements support `+ - * /`, `==`, `bool` and `hash`, and mix with integers. What differs between
 the fields, such as the best dense solver, is a method of the field.
@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
+from types import MappingProxyType
 from typing import Any
 
 import gmpy2
@@ -31,7 +32,7 @@ from exactcm.algebra.rational_functions import (
 from exactcm.caching import cached
 from exactcm.errors import InvalidModel, Undecided
 
-Scalar = Any  # an mpq, a RationalFunction or, for fingerprints, an nmod
+Scalar = Any  # an mpq, a RationalFunction, a Real or, for fingerprints, an nmod
 
 # FLINT cannot be interrupted, so its dense routines are refused on an estimate of their time.
 _SECONDS_A_STEP = 3e-9
@@ -55,6 +56,9 @@ class Field(ABC):
     one: Scalar
     #: Sparse elimination hands over to `solve` once a pivot costs this many products per state left.
     dense_handover: float
+    has_irrationals = False
+    #: What must be positive for the field's functions to be defined, each with its name.
+    domain: Mapping[Scalar, str] = MappingProxyType({})
 
     @cached
     def names(self) -> tuple[str, ...]:
@@ -69,7 +73,11 @@ class Field(ABC):
 
     @abstractmethod
     def constant(self, value: Scalar) -> mpq | None:
-        """An element as a rational number, or None if a parameter occurs in it."""
+        """An element as a rational number, or None if it is none."""
+
+    def number(self, value: Scalar) -> Scalar | None:
+        """An element as a real number that can be compared, or None if a parameter occurs in it."""
+        return self.constant(value)
 
     @abstractmethod
     def size(self, value: Scalar) -> int:
@@ -94,10 +102,10 @@ class Field(ABC):
     def substitute(self, value: Scalar, images: Sequence[Scalar], target: Field) -> Scalar:
         """Put an element of `target` for each parameter. Raises ZeroDivisionError at a pole."""
 
-    @abstractmethod
-    def _residues(self, value: Scalar) -> tuple[int, int]: ...
+    def _residues(self, value: Scalar) -> tuple[int, int]:
+        return int(value.numerator), int(value.denominator)
 
-    def residue(self, value: Scalar) -> nmod:
+    def residue(self, value: Scalar) -> Scalar:
         """The image modulo a prime, at a fixed point. Different residues prove a difference."""
         numerator, denominator = self._residues(value)
         if not denominator % PRIME:
@@ -105,14 +113,19 @@ class Field(ABC):
         return nmod(numerator % PRIME, PRIME) / (denominator % PRIME)
 
     def embed(self, value: Scalar, target: Field) -> Scalar:
-        """The same element in a field with at least these parameter names."""
-        if target.names == self.names:
+        """The same element in a field that holds this one."""
+        is_rational = not (self.has_irrationals or target.has_irrationals)
+        if target is self or (is_rational and target.names == self.names):
             return value
         return self.substitute(value, [target.parameter(name) for name in self.names], target)
 
     def parameter(self, name: str) -> Scalar:
         polynomials = ring(len(self.names))
         return RationalFunction(polynomials.gen(self.names.index(name)), polynomials.constant(1))
+
+    def joined(self, others: Sequence[Field], symbols: tuple[sympy.Symbol, ...]) -> Field:
+        """The field of these symbols, with the irrational numbers of the other fields."""
+        return _field(symbols)
 
     def applied(self, function: str, arguments: tuple[Scalar, ...]) -> Scalar:
         """The value of a function, or of the power "^"."""
@@ -161,9 +174,6 @@ class Rationals(Field):
 
     def substitute(self, value: mpq, images: Sequence[Scalar], target: Field) -> Scalar:
         return target(value)
-
-    def _residues(self, value: mpq) -> tuple[int, int]:
-        return int(value.numerator), int(value.denominator)
 
     def cleared(self, rows: Sequence[dict[int, mpq]]) -> tuple[Sequence[dict[int, Scalar]], Any]:
         denominators = {value.denominator for row in rows for value in row.values()}
@@ -270,12 +280,20 @@ class RationalFunctions(Field):
     def polynomial(self, numerator: Polynomial) -> RationalFunction:
         return RationalFunction(numerator, self.one.denominator)
 
+    def slopes(self, polynomial: RationalFunction) -> Iterator[tuple[str, RationalFunction]]:
+        """Each parameter in which the polynomial is linear, with its coefficient."""
+        for index, degree in enumerate(polynomial.numerator.degrees()):
+            if degree == 1:
+                yield self.names[index], self.polynomial(polynomial.numerator.derivative(index))
+
     def substitute(
         self, value: RationalFunction, images: Sequence[Scalar], target: Field
     ) -> Scalar:
         constant = value.constant()
         if constant is not None:
             return target(constant)
+        if target.has_irrationals:
+            return target.composed(value, images, self)  # type: ignore[attr-defined]
         # Made homogeneous in (numerator, denominator) of each image, both parts are polynomials.
         parts = (value.numerator, value.denominator)
         degrees = [int(max(pair)) for pair in zip(*(p.degrees() for p in parts), strict=True)]
@@ -346,4 +364,11 @@ def field_of(symbols: Iterable[sympy.Symbol]) -> Field:
 
 
 def common_field(*fields: Field) -> Field:
-    return field_of(symbol for field in fields for symbol in field.symbols)
+    """The field that holds them all."""
+    plain = field_of(symbol for field in fields for symbol in field.symbols)
+    return next((x for x in fields if x.has_irrationals), plain).joined(fields, plain.symbols)
+
+
+def formal(value: Scalar) -> Scalar:
+    """An element with any irrational numbers in it as variables. It has a numerator and a denominator."""
+    return getattr(value, "formal", value)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import sympy
+from flint import arb
 
+from exactcm.algebra import balls
 from exactcm.algebra.fields import Scalar
 
 #: A formula in postfix order: ("number", mpq), ("name", str), ("function", (name, arguments)), or an
@@ -19,20 +22,40 @@ class largest_root(sympy.Function):
 
     @classmethod
     def eval(cls, *coefficients: sympy.Expr) -> sympy.Expr | None:
-        return -coefficients[0] / coefficients[1] if len(coefficients) == 2 else None
+        if len(coefficients) > 3:
+            return None
+        c, *b, a = coefficients
+        return (sympy.sqrt((b[0] / a) ** 2 - 4 * c / a) - b[0] / a) / 2 if b else -c / a
 
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
-        if not self.is_number:
-            return None
-        digits = bits // 3 + 5
-        terms = [c.evalf(4 * digits) for c in reversed(self.args)]
-        roots = sympy.Poly(terms, sympy.Dummy()).nroots(2 * digits, 100 * digits, cleanup=False)
-        return max(map(sympy.re, roots))._eval_evalf(bits)
+        return _evaluated_root(self.args, 64 * (bits // 64 + 1)) if self.is_number else None
 
     def _latex(self, printer: Any) -> str:
         x = sympy.Symbol("lambda")
         body = sympy.Add(*(c * x**k for k, c in enumerate(self.args)))
         return rf"\max\left\{{\lambda : {printer._print(body)} = 0\right\}}"
+
+
+@lru_cache(maxsize=64)
+def _evaluated_root(coefficients: tuple[sympy.Expr, ...], bits: int) -> sympy.Expr | None:
+    """sympy asks for the value of every number that it prints, to put the terms in order."""
+    for extra in (64, 512, 4_096):
+        values = [c.evalf((bits + extra) // 3, maxn=bits + extra) for c in coefficients]
+        if not all(x.is_Number and x.is_finite for x in values):
+            break
+        with balls.precision(bits + extra):
+            parts = (sympy.Float(x, precision=bits + extra)._mpf_ for x in values)
+            blur = arb(1, arb(2) ** (8 - bits - extra))
+            root = balls.rightmost_root(
+                *(arb((int(m), e)) * (-1) ** s * blur for s, m, e, _ in parts)
+            )
+            if root.is_finite() and root.rel_accuracy_bits() > bits:
+                mantissa, exponent = map(int, root.mid().man_exp())
+                return (
+                    sympy.Float(mantissa, precision=bits)
+                    * sympy.Float(2, precision=bits) ** exponent
+                )
+    return None
 
 
 def _real_root(index: sympy.Expr, *coefficients: sympy.Expr) -> sympy.Expr:

@@ -12,6 +12,7 @@ import math
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from flint import nmod_mat
 
@@ -24,12 +25,22 @@ _PATH_LENGTH = 32
 _MOST_DESCENTS = 8
 
 
-def modular_matrix(field: Field, matrix: Matrix, width: int) -> nmod_mat:
+def modular_matrix(field: Field, matrix: Matrix, width: int) -> Any:
     """The matrix modulo the working prime, with the parameters at a fixed point."""
+    return from_residues(
+        field, [{j: field.residue(x) for j, x in row.items()} for row in matrix], width
+    )
+
+
+def from_residues(field: Field, matrix: Matrix, width: int) -> Any:
+    if field.has_irrationals:
+        from exactcm.algebra.reals.matrices import ExactMatrix  # most runs never need it
+
+        return ExactMatrix(field, matrix, width)
     result = nmod_mat(len(matrix), width, PRIME)
     for i, row in enumerate(matrix):
         for j, value in row.items():
-            result[i, j] = field.residue(value)
+            result[i, j] = value
     return result
 
 
@@ -83,6 +94,8 @@ def appears_orthogonal(
 
     False is a proof. True is only likely, since one random combination of the words is tried.
     """
+    if field.has_irrationals:
+        return True
     size, generator = len(matrices[0]), random.Random(0)
     budget.require("hidden_states", size, f"linear algebra on {size:,} states")
     steps = [modular_matrix(field, matrix, size) for matrix in matrices]

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from exactcm.algebra.fields import Field, Scalar, field_of
+from exactcm.algebra.fields import Field, Scalar, formal
 from exactcm.algebra.rational_functions import Polynomial, by_power, ring
+from exactcm.algebra.reading import Substitution, formulas_of
+from exactcm.errors import NoExactForm
 
 
 class Laurent(NamedTuple):
@@ -28,12 +30,24 @@ class Expansion:
 
     def __init__(self, field: Field, name: str) -> None:
         self.field = field
-        self._index = field.names.index(name)
-        self.rest = field_of(symbol for symbol in field.symbols if symbol.name != name)
+        self._index = field.names.index(name) + getattr(field, "first_parameter", 0)
+        if any(("name", name) in formula for formula in formulas_of(field)):
+            raise NoExactForm(
+                f"cannot expand a function of {name}, such as an exponential; write the probabilities "
+                f"as rational functions of {name}, as from_rates(method='euler') does"
+            )
+        self._at_zero = Substitution.of(field, {name: 0})
+        self.rest = self._at_zero.target
 
     def split(self, polynomial: Polynomial) -> dict[int, Scalar]:
         """A polynomial's coefficient of each power."""
-        tables = by_power(polynomial, self._index)
+        tables, k = by_power(polynomial, self._index), self._index
+        if self.field.has_irrationals:
+            make, one = polynomial.context().from_dict, polynomial**0
+            parts = {
+                n: make({(*x[:k], 0, *x[k:]): c for x, c in t.items()}) for n, t in tables.items()
+            }
+            return {n: self._at_zero(self.field.fraction(x, one)) for n, x in parts.items()}
         if not self.rest.names:
             return {power: self.rest(table[()]) for power, table in tables.items()}
         make, one = ring(len(self.rest.names)).from_dict, self.rest.one.numerator
@@ -41,7 +55,7 @@ class Expansion:
 
     def series(self, value: Scalar, last: int | None = None) -> Laurent:
         """The series of a non-zero element up to the power `last`, and at least its leading term."""
-        top, bottom = self.split(value.numerator), self.split(value.denominator)
+        top, bottom = self.split(formal(value).numerator), self.split(formal(value).denominator)
         a, b, zero = min(top), min(bottom), self.rest.zero
         found: list[Scalar] = []
         for k in range(1 if last is None else max(last - (a - b) + 1, 1)):

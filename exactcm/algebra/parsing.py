@@ -9,12 +9,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import prod
 
 from gmpy2 import mpq, mpz
 
 from exactcm import budget
-from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar, formal
 from exactcm.algebra.functions import FUNCTIONS, Postfix
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.errors import InvalidInput, InvalidModel
@@ -70,6 +71,7 @@ def _height(part: Polynomial) -> int:
 
 def bits(value: Scalar) -> int:
     """Roughly how many bits of memory an element takes."""
+    value = formal(value)
     parts = (value.numerator, value.denominator)
     if isinstance(value, RationalFunction):
         return sum(64 + c.bit_length() for part in parts for c in part.coeffs())
@@ -222,6 +224,14 @@ def parse(text: str, longest: int = MAX_LENGTH) -> Postfix:
     return output + [(operator, None) for operator in reversed(waiting)]
 
 
+@contextmanager
+def _defined() -> Iterator[None]:
+    try:
+        yield
+    except ZeroDivisionError:
+        raise InvalidModel("it divides by zero") from None
+
+
 def evaluate(formula: Postfix, field: Field) -> Scalar:
     """The value in a field that has every name of the formula as a parameter."""
     if len(formula) == 1 and formula[0][0] == "number":
@@ -244,7 +254,8 @@ def evaluate(formula: Postfix, field: Field) -> Scalar:
         if kind == "function":
             first = len(stack) - payload[1]
             arguments = tuple(added(terms)[0] for terms in stack[first:])
-            stack[first:] = [[field.applied(payload[0], arguments)]]
+            with _defined():
+                stack[first:] = [[field.applied(payload[0], arguments)]]
             continue
         [right] = added(stack.pop())
         if kind == "negate":
@@ -252,10 +263,8 @@ def evaluate(formula: Postfix, field: Field) -> Scalar:
         elif kind in "+-":
             added(stack[-1], fully=False).append(right if kind == "+" else -right)
         else:
-            try:
+            with _defined():
                 stack[-1] = [operate(kind, added(stack[-1])[0], right, field)]
-            except ZeroDivisionError:
-                raise InvalidModel("it divides by zero") from None
     return added(stack[0])[0]
 
 
@@ -285,9 +294,10 @@ def operate(operator: str, left: Scalar, right: Scalar, field: Field) -> Scalar:
             return field.applied("^", (left, right))
         return field.power(left, int(exponent))
     right = 1 / right if operator == "/" else right
-    a, b, c, d = left.numerator, left.denominator, right.numerator, right.denominator
+    first, second = formal(left), formal(right)
+    a, b, c, d = first.numerator, first.denominator, second.numerator, second.denominator
     products = ((a, d), (c, b), (b, d)) if operator == "+" else ((a, c), (b, d))
-    if not field.names:
+    if field is QQ:
         size = max(x.bit_length() + y.bit_length() for x, y in products)
         budget.require("bits", size - 2, "an exact number")
     elif operator != "+" or b != d or not b.is_one():

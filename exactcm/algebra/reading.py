@@ -17,8 +17,8 @@ from gmpy2 import mpfr, mpq, mpz
 
 from exactcm.algebra import parsing
 from exactcm.algebra.arrays import as_array
-from exactcm.algebra.fields import Field, Scalar, field_of, from_fmpq
-from exactcm.algebra.functions import FUNCTIONS, Postfix
+from exactcm.algebra.fields import QQ, Field, Scalar, field_of, from_fmpq
+from exactcm.algebra.functions import FUNCTIONS, Postfix, irrational_parts, replaced
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.algebra.rounded import (
     DOUBLE,
@@ -47,7 +47,7 @@ class Reading(NamedTuple):
         return self.floats[0][1] if self.floats and len(self.formula) == 1 else None
 
     def value(self, field: Field) -> Scalar:
-        return parsing.evaluate(self.formula, field)
+        return evaluated(self.formula, field)
 
     def rough(self, field: Field, among_computed: bool, ties: Mapping[Float, mpq]) -> Rough:
         """The value with its error. The flag says if any float beside it fills its precision."""
@@ -57,11 +57,43 @@ class Reading(NamedTuple):
             formula = list(self.formula)
             for place, x in self.floats:
                 formula[place] = ("number", ties[x])
-        value = parsing.evaluate(formula if ties else self.formula, field)
+        value = evaluated(formula if ties else self.formula, field)
         if (number := self.number) is None:
             return Rough(value, 0.0, self.value(field) if ties else None, DOUBLE.slack)
         error, leeway = number.error(among_computed), max(DOUBLE.slack, number.precision.grain)
         return Rough(value, error, field(mpq(number.given)) if error else None, leeway)
+
+
+def _real_field(symbols: tuple[sympy.Symbol, ...], formulas: Iterable[Postfix]) -> Any:
+    from exactcm.algebra.reals.field import real_field  # most runs never need it
+
+    return real_field(symbols, map(tuple, formulas))
+
+
+def evaluated(formula: Postfix, field: Any) -> Scalar:
+    """The value of a formula in a field that holds it."""
+    if len(formula) == 1 and formula[0][0] != "function":
+        return parsing.evaluate(formula, field)
+    parts = list(irrational_parts(formula))
+    if parts and not field.has_irrationals:
+        # Every function has a rational value, as sqrt(4) has, but only a real field can find it.
+        names = {x for kind, x in formula if kind == "name"}
+        work = _real_field(tuple(s for s in field.symbols if s.name in names), parts)
+        return work.lowered(parsing.evaluate(formula, work), field)
+    value = parsing.evaluate(formula, field)
+    return type(value)(field, value.formal, formula) if parts else value
+
+
+def with_irrationals(plain: Field, formulas: Iterable[Postfix]) -> Field:
+    """The field that also holds the values of the formulas' functions."""
+    parts = [
+        part
+        for formula in formulas
+        if len(formula) > 1 or formula[0][0] == "function"
+        for part in irrational_parts(formula)
+    ]
+    wider = _real_field(plain.symbols, parts) if parts else plain
+    return wider if getattr(wider, "generators", None) else plain
 
 
 def _number(value: Any) -> Reading:
@@ -157,8 +189,19 @@ def _as_call(node: sympy.Expr) -> tuple[str, Sequence[sympy.Expr]]:
     return name, node.args
 
 
-def field_for(readings: Iterable[Reading], known: Iterable[sympy.Symbol] = ()) -> Field:
-    """The field of all parameters that occur. Users' own symbols stand in for bare names."""
+def field_for(readings: Iterable[Reading], known: Iterable[sympy.Symbol] | Field = ()) -> Field:
+    """The field that holds them all, and what is known. Users' own symbols stand in for bare names."""
+    readings = list(readings)
+    plain = _parameters(readings, known.symbols if isinstance(known, Field) else known)
+    return with_irrationals(plain, [*(x.formula for x in readings), *formulas_of(known)])
+
+
+def formulas_of(field: Any) -> list[Postfix]:
+    """Formulas that give all of a field's irrational numbers."""
+    return list(map(list, getattr(field, "portable", ())))
+
+
+def _parameters(readings: Iterable[Reading], known: Iterable[sympy.Symbol] = ()) -> Field:
     symbols = list(known)
     names: set[str] = set()
     for reading in readings:
@@ -169,7 +212,7 @@ def field_for(readings: Iterable[Reading], known: Iterable[sympy.Symbol] = ()) -
 
 
 def read_together(
-    values: Iterable[Any], known: Iterable[sympy.Symbol] = ()
+    values: Iterable[Any], known: Iterable[sympy.Symbol] | Field = ()
 ) -> tuple[Field, list[Scalar]]:
     """Numbers or formulas, as elements of the one field that holds them all."""
     readings = list(map(read, values))
@@ -196,17 +239,29 @@ class Substitution:
         return self.source.substitute(value, self.images, self.target)
 
     @staticmethod
+    def at(source: Field, point: Sequence[mpq]) -> Substitution:
+        """Give every parameter a rational value."""
+        if source.has_irrationals and not point:
+            return Substitution(source, source, ())
+        if source.has_irrationals:
+            return Substitution.of(source, dict(zip(source.names, point, strict=True)))
+        return Substitution(source, QQ, tuple(point))
+
+    @staticmethod
     def of(source: Field, values: Mapping[str, Any]) -> Substitution:
         """Replace those parameters of `source` that `values` names."""
         readings = {symbol.name: read(values.get(symbol.name, symbol)) for symbol in source.symbols}
-        used = field_for(readings.values())
+        used = _parameters(readings.values())
         # Symbols that stay come first, then those that were passed, then those that were named.
         kept = [s for s in source.symbols if s.name not in values]
         passed = [s for reading in readings.values() for s in reading.symbols]
         others = {
             s.name: s for s in (*used.symbols, *source.symbols, *passed) if s.name in used.names
         }
-        target = field_of([*kept, *passed, *others.values()])
+        formulas = {name: reading.formula for name, reading in readings.items()}
+        inherited = (replaced(x, formulas) for x in formulas_of(source))
+        plain = field_of([*kept, *passed, *others.values()])
+        target = with_irrationals(plain, [*formulas.values(), *inherited])
         return Substitution(source, target, tuple(r.value(target) for r in readings.values()))
 
 
@@ -218,11 +273,14 @@ class RoundedSubstitution:
         computed = any(x.is_computed for x in floats.values())
         self._exact = Substitution.of(source, values)
         self.target = self._exact.target
-        if computed and self.target.names:
+        has_irrationals = source.has_irrationals or self.target.has_irrationals
+        if computed and (self.target.names or has_irrationals):
             ties = tied(floats.values())
             values = {**values, **{name: ties[x] for name, x in floats.items()}}
             self._exact = Substitution.of(source, values)
-        floats = {name: x for name, x in floats.items() if x.error(computed)}
+            self.target = self._exact.target
+        # Other values would give other irrational numbers, which cannot be compared with these.
+        floats = {k: x for k, x in floats.items() if x.error(computed) and not has_irrationals}
         shifts = ({name: x.meaning - mpq(x.complement_error(True))} for name, x in floats.items())
         self._shifted = [Substitution.of(source, {**values, **shift}) for shift in shifts]
         given = {name: mpq(x.given) for name, x in floats.items()}

@@ -16,7 +16,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls
-from exactcm.algebra.fields import to_fmpq
+from exactcm.algebra.fields import formal, to_fmpq
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction, over_rationals
 
 _RANDOM_POINTS = 24
@@ -137,7 +137,10 @@ def has_point(
 
     With an irreducible polynomial for `surface`, it must also change sign there.
     """
-    polynomials = [over_rationals(f.numerator * f.denominator) for f in positive]
+    functions = list(positive)
+    if any(formal(f) is not f for f in (*functions, surface)):
+        return None
+    polynomials = [over_rationals(f.numerator * f.denominator) for f in functions]
     zeros = None if surface is None else over_rationals(surface.numerator)
     # Inequalities that share no variable are decided apart.
     groups: list[tuple[set[int], list[Polynomial]]] = (

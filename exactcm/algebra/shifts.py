@@ -10,13 +10,14 @@ from __future__ import annotations
 import random
 from functools import lru_cache
 
-from flint import acb, acb_poly, fmpq_poly
+from flint import acb
 from gmpy2 import mpq
 
 from exactcm.algebra import balls, univariate
-from exactcm.algebra.fields import QQ
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
+from exactcm.algebra.univariate import Coefficients
 from exactcm.errors import NoExactForm
 
 _ATTEMPTS = 8
@@ -37,8 +38,8 @@ class Shifts:
         if (sequence, attempt) not in self._numeric:
             generator = random.Random(attempt)
             point = tuple(mpq(generator.randrange(1, 997), 2_003) for _ in sequence.field.names)
-            image = sequence.mapped(Substitution(sequence.field, QQ, point), QQ)
-            self._numeric[sequence, attempt] = image
+            move = Substitution.at(sequence.field, point)
+            self._numeric[sequence, attempt] = sequence.mapped(move, move.target)
         return self._numeric[sequence, attempt]
 
     def candidate(self, f: CFinite, g: CFinite) -> int | None:
@@ -59,21 +60,17 @@ def _candidate(f: CFinite, g: CFinite) -> int | None:
     first, second = f.generating_function, g.generating_function
     if not first.factors:
         raise _NoUniqueShift
-    if sorted(first.factors) != sorted(second.factors):
+    if {(*x, k) for x, k in first.factors} != {(*x, k) for x, k in second.factors}:
         return None
-    a, b = univariate.to_flint(first.numerator), univariate.to_flint(second.numerator)
+    a, b = first.numerator, second.numerator
     for factor, multiplicity in first.factors:
         if multiplicity > 1:
-            modulus = univariate.to_flint(factor)
-            left = a * b % modulus
-            right = fmpq_poly([0, 1]) * (a.derivative() * b - b.derivative() * a) % modulus
-            shift = right[left.degree()] / left[left.degree()]
-            return int(shift.p) if shift.q == 1 and right == left * shift else None
-    denominator = tuple(first.denominator(QQ.one))
+            return _shift_at_repeated(f.field, a, b, factor)
+    denominator = tuple(first.denominator(f.field.one))
     for bits in _PRECISIONS:
         with balls.precision(bits):
             near, far = _extreme_roots(denominator, bits)
-            top, bottom = acb_poly(a), acb_poly(b)
+            top, bottom = univariate.to_balls(a), univariate.to_balls(b)
             ratio = top(far) * bottom(near) / (top(near) * bottom(far))
             estimate = abs(ratio).log() / abs(far / near).log()
             if estimate.is_finite() and estimate.rad() < 0.25:
@@ -82,8 +79,23 @@ def _candidate(f: CFinite, g: CFinite) -> int | None:
     raise _NoUniqueShift
 
 
+def _shift_at_repeated(
+    field: Field, a: Coefficients, b: Coefficients, factor: Coefficients
+) -> int | None:
+    """The k with k a b = z (a' b - b' a) modulo the factor."""
+    forward, backward = (
+        univariate.times([x * k for k, x in enumerate(first)], second)
+        for first, second in ((a, b), (b, a))
+    )
+    products = univariate.times(a, b), univariate.add(forward, univariate.scale(backward, -1))
+    left, right = (univariate.divide(x, factor)[1] for x in products)
+    shift = field.constant(right[-1] / left[-1]) if right else mpq(0)
+    is_whole = shift is not None and shift.denominator == 1
+    return int(shift or 0) if is_whole and right == univariate.scale(left, shift) else None
+
+
 @lru_cache(maxsize=16)
-def _extreme_roots(denominator: tuple[mpq, ...], bits: int) -> tuple[acb, acb]:
-    roots = [root for root, _ in univariate.to_flint(denominator).complex_roots()]
+def _extreme_roots(denominator: tuple[Scalar, ...], bits: int) -> tuple[acb, acb]:
+    roots = univariate.complex_roots(denominator)
     roots.sort(key=lambda root: abs(root).mid())
     return roots[0], roots[-1]

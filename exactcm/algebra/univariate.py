@@ -7,12 +7,16 @@ come from FLINT, once denominators are cleared.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from math import comb
+from typing import Any
 
-from flint import fmpq_poly
+from flint import acb, acb_poly, arb, ctx, fmpq_poly
+from gmpy2 import mpq
 
 from exactcm import budget
+from exactcm.algebra import balls
 from exactcm.algebra import rational_functions as multivariate
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
 from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, term_table
@@ -93,12 +97,34 @@ def to_flint(a: Coefficients) -> fmpq_poly:
     return fmpq_poly([to_fmpq(value) for value in a])
 
 
+def to_balls(a: Coefficients) -> acb_poly:
+    return acb_poly(list(map(balls.ball, a)))
+
+
+def complex_roots(a: Coefficients) -> list[acb]:
+    """The roots of a polynomial with none repeated, to the current precision. Real ones are exactly real."""
+    if all(isinstance(c, int | mpq) for c in a):
+        return [root for root, _ in to_flint(a).complex_roots()]
+    goal, bits, clock = ctx.prec, ctx.prec, budget.Clock("separating the roots of a polynomial")
+    while True:
+        clock.check()
+        budget.require("digits", (bits := 2 * bits) * 0.3, "separating the roots of a polynomial")
+        with balls.precision(bits), suppress(ValueError):
+            roots = to_balls(a).roots(tol=arb(2) ** (-3 * bits // 4), maxprec=2 * bits)
+            # The conjugate of a root is a root, so one that can only be its own conjugate is real.
+            mirrors = [sum(z.conjugate().overlaps(w) for w in roots) for z in roots]
+            if set(mirrors) == {1} and all(z.rel_accuracy_bits() >= goal for z in roots):
+                return [acb(z.real) if z.conjugate().overlaps(z) else z for z in roots]
+
+
 def factor(field: Field, a: Coefficients) -> list[tuple[list[Scalar], int]]:
     """The irreducible factors of a polynomial with constant term 1, each with constant term 1."""
     if len(a) <= 2:
         return [(list(a), 1)] if len(a) == 2 else []
     budget.require("terms", 20 * sum(map(field.size, a)), "factoring a characteristic polynomial")
-    if isinstance(field, RationalFunctions):
+    if field.has_irrationals:
+        found = field.polynomial_factors(a)  # type: ignore[attr-defined]
+    elif isinstance(field, RationalFunctions):
         found = [(_split(field, part), k) for part, k in irreducible_factors(_join(field, a))[1]]
     else:
         found = [([from_fmpq(c) for c in p.coeffs()], k) for p, k in to_flint(a).factor()[1]]
@@ -121,8 +147,16 @@ def _split(field: RationalFunctions, joined: Polynomial) -> list[Scalar]:
     return [field.polynomial(make(tables.get(k, {}))) for k in range(max(tables, default=-1) + 1)]
 
 
-def resultant(field: RationalFunctions, a: Coefficients, b: Coefficients) -> Scalar:
-    """A polynomial in the parameters that vanishes wherever the two share a root."""
+def resultant(field: Any, a: Coefficients, b: Coefficients) -> Scalar:
+    """A function of the parameters that vanishes wherever the two share a root."""
+    if field.has_irrationals:
+        size, zeros = len(a) + len(b) - 2, [field.zero]
+        sylvester = [
+            zeros * k + list(x) + zeros * (size - k - len(x))
+            for x in (a, b)
+            for k in range(size - len(x) + 1)
+        ]
+        return field.characteristic(sylvester)[-1]
     first, second = _join(field, a), _join(field, b)
     pairs = zip(*((*p.degrees()[:-1], p.total_degree()) for p in (first, second)), strict=True)
     *degrees, total = (int(i * (len(b) - 1) + j * (len(a) - 1)) for i, j in pairs)

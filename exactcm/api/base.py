@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.expressions import approximately, to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import parameter_name
@@ -80,9 +80,9 @@ def shown(field: Field, value: Scalar, brief: bool) -> Inline:
     """An exact value for display. A brief display shortens one that is long."""
     if not brief or field.size(value) <= (_LARGEST_PRINTED_VALUE if field.names else 8):
         return to_sympy(field, value)
-    if field.constant(value) is None:
+    if field.number(value) is None:
         return f"a formula of {field.size(value):,} terms"
-    return notation.joined(notation.APPROXIMATELY, to_sympy(field, value).evalf(15))
+    return notation.joined(notation.APPROXIMATELY, approximately(field, value, 15))
 
 
 def table(
@@ -197,7 +197,7 @@ class Distribution(Result, Mapping[Any, sympy.Expr]):
         """The probabilities in order: floats, or exact values with parameters or `dtype=object`."""
         field = self._field
         numbers: list[Any] = [
-            field.constant(self._values.get(i, field.zero)) for i in range(len(self))
+            field.number(self._values.get(i, field.zero)) for i in range(len(self))
         ]
         if None in numbers or np.dtype(dtype) == object:
             return np.array(list(self.values()), dtype=object if dtype is None else dtype)

@@ -28,7 +28,7 @@ from exactcm.proofs.checker.json_values import load
 from exactcm.proofs.checker.reader import decode
 from exactcm.proofs.checker.verdict import flaw
 from exactcm.proofs.conditions import proof_conditions
-from exactcm.proofs.formulas import Formula, read_formula
+from exactcm.proofs.formulas import Formula, is_irrational, read_formula
 from exactcm.proofs.model_prover import prove_models
 from exactcm.proofs.points import with_point
 from exactcm.proofs.quantity_prover import prove_measures
@@ -260,8 +260,13 @@ def prove(a: Any, b: Any) -> Proof:
     own = [s for side in (a, b) if isinstance(side, Combination) for s in side.parameters]
     # Beside cm.n itself, another symbol of that name is a parameter.
     known = field_of(own + (_named_like_the_index(symbols) if expressions.n in symbols else []))
+    is_real = any(
+        x._field.has_irrationals if isinstance(x, Combination) else is_irrational(x) for x in (a, b)
+    )
     left_side, right_side = (
-        Formula(x._expression, {}) if isinstance(x, Combination) else read_formula(x, known)
+        Formula(x._expression, {})
+        if isinstance(x, Combination)
+        else read_formula(x, known, is_real)
         for x in (a, b)
     )
     return Proof(

@@ -207,7 +207,8 @@ class RankProver:
                 if not self._grows(images.setdefault((states, last, x), Span()), image):
                     return None
                 queue.append((reached, (*last, x)[-window:] if window else (), image))
-        return RankBound(len(self._beliefs), self._word, "spans", len(spans), PRIME)
+        prime = None if self._model.field.has_irrationals else PRIME
+        return RankBound(len(self._beliefs), self._word, "spans", len(spans), prime)
 
     def _minors(self, rows: Matrix, order: int) -> list[Vector]:
         """The matrix of the minors of that order. That of a product is the product of the two."""
@@ -220,6 +221,8 @@ class RankProver:
     def _whole_minors(self, order: int) -> Iterator[list[list[Vector]]]:
         """For each sample point: the minors of the first beliefs, and of each symbol, as integers."""
         field, generator = self._model.field, random.Random(0)
+        if field.has_irrationals:
+            return
         tables = [
             self._minors(rows, order)
             for rows in (self._basis(self._matrices)[:order], *self._matrices)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import parsing
@@ -102,7 +103,7 @@ def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scal
         for value, reading in readings.items():
             line = lines[value]
             values[value] = number = reading.value(field)
-            if (field.constant(number) or 0) < -1e-6:
+            if (field.number(number) or 0) < mpq(-1e-6):
                 raise InvalidModel(f"the probability {quoted(value)} is negative")
             clock.check()
             results.take(parsing.bits(number), len(str(value)))
@@ -178,7 +179,7 @@ def build(listing: Listing, normalize: bool) -> Model:
     for edge in listing.edges:
         leaving[states.position[edge.source]].append(edge)
     totals = (sum(values[edge.probability] for edge in edges) for edges in leaving)
-    misses = [abs(field.constant(1 - total) or 0) for total in totals]
+    misses = [abs(field.number(1 - total) or 0) for total in totals]
     readings |= _printed(readings, max(misses))
     named = ((e.source, e.target, e.symbol, readings[e.probability]) for e in listing.edges)
     table = Entries(building.edge_entries(named, states, alphabet), lambda i, _: _lines(leaving[i]))

@@ -41,11 +41,15 @@ class Process(Caching):
     def constraints(self) -> dict[Scalar, str]:
         """The probabilities that depend on parameters, each with its name for messages."""
         model = self.model
-        return {
-            p: building.edge_name(model.states, model.alphabet, i, j, x)
-            for i, j, x, p in model.edges()
-            if model.field.constant(p) is None
-        } | {x.slack: x.name for x in self.requirements}
+        return (
+            {
+                p: building.edge_name(model.states, model.alphabet, i, j, x)
+                for i, j, x, p in model.edges()
+                if model.field.number(p) is None
+            }
+            | {x.slack: x.name for x in self.requirements}
+            | dict(model.field.domain)
+        )
 
     def substituted(self, values: Mapping[str, Any]) -> Process:
         return Process(

@@ -194,7 +194,7 @@ def stays_bounded(expression: Expression) -> bool:
         if isinstance(leaf, Explicit):
             return False
         if isinstance(leaf, Monomial):
-            ratio = leaf.field.constant(leaf.field.one * leaf.ratio)
+            ratio = leaf.field.number(leaf.field.one * leaf.ratio)
             if ratio is None or abs(ratio) > 1:
                 return False
     return True

@@ -26,8 +26,9 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.eventually import Quotient, settled
-from exactcm.algebra.fields import QQ, Scalar
+from exactcm.algebra.fields import Scalar
 from exactcm.algebra.invariant import spanning_vectors
+from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.shifts import Shifts
 from exactcm.algebra.sparse import Matrix, Span, Vector
@@ -135,11 +136,15 @@ class Side:
         pairs = pairwise(rows)
         return all(rows) and all(_is_parallel(sparse.times(a, self._step), b) for a, b in pairs)
 
-    def _at_point(self, value: Scalar) -> mpq:
+    @cached
+    def _sample(self) -> Substitution:
         generator = random.Random(0)
-        point = tuple(mpq(generator.randrange(1, 50), 101) for _ in self._field.names)
+        point = [mpq(generator.randrange(1, 50), 101) for _ in self._field.names]
+        return Substitution.at(self._field, point)
+
+    def _at_point(self, value: Scalar) -> Scalar:
         try:
-            return self._field.substitute(value, point, QQ)
+            return self._sample(value)
         except ZeroDivisionError:
             raise NoExactForm("a probability has a pole at the sample point") from None
 
@@ -154,7 +159,10 @@ class Side:
     @cached
     def _coordinates(self) -> list[CFinite]:
         columns = (sparse.times(probe, self._futures.observables) for probe in self._probes)
-        return [self._orbit.sequence(column).mapped(self._at_point, QQ) for column in columns]
+        return [
+            self._orbit.sequence(column).mapped(self._at_point, self._sample.target)
+            for column in columns
+        ]
 
     @cached
     def _strands(self) -> list[Quotient]:

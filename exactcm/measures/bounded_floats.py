@@ -8,6 +8,7 @@ import numpy as np
 
 from exactcm.algebra.fields import Scalar
 from exactcm.models.model import Model
+from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats
 
@@ -34,7 +35,7 @@ class BatchedAverages:
             scale = np.maximum(scale, sum(np.abs(points.value(c)) for _, c in terms))
         found = {}
         for model in self._models:
-            own = points.projected(model.field)
+            own = in_field(points, model.field)
             matrices = np.array([own.matrix(matrix, 2) for matrix in model.matrices])
             accuracy = own.error(p for *_, p in model.edges())
             found[model] = two_state_averages(

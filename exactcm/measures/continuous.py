@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import Field, Scalar, formal
 from exactcm.algebra.laurent import Expansion
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
@@ -57,7 +57,7 @@ class ContinuousProcess(Caching):
         for i, j, x, p in model.edges():
             order, [first] = self.expansion.series(p)
             name = edge_name(model.states, model.alphabet, i, j, x)
-            if order < 0 or (self.field.constant(first) or 0) < 0:
+            if order < 0 or (self.field.number(first) or 0) < 0:
                 raise no_limit(
                     f"{name}, {shown(model.field, p)}, "
                     f"{'has a pole' if order < 0 else 'is negative'} for small {step}"
@@ -77,7 +77,7 @@ class ContinuousProcess(Caching):
         return {
             first: name
             for (first, _), name in self._leading.items()
-            if self.field.constant(first) is None
+            if self.field.number(first) is None
         }
 
     def substituted(self, values: Mapping[str, Any]) -> ContinuousProcess:
@@ -233,4 +233,8 @@ class _ForEveryStep:
 
     def equations(self) -> Iterator[list[Scalar]]:
         for system in self.guard.equations():
-            yield [c for value in system for c in self.expansion.split(value.numerator).values()]
+            yield [
+                c
+                for value in system
+                for c in self.expansion.split(formal(value).numerator).values()
+            ]

@@ -15,7 +15,7 @@ import sympy
 from exactcm.algebra import sparse, univariate
 from exactcm.algebra.elimination import geometric_sums
 from exactcm.algebra.expressions import unused_symbol
-from exactcm.algebra.fields import Scalar, field_of
+from exactcm.algebra.fields import Scalar, common_field, field_of
 from exactcm.algebra.laurent import Expansion
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
@@ -48,7 +48,7 @@ def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
     """For each anchor, the sum over times l of P(arrival at l) (1 - e)^l, at e^-1, e^0 and e^1."""
     model = mixed.model
     small = unused_symbol(sympy.Symbol("e"), model.field.names)
-    field = field_of([*model.field.symbols, small])
+    field = common_field(model.field, field_of([small]))
     z = 1 - field.parameter(small.name)
 
     kernel: list[Vector] = [{} for _ in mixed.nodes]

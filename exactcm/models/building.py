@@ -9,11 +9,11 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import RoundedSubstitution, field_for
 from exactcm.algebra.rounded import Rough, magnitude
-from exactcm.errors import InvalidModel
+from exactcm.errors import InvalidModel, Undefined
 from exactcm.models.entries import (
     NORMALIZE,
     Entries,
@@ -61,10 +61,10 @@ def edge_names(states: Labels, alphabet: Labels) -> Naming:
 
 
 def _from_entries(
-    states: Labels, alphabet: Labels, entries: Iterable[Entry], normalize: bool
+    states: Labels, alphabet: Labels, entries: Iterable[Entry], normalize: bool, known: Field = QQ
 ) -> Model:
     table = Entries(entries, edge_names(states, alphabet))
-    field = field_for(table.readings)
+    field = field_for(table.readings, known)
     return settled(field, states, alphabet, table.checked(field, states, normalize), [])
 
 
@@ -73,12 +73,16 @@ def edge_entries(listing: Iterable[Any], states: Labels, alphabet: Labels) -> It
     return ((state[str(a)], (state[str(b)], symbol[str(x)]), p) for a, b, x, p in listing)
 
 
-def from_edges(edges: Any, normalize: bool, states: Any = (), symbols: Any = ()) -> Model:
-    """Any `states` and `symbols` that are given come first, in their order."""
+def from_edges(
+    edges: Any, normalize: bool, states: Any = (), symbols: Any = (), known: Field = QQ
+) -> Model:
+    """Any `states` and `symbols` that are given come first, in their order. The field holds `known`."""
     sources, targets, emits, _ = zip(*(listing := edge_list(edges)), strict=True)
     states = Labels.of([*states, *sources, *targets])
     alphabet = Labels.of([*symbols, *Labels.of(emits).ordered()])
-    return _from_entries(states, alphabet, edge_entries(listing, states, alphabet), normalize)
+    return _from_entries(
+        states, alphabet, edge_entries(listing, states, alphabet), normalize, known
+    )
 
 
 def states_of(grids: Sequence[Grid], given: Any) -> Labels:
@@ -218,10 +222,12 @@ def substituted(model: Model, values: Mapping[str, Any]) -> Model:
         if probability not in images:
             try:
                 images[probability] = image = substitution(probability)
-                valid = 0 <= (field.constant(image.value) or 0) <= 1 + mpq(image.error)
+                valid = 0 <= (field.number(image.value) or 0) <= 1 + mpq(image.error)
                 fault = "" if valid else f"{shown(field, image.value)}, outside [0, 1]"
-            except ZeroDivisionError:
-                fault = "undefined: it divides by zero"
+            except ZeroDivisionError as error:
+                fault = (
+                    f"undefined: {error if isinstance(error, Undefined) else 'it divides by zero'}"
+                )
             if fault:
                 name = edge_name(model.states, model.alphabet, i, j, x)
                 raise InvalidModel(f"{name}, {shown(model.field, probability)}, would be {fault}")

@@ -10,8 +10,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra.expressions import to_sympy
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.expressions import approximately, to_sympy
+from exactcm.algebra.fields import Field, Scalar, formal
 from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, read
 from exactcm.algebra.rounded import DOUBLE, Rough, constant, magnitude, tied
@@ -30,14 +30,14 @@ Naming = Callable[[int, Any], str]
 def shown(field: Field, value: Scalar) -> str:
     """A number for a message."""
     if field.size(value) > 12 or bits(value) > 2_000:
-        is_formula = field.constant(value) is None
-        return "a long formula" if is_formula else f"about {to_sympy(field, value).evalf(17)}"
+        is_formula = field.number(value) is None
+        return "a long formula" if is_formula else f"about {approximately(field, value, 17)}"
     return str(to_sympy(field, value))
 
 
 def may_be_probability(field: Field, value: Scalar) -> bool:
     """Whether it is a number in [0, 1], or a formula."""
-    return bool(0 <= (field.constant(value) or 0) <= 1)
+    return bool(0 <= (field.number(value) or 0) <= 1)
 
 
 @contextmanager
@@ -118,7 +118,7 @@ class Entries:
                 elif reading.number and reading.number.is_residue:
                     residues.append((row, key, entry))
                     continue
-                elif (field.constant(entry.value) or 0) < 0:
+                elif (field.number(entry.value) or 0) < 0:
                     raise InvalidModel(f"{shown(field, entry.value)} is negative")
             except InvalidModel as error:
                 raise InvalidModel(f"{self._name(row, key)}: {error}") from None
@@ -150,13 +150,11 @@ def with_sum(field: Field, row: RoughRow, miss: Scalar) -> RoughRow | None:
     """The row with `miss` added to its sum, if the rounding of floats explains that much."""
     leeway = max((entry.leeway for entry in row.values()), default=0.0)
     if (gap := field.constant(miss)) is None:
-        top, bottom = (max(map(abs, x.coeffs())) for x in (miss.numerator, miss.denominator))
+        parts = formal(miss).numerator, formal(miss).denominator
+        top, bottom = (max(map(abs, x.coeffs())) for x in parts)
         longest = max(row, key=lambda k: (constant(row[k].value) is None, field.size(row[k].value)))
-        return (
-            row | {longest: row[longest].moved(miss)}
-            if mpq(int(top), int(bottom)) < leeway
-            else None
-        )
+        size = mpq(int(top), int(bottom)) if field.number(miss) is None else abs(miss)
+        return row | {longest: row[longest].moved(miss)} if size < mpq(leeway) else None
     if (result := mended(row, gap)) is not None:
         return result
     # A float such as 1.0 looks typed, but may be what is left of 1 - 1e-30.
@@ -189,6 +187,6 @@ def _bad_sum(field: Field, state: Any, total: Scalar) -> str:
     start, gap = f"the probabilities in the row of state {quoted(state)}", "not to"
     if not total:
         return f"{start} are all zero or missing: every state needs a way out"
-    if (miss := field.constant(1 - total)) is not None:
+    if (miss := field.number(1 - total)) is not None:
         gap = f"{shown(field, field(abs(miss)))} {'short of' if miss > 0 else 'over'}"
     return f"{start} sum to {shown(field, total)}, {gap} 1{NORMALIZE}"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from gmpy2 import mpq
+
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import Substitution, field_for, read
@@ -20,7 +22,7 @@ from exactcm.quantities.sources import WholeNumber
 
 
 class Requirement(NamedTuple):
-    """A probability, or a size, that the lumped model no longer shows, and that must still be valid."""
+    """A weight, a size or a probability that the model no longer shows, and that must still be valid."""
 
     name: str
     value: Scalar
@@ -35,10 +37,14 @@ class Requirement(NamedTuple):
 def _open(field: Field, requirements: Iterable[Requirement]) -> Iterator[Requirement]:
     """Those that depend on parameters. The others are checked."""
     for item in requirements:
-        if (x := field.constant(item.value)) is None:
+        if (x := field.number(item.value)) is None:
             yield item
-        elif isinstance(item.name, WholeNumber) and (x < 1 or x.denominator != 1):
-            raise InvalidModel(f"{item.name} must be a positive whole number, not {x}")
+        elif isinstance(item.name, WholeNumber) and (
+            x < 1 or (field.constant(item.value) or mpq(1, 2)) % 1
+        ):
+            raise InvalidModel(
+                f"{item.name} must be a positive whole number, not {shown(field, item.value)}"
+            )
         elif x < 0:
             raise InvalidModel(
                 f"{item.name} would be {shown(field, item.value)}, which is negative{item.cause}"
@@ -56,7 +62,7 @@ def substituted(
         return tuple(_open(move.target, (x._replace(value=move(x.value)) for x in requirements)))
     except ZeroDivisionError:
         raise InvalidModel(
-            "the size of a group, or a probability within it, would divide by zero"
+            "a weight, the size of a group or a probability within it would be undefined"
         ) from None
 
 

@@ -62,9 +62,7 @@ def _resting(
         return [alphabet.find(own[x], "symbol") for x in symbols]
     result = []
     for i, row in enumerate(rows):
-        diagonal = [
-            x for (j, x), r in row.items() if j == i and (field.constant(r.value) or 0) <= 0
-        ]
+        diagonal = [x for (j, x), r in row.items() if j == i and (field.number(r.value) or 0) <= 0]
         if len(diagonal) != 1:
             raise InvalidModel(
                 f"cannot tell which symbol state {quoted(states[i])} emits while it stays; pass emits"
@@ -95,8 +93,8 @@ def from_rates(
     )
     with located("dt"):
         field = field_for([*table.readings, reading := read(step)])
-        if (constant := field.constant(dt := reading.value(field))) is not None and constant <= 0:
-            raise InvalidModel(f"the time step must be positive, not {constant}")
+        if (constant := field.number(dt := reading.value(field))) is not None and constant <= 0:
+            raise InvalidModel(f"the time step must be positive, not {shown(field, dt)}")
     rows = table.rows(field, len(states), signed=lambda i, key: key[0] == i)
     resting = resting or _resting(field, rows, emits, states, alphabet)
     rows = [_balanced(field, states[i], row, (i, resting[i])) for i, row in enumerate(rows)]
@@ -108,7 +106,7 @@ def from_rates(
         return settled(field, states, alphabet, _exact(field, rows, resting), notes)
     moves = _plus_identity(field.one, rows, resting)
     for state, row in zip(states, moves, strict=True):
-        if any((field.constant(p.value) or 0) < 0 for p in row.values()):
+        if any((field.number(p.value) or 0) < 0 for p in row.values()):
             raise InvalidModel(
                 f"I + Q dt has a negative entry in the row of state {quoted(state)}: "
                 "dt is too long for its rates. Take a shorter step, or method='exp'"

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import sympy
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import expressions, parsing, sparse, univariate
 from exactcm.algebra.expressions import formula_text, unused_symbol
 from exactcm.algebra.fields import Field, Scalar, field_of
-from exactcm.algebra.functions import Postfix
+from exactcm.algebra.functions import Postfix, irrational_parts
 from exactcm.algebra.reading import Reading, field_for, read, read_expression, read_together
 from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput
@@ -30,14 +31,11 @@ class Formula(NamedTuple):
     #: The radicand of each parameter that stands for a square root.
     radicals: dict[str, sympy.Expr]
 
-    def plain(self) -> Expression:
-        if self.radicals:
-            raise InvalidInput("a sequence must have rational coefficients")
-        return self.expression
-
 
 class _Reader:
-    def __init__(self, known: Field, value: Any) -> None:
+    def __init__(self, known: Field, value: Any, is_real: bool) -> None:
+        #: Whether roots are real numbers of the field. Otherwise they are formal, and may be complex.
+        self.is_real = is_real
         symbols = value.free_symbols if isinstance(value, sympy.Expr) else set()
         # Beside cm.n itself, a symbol is a parameter whatever its name.
         own = symbols - {expressions.n} if expressions.n in symbols else set()
@@ -68,9 +66,17 @@ class _Reader:
         base, exponent = (
             (sympy.S.NegativeOne, sympy.S.Half) if node is sympy.I else node.as_base_exp()
         )
-        if exponent.is_Rational and exponent.q == 2 and not base.has(self.index):
+        if self.is_real and exponent.has(self.index):
+            slope, offset = exponent.diff(self.index), exponent.xreplace({self.index: 0})
+            if not slope.has(self.index) and not base.has(self.index):
+                ratio, first, index = map(read, (base**slope, base**offset, self.index))
+                formula = [*ratio.formula, *index.formula, ("^", None), *first.formula, ("*", None)]
+                return Reading(formula, ratio.symbols + first.symbols)
+        elif self.is_real:
+            pass
+        elif exponent.is_Rational and exponent.q == 2 and not base.has(self.index):
             return read(self._root(base) ** exponent.p)
-        if node.is_Pow and exponent.has(self.index):
+        elif node.is_Pow and exponent.has(self.index):
             # sympy writes sqrt(x)^n as x^(n/2).
             halves = exponent.expand().as_coefficients_dict().values()
             if any(c.is_Rational and c.q == 2 for c in halves) and not base.has(self.index):
@@ -186,8 +192,15 @@ class _Algebra:
         inverse, one = self.term(1 / bottom[ratio, 0, ()], 1 / ratio)
         return self.times(top, inverse), one
 
+    def fixed(self, value: _Quotient) -> Scalar:
+        if value[1] != {self.unit: 1} or not set(value[0]) <= {self.unit}:
+            raise InvalidInput("n cannot stand inside a function; write exp(a*n) as exp(a)^n")
+        return value[0].get(self.unit, self.field.zero)
+
     def power(self, base: _Quotient, exponent: _Quotient) -> _Quotient:
         field, linear = self.field, (self.field.one, 1, ())
+        if all(set(part) <= {self.unit} for part in (*base, *exponent)) and field.has_irrationals:
+            return self.term(parsing.operate("^", self.fixed(base), self.fixed(exponent), field))
         offset, slope = (
             field.constant(exponent[0].get(key, field.zero)) for key in (self.unit, linear)
         )
@@ -226,18 +239,28 @@ class _Algebra:
         return tuple(items) or (Monomial(self.field, self.field.zero),)
 
 
-def read_formula(value: Any, known: Field) -> Formula:
+def is_irrational(value: Any) -> bool:
+    """Whether a formula needs more than square roots of rational functions, which may be complex."""
+    if not isinstance(value, sympy.Expr):
+        return any(kind == "function" for kind, _ in read(value).formula)
+    calls = (x for x in value.atoms(sympy.Function) if not isinstance(x, sympy.KroneckerDelta))
+    exponents = (x.exp for x in value.atoms(sympy.Pow))
+    is_odd = any(x.is_Rational and x.q > 2 for x in exponents)
+    return is_odd or any(True for _ in calls) or value.has(sympy.NumberSymbol, sympy.CRootOf)
+
+
+def read_formula(value: Any, known: Field, is_real: bool) -> Formula:
     """A number, a string or a sympy expression. The index is n, unless a parameter has that name."""
-    reader = _Reader(known, value)
+    reader = _Reader(known, value, is_real)
     reading = reader.reading(value)
     if len(reader.radicals) > _MOST_RADICALS:
         raise InvalidInput(f"a formula may hold at most {_MOST_RADICALS} different square roots")
     index = reader.index.name
-    own = Reading(
-        [item for item in reading.formula if item != ("name", index)],
-        tuple(symbol for symbol in reading.symbols if symbol.name != index),
-    )
-    readings = [own, *map(read, reader.radicals.values())]
+    names = {x for kind, x in reading.formula if kind == "name"} - {index}
+    symbols = tuple(symbol for symbol in reading.symbols if symbol.name != index)
+    fixed = (x for x in irrational_parts(reading.formula) if ("name", index) not in x)
+    formulas = [[("number", mpq(0))], *([("name", x)] for x in names), *fixed]
+    readings = [*(Reading(x, symbols) for x in formulas), *map(read, reader.radicals.values())]
     used = field_for(readings).names
     field = field_for(readings, (symbol for symbol in known.symbols if symbol.name in used))
     algebra, stack = _Algebra(field), []
@@ -254,7 +277,9 @@ def read_formula(value: Any, known: Field) -> Formula:
             elif kind == "leaf":
                 stack.append(algebra.term(field.one, 1, 0, payload))
             elif kind == "function":
-                raise InvalidInput(f"a formula for a sequence cannot call {payload[0]}")
+                first = len(stack) - payload[1]
+                arguments = tuple(map(algebra.fixed, stack[first:]))
+                stack[first:] = [algebra.term(field.applied(payload[0], arguments))]
             else:
                 right = algebra.term(-field.one) if kind == "negate" else stack.pop()
                 stack[-1] = algebra.operate("*" if kind == "negate" else kind, stack[-1], right)

@@ -12,7 +12,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls
-from exactcm.algebra.fields import QQ, Field, Scalar, field_of
+from exactcm.algebra.fields import Field, Scalar, field_of
 from exactcm.algebra.rational_functions import term_table
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import Flaw
@@ -26,19 +26,22 @@ _DRAWS = 60
 _MOST_REPAIRS = 6
 _HIGHEST_DEGREE = 200
 _POINTS_TRIED = 24
+_SCALES = (1, 1, mpq(1, 50), 5, 100, -1, -5)
 _LINE = field_of([sympy.Symbol("x")])
 
 
 def edge_probabilities(field: Field, models: Iterable[Model]) -> list[Scalar]:
     """Those that depend on parameters, each once."""
     edges = ((m.field, p) for m in models if m.field.names for *_, p in m.edges())
-    return list(dict.fromkeys(own.embed(p, field) for own, p in edges if own.constant(p) is None))
+    return list(dict.fromkeys(own.embed(p, field) for own, p in edges if own.number(p) is None))
 
 
 def _violated(field: Field, positive: Sequence[Scalar], point: Sequence[mpq]) -> list[Scalar]:
+    at_point = Substitution.at(field, point)
+
     def holds(value: Scalar) -> bool:
         try:
-            return bool(field.substitute(value, point, QQ) > 0)
+            return bool(at_point(value) > 0)
         except ZeroDivisionError:
             return False
 
@@ -54,7 +57,9 @@ def valid_points(field: Field, positive: Sequence[Scalar]) -> Iterator[Substitut
         point = [mpq(generator.randrange(1, denominator), denominator) for _ in field.names]
         if attempt == _PLAIN_DRAWS and signs_conflict(field, filter(None, positive)):
             return
-        if attempt >= _PLAIN_DRAWS:
+        if field.has_irrationals and attempt >= _PLAIN_DRAWS // 2:
+            point = [x * generator.choice(_SCALES) for x in point]
+        elif attempt >= _PLAIN_DRAWS:
             scale = mpq(1, 10) ** (attempt % 4)
             point = [x * scale for x in point]
             for _ in range(_MOST_REPAIRS + len(point)):
@@ -62,14 +67,14 @@ def valid_points(field: Field, positive: Sequence[Scalar]) -> Iterator[Substitut
                 if not _repair(field, positive, point, generator):
                     break
         if not _violated(field, positive, point):
-            yield Substitution(field, QQ, tuple(point))
+            yield Substitution.at(field, point)
 
 
 def _repair(
     field: Field, positive: Sequence[Scalar], point: list[mpq], generator: random.Random
 ) -> bool:
     """Move one parameter of a violated condition to where the fewest are violated."""
-    violated = [x for x in _violated(field, positive, point) if field.constant(x) is None]
+    violated = [x for x in _violated(field, positive, point) if field.number(x) is None]
     if not violated:
         return False
     value = generator.choice(violated)

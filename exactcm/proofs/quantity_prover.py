@@ -152,7 +152,9 @@ def _remembering(seen: list[Substitution], rest: Iterator[Substitution]) -> Iter
 
 def _is_generic(ties: Ties, at_point: Substitution) -> bool:
     """Solving again at the point shows whether the engine's sums are still its measures there."""
-    values = dict(zip(ties.field.names, at_point.images, strict=True))
+    values = dict(
+        zip(ties.field.names, map(at_point.target.constant, at_point.images), strict=True)
+    )
     try:
         return not values or all(
             (s.terms.substituted(at_point) - s.amount.substituted(values).terms)

@@ -14,7 +14,7 @@ import sympy
 from exactcm.algebra import invariant, sparse
 from exactcm.algebra.elimination import geometric_sums
 from exactcm.algebra.expressions import unused_symbol
-from exactcm.algebra.fields import Field, field_of
+from exactcm.algebra.fields import Field, common_field, field_of
 from exactcm.algebra.laurent import Expansion
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.beliefs.presentation import Presentation, present_mixed
@@ -194,7 +194,7 @@ def with_visits(process: LinearProcess, witness: PresentationWitness) -> Present
 def _arrivals(field: Field, powers: list[Matrix]) -> list[Vector]:
     """The solution of A = (1, 0, ...) + A K, by powers of e from the first negative one."""
     small = unused_symbol(sympy.Symbol("e"), field.names)
-    wider = field_of([*field.symbols, small])
+    wider = common_field(field, field_of([small]))
     e, embed = wider.parameter(small.name), partial(field.embed, target=wider)
     matrix = [
         sparse.combine((e**j, sparse.mapped(row, embed)) for j, row in enumerate(rows))
@@ -215,11 +215,11 @@ def _separating(presentation: CheckedPresentation) -> list[Word]:
     beliefs = [sparse.mapped(belief, residue) for belief in presentation.beliefs]
     shadows = [[sparse.mapped(row, residue) for row in matrix] for matrix in transposes]
     columns = {next(words): sparse.mapped(process.end, residue)}
-    classes, kept = [0] * len(beliefs), []
+    classes, kept, zero = [0] * len(beliefs), [], residue(process.field.zero)
     while max(classes) + 1 < len(beliefs) and (word := next(words, None)):
         columns[word] = sparse.times(columns[word[1:]], shadows[word[0]])
         marks = [
-            (k, int(sparse.dot(b, columns[word], 0))) for k, b in zip(classes, beliefs, strict=True)
+            (k, sparse.dot(b, columns[word], zero)) for k, b in zip(classes, beliefs, strict=True)
         ]
         numbers = sparse.positions(dict.fromkeys(marks))
         if len(numbers) > max(classes) + 1:

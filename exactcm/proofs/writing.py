@@ -7,8 +7,9 @@ from typing import Any
 
 from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.functions import as_text
 from exactcm.algebra.parsing import is_name
-from exactcm.algebra.reading import Substitution
+from exactcm.algebra.reading import Substitution, formulas_of
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.machines.sequence_terms import Impulse, Leaf, Monomial, Words
@@ -176,6 +177,10 @@ class Writer:
             ],
         }
 
+    def _irrationals(self) -> list[str]:
+        names = dict(zip(self.field.names, self.identifiers, strict=True))
+        return sorted({as_text(formula, names) for formula in formulas_of(self.field)})
+
     def certificate(
         self, claim: Json, holds: bool, argument: Json, at_point: Substitution | None = None
     ) -> Json:
@@ -188,7 +193,8 @@ class Writer:
             "format": FORMAT,
             "version": VERSION,
             "parameters": dict(zip(self.identifiers, self.field.names, strict=True)),
-            "point": at_point and list(map(str, at_point.images)),
+            **({"irrationals": self._irrationals()} if self.field.has_irrationals else {}),
+            "point": at_point and [str(at_point.target.constant(x)) for x in at_point.images],
             "models": [self.model(model) for model in self.models],
             "processes": [witness and self._process(witness) for witness in witnesses],
             "claim": claim,

@@ -82,7 +82,7 @@ def combination(field: Field, multiples: Sequence[tuple[Scalar, Terms]]) -> Term
     if not all(factor for _, factor in infinite):
         raise Indeterminate("zero times an infinite quantity has no value")
     atom, first = infinite[0]
-    if not all((field.constant(factor / first) or 0) > 0 for _, factor in infinite):
+    if not all((field.number(factor / first) or 0) > 0 for _, factor in infinite):
         raise Indeterminate("the difference of two infinite quantities has no value")
-    size = abs(field.constant(first) or 1)
+    size = abs(field.number(first) or 1)
     return replace(whole, atoms={atom: first / size}, constant=field.zero)

@@ -16,10 +16,10 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 import sympy
-from gmpy2 import mpq
+from gmpy2 import mpq, mpz
 
 from exactcm import budget
-from exactcm.algebra import sparse
+from exactcm.algebra import balls, sparse
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
@@ -92,10 +92,8 @@ class Atom(ABC):
     @classmethod
     def enclosure(cls, multiples: Multiples, width: mpq) -> Interval:
         """As `bounds`, for the sum."""
-        ends = [
-            sorted(c * end for end in atom.bounds(width / len(multiples) / abs(c)))
-            for atom, c in multiples
-        ]
+        share = width / len(multiples)
+        ends = [_scaled(atom.bounds(share / _size(c)), c, share) for atom, c in multiples]
         return sum(low for low, _ in ends), sum(high for _, high in ends)
 
     def simulated(self, generator: np.random.Generator) -> tuple[float, float] | None:
@@ -155,6 +153,23 @@ class Atom(ABC):
     def in_short_steps(self, scaling: Any, coefficient: Scalar, power: int) -> Iterable[Any]:
         """The expansion of that multiple in a time step, as `ScalingTerm`s up to that power."""
         raise NoExactForm("it has no formula in discrete time")
+
+
+def _size(factor: Scalar) -> mpq:
+    """The size of a rational factor. That of an irrational one is doubled, to allow for its own width."""
+    low, high = balls.enclosing(factor, 32)
+    return abs(low) if low == high else 2 * max(abs(low), abs(high))
+
+
+def _scaled(ends: Interval, factor: Scalar, width: mpq) -> Interval:
+    """Bounds on a multiple. An irrational factor widens them by far less than that width."""
+    if not hasattr(factor, "ball"):
+        low, high = sorted(end * factor for end in ends)
+        return low, high
+    reach = _size(factor) * max(map(abs, ends)) / width
+    factors = balls.enclosing(factor, mpz(reach).bit_length() + 40)
+    products = [end * x for end in ends for x in factors]
+    return min(products), max(products)
 
 
 def by_kind(multiples: Iterable[tuple[Atom, Scalar]]) -> dict[type[Atom], Multiples]:
@@ -248,7 +263,7 @@ class Terms:
 
     def enclosure(self, width: mpq) -> Interval:
         """Proved bounds of at most that width, unless a kind does not narrow freely."""
-        low = high = mpq(self.constant)
+        low, high = _scaled((mpq(1), mpq(1)), self.constant, width)
         slow = sum(not kind.narrows_freely for kind in self.kinds)
         for kind, multiples in self.kinds.items():
             share = (
@@ -269,13 +284,14 @@ class Terms:
 
     def plain_enclosure(self, width: mpq) -> Interval | None:
         """As `enclosure`, from the atoms' `plain_bounds`. None if one has none."""
-        low = high = mpq(self.constant)
+        low, high = _scaled((mpq(1), mpq(1)), self.constant, width)
         clock = budget.Clock("adding up terms")
         for atom, c in self.atoms.items():
             clock.check()
-            if (ends := atom.plain_bounds(width / len(self.atoms) / abs(c))) is None:
+            if (ends := atom.plain_bounds(width / len(self.atoms) / _size(c))) is None:
                 return None
-            low, high = low + min(c * x for x in ends), high + max(c * x for x in ends)
+            ends = _scaled(ends, c, width / len(self.atoms))
+            low, high = low + ends[0], high + ends[1]
         return low, high
 
 

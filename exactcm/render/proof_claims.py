@@ -40,9 +40,7 @@ def point_text(certificate: Certificate) -> list[Any]:
 
 def region_of_words(certificate: Certificate) -> list[Block]:
     """Where a claim about sequences or models holds."""
-    if all(
-        certificate.field.constant(p) for model in certificate.models for *_, p in model.edges()
-    ):
+    if all(certificate.field.number(p) for model in certificate.models for *_, p in model.edges()):
         return []
     if certificate.point is None:
         formal = (
@@ -134,7 +132,7 @@ class QuantityClaim:
         functions = (*certificate.claim["positive"], *(x for a in atoms for x in a.logarithms_of()))
         edges = {p for model in certificate.models for *_, p in model.edges()}
         positive = [
-            x for x in dict.fromkeys(functions) if field.constant(x) is None and x not in edges
+            x for x in dict.fromkeys(functions) if field.number(x) is None and x not in edges
         ]
         conditions: list[Inline] = ["every edge of the models is positive"] * bool(
             certificate.models

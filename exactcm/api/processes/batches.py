@@ -108,7 +108,7 @@ def start_of(model: Model, start: Any) -> tuple[Model, Vector]:
         ((0, i, p) for i, p in given.items()),
         lambda _, i: f"the probability of {quoted(model.states[i])}",
     )
-    field = field_for(table.readings, model.field.symbols)
+    field = field_for(table.readings, model.field)
     with located("start"), advising(""):
         [row] = table.distributions(field, Labels(["start"]), False)
     matrices = tuple(

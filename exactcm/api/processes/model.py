@@ -12,7 +12,7 @@ import sympy
 from exactcm import budget
 from exactcm.algebra import closed_forms, expressions, graphs, sparse
 from exactcm.algebra.expressions import free_variable, to_sympy
-from exactcm.algebra.fields import Field
+from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.algebra.sparse import Matrix
@@ -114,6 +114,20 @@ class HMM(ProcessResult):
         """
         return hmm_of(Process(*groups.from_groups(sizes, edges, stay)))
 
+    @staticmethod
+    def from_weights(edges: Any) -> HMM:
+        """The process in which a long path is as likely as the product of its weights.
+
+        An edge is (source, target, symbol, weight). Boltzmann factors give a spin chain, and weights of 1 give
+        the Parry measure, which has the most entropy on that graph. States on no cycle are left out.
+
+        >>> cm.HMM.from_weights([("A", "A", 1, 1), ("A", "B", 0, 1), ("B", "A", 1, 1)]).probability("0")
+        1/2 - sqrt(5)/10
+        """
+        from exactcm.models.weights import from_weights  # most runs never need it
+
+        return hmm_of(Process(*from_weights(edges)))
+
     @property
     def _model(self) -> Model:
         return self._process.model
@@ -144,24 +158,34 @@ class HMM(ProcessResult):
         ]
 
     @cached
-    def _identity(self) -> frozenset[Any]:
+    def _places(self) -> dict[tuple[str, str, str], Scalar]:
         model = self._model
         states, symbols = (
             [str(label) for label in labels] for labels in (model.states, model.alphabet)
         )
-        edges = ((states[i], states[j], symbols[x], p) for i, j, x, p in model.edges())
-        return frozenset([model.field.names, *edges])
+        return {(states[i], states[j], symbols[x]): p for i, j, x, p in model.edges()}
 
     def __eq__(self, other: object) -> bool:
         """The same edges and parameter names. `cm.prove` says if two models are one process."""
-        return (
-            isinstance(other, HMM)
-            and self._model.field.names == other._model.field.names
-            and self._identity == other._identity
+        if not isinstance(other, HMM) or self._places.keys() != other._places.keys():
+            return False
+        ours, theirs = self._model.field, other._model.field
+        if ours.names != theirs.names:
+            return False
+        both = (
+            common_field(ours, theirs) if ours.has_irrationals or theirs.has_irrationals else ours
         )
+        places = self._places.items()
+        return all(ours.embed(p, both) == theirs.embed(other._places[k], both) for k, p in places)
 
     def __hash__(self) -> int:
-        return hash(self._identity)
+        return self._hash
+
+    @cached
+    def _hash(self) -> int:
+        # One irrational number has many forms.
+        numbers = map(self._model.field.constant, self._places.values())
+        return hash(frozenset(zip(self._places, numbers, strict=True)))
 
     def subs(self, /, *arguments: Any, **keywords: Any) -> HMM:
         """A new model. Values may be numbers or expressions, and are put in all at once.
@@ -253,7 +277,7 @@ class HMM(ProcessResult):
             return sympy.Matrix(
                 [[closed_forms.rational_expression(field, f, z) for f in row] for row in functions]
             )
-        wider, [value] = read_together([z], field.symbols)
+        wider, [value] = read_together([z], field)
         embedded = [sparse.mapped(row, lambda p: field.embed(p, wider)) for row in matrix]
         return _sympy_matrix(wider, powers.resolvent(wider, embedded, value))
 

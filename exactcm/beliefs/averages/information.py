@@ -27,10 +27,14 @@ See Blackwell, "The Entropy of Functions of Finite-State Markov Chains".
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 from gmpy2 import mpq
 
 from exactcm import budget
+from exactcm.algebra import balls
+from exactcm.algebra.fields import Scalar
 from exactcm.beliefs.averages.arithmetic import (
     MARGIN,
     TOTAL_ROUNDINGS,
@@ -58,12 +62,18 @@ class RoundedModel:
         if self.symbols * self.size**2 * arithmetic.slowness > 5e7:
             raise OutOfReach
         sources, targets, symbols, probabilities = zip(*model.edges(), strict=True)
+
+        def near(values: Iterable[Scalar]) -> list[mpq]:
+            return [balls.enclosing(x, arithmetic.bits + 64)[0] for x in values]
+
         #: Transposed, so that they act on columns.
         self.matrices = np.zeros((self.symbols, self.size, self.size), dtype=arithmetic.dtype)
-        self.matrices[symbols, targets, sources] = arithmetic.from_rationals(probabilities)
+        self.matrices[symbols, targets, sources] = arithmetic.from_rationals(near(probabilities))
         self.emissions = self.matrices.sum(axis=1)
         self.chain = self.matrices.sum(axis=0)
-        self.stationary = arithmetic.from_rationals([model.stationary[i] for i in range(self.size)])
+        self.stationary = arithmetic.from_rationals(
+            near(model.stationary[i] for i in range(self.size))
+        )
         #: The relative error of a belief times any of these matrices, and of its mass.
         self.accuracy = (3 * self.size + self.symbols + 4) * arithmetic.epsilon * MARGIN
         self.log_size = logarithm_above(self.size)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
-from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix, Vector
@@ -115,7 +115,7 @@ class Certificate(NamedTuple):
 
     @property
     def at_point(self) -> Substitution:
-        return Substitution(self.field, QQ, self.point or ())
+        return Substitution.at(self.field, self.point or ())
 
     @property
     def parts(self) -> list[NamedMeasure | GivenSum]:

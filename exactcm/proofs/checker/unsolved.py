@@ -24,7 +24,7 @@ from exactcm.caching import cached
 from exactcm.machines.process import Process
 from exactcm.measures.bounded import EntropyRate, ExcessEntropy
 from exactcm.models.model import Model
-from exactcm.quantities.atoms.plain_sums import as_balls
+from exactcm.quantities.proved.direct_sums import ball_matrix
 from exactcm.quantities.terms import Atom, Interval, Terms
 
 #: The engine's atom for each name. Only an argument that says so may use its enclosures.
@@ -107,10 +107,10 @@ def _narrowing(model: Model, of_excess: bool) -> Iterator[tuple[arb, arb]]:
     if size * size * symbols > _MOST_ENTRIES:
         return
     pi, clock = _stationary(model), budget.Clock("bounding a measure by blocks")
-    steps = [as_balls(matrix, size) for matrix in model.matrices]
-    ones = as_balls([{0: QQ.one}] * size, 1)
+    steps = [ball_matrix(matrix, size) for matrix in model.matrices]
+    ones = ball_matrix([{0: QQ.one}] * size, 1)
     # Entry (i, j) of a word's table is the probability of S = i, the word, and S' = j.
-    tables = [as_balls([{i: x} for i, x in enumerate(pi)], size)]
+    tables = [ball_matrix([{i: x} for i, x in enumerate(pi)], size)]
     words, starts, work = arb(0), _entropy(tables), 0
     for length in range(1, _LONGEST_WORD):
         clock.check()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import sympy
@@ -11,6 +12,8 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import parsing, sparse
 from exactcm.algebra.fields import Scalar, field_of
+from exactcm.algebra.functions import Postfix
+from exactcm.algebra.reading import evaluated, with_irrationals
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.errors import InvalidInput
@@ -44,21 +47,31 @@ class ValueReader:
         if len(self.field.names) != len(self.names):
             raise table.fail(f"at most {_MOST_PARAMETERS} distinct names")
         self.clock = budget.Clock("reading a certificate")
+        if "irrationals" in root.value:
+            with self._reading(listing := root["irrationals"]):
+                self.field = with_irrationals(self.field, map(self._formula, listing.items()))
         self.room = parsing.Room("the numbers in a certificate")
         self.model_rows = 0
         self.models = [self.model(node) for node in root["models"].items()]
 
-    def number(self, node: JsonValue) -> Scalar:
-        self.clock.check()
+    @staticmethod
+    @contextmanager
+    def _reading(node: JsonValue) -> Iterator[None]:
         try:
-            formula = parsing.parse(node.text(), longest=len(node.text()))
-            value = parsing.evaluate(
-                [(k, self.names[x] if k == "name" else x) for k, x in formula], self.field
-            )
+            yield
         except KeyError as error:
             raise node.fail(f"a formula in the listed parameters, and {error} is not one") from None
         except InvalidInput as error:
-            raise node.fail(f"a rational formula in a string ({error})") from None
+            raise node.fail(f"a formula in a string ({error})") from None
+
+    def _formula(self, node: JsonValue) -> Postfix:
+        self.clock.check()
+        formula = parsing.parse(node.text(), longest=len(node.text()))
+        return [(k, self.names[x] if k == "name" else x) for k, x in formula]
+
+    def number(self, node: JsonValue) -> Scalar:
+        with self._reading(node):
+            value = evaluated(self._formula(node), self.field)
         self.room.take(parsing.bits(value), len(node.text()))
         return value
 

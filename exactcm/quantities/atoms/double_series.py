@@ -13,7 +13,7 @@ from gmpy2 import mpq
 from exactcm.algebra import sparse
 from exactcm.algebra.closed_forms import closed_form
 from exactcm.algebra.expressions import to_sympy, two_indices
-from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
@@ -85,9 +85,10 @@ class DoubleSeries(Atom):
             (self.second, self.first, sparse.transpose(coupling, self.second.order)),
         ):
             check_convergence(g, at_point)
-            g = g.mapped(at_point, QQ)
+            g = g.mapped(at_point, at_point.target)
             visits = {
-                j: mass(Weighted((QQ.one,), replace(g, column={j: QQ.one}))) for j in range(g.order)
+                j: mass(Weighted((g.field.one,), replace(g, column={j: g.field.one})))
+                for j in range(g.order)
             }
             margins = sparse.apply(links, visits)
             need(

@@ -20,7 +20,7 @@ from gmpy2 import mpq, mpz
 from exactcm import budget
 from exactcm.algebra import balls, sparse, univariate
 from exactcm.algebra.expressions import to_sympy
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import need
 from exactcm.quantities.atoms.plain_sums import in_bits
@@ -175,9 +175,15 @@ def entropy(field: Field, probabilities: Iterable[Scalar], factor: Scalar = 1) -
     values = [value for value in probabilities if value and value != 1]
     if len(values) == 2 and values[0] + values[1] == 1 and factor:
         # One order for x and 1 - x, with the one that is shorter to write first.
-        values.sort(key=lambda x: (field.size(x), field.constant(x) or int(field.residue(x))))
+        values.sort(key=lambda x: (field.size(x), _place(field, x)))
         return Terms(field, {Entropy(tuple(values)): factor})
     return Terms(field, sparse.add({Entropy((value,)): factor} for value in values))
+
+
+def _place(field: Field, value: Scalar) -> Any:
+    if field.has_irrationals:
+        return value.rough.mid()
+    return field.constant(value) or int(field.residue(value))
 
 
 def nats(field: Field, amount: Scalar) -> Terms:
@@ -205,12 +211,12 @@ def signs_conflict(field: Field, values: Iterable[Scalar]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _factored_function(field: RationalFunctions, value: Scalar) -> _Factored:
+def _factored_function(field: Any, value: Scalar) -> _Factored:
     return field.factor(value)
 
 
 def _factored(field: Field, value: Scalar) -> _Factored:
-    return _factored_function(field, value) if isinstance(field, RationalFunctions) else (value, [])
+    return _factored_function(field, value) if field is not QQ else (value, [])
 
 
 def _logarithms(field: Field, multiples: Multiples) -> dict[Scalar, Scalar]:

@@ -16,10 +16,10 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, univariate
-from exactcm.algebra.fields import QQ
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.algebra.weighted import Weighted
+from exactcm.quantities.proved.direct_sums import ball_matrix
 from exactcm.quantities.terms import Interval
 
 _MOST_PRODUCTS = 4_000_000
@@ -38,23 +38,18 @@ def in_bits(nats: Callable[[arb], arb | None], width: mpq) -> Interval | None:
         return balls.endpoints(value / arb.const_log2())
 
 
-def as_balls(matrix: Matrix, width: int) -> arb_mat:
-    return arb_mat(
-        [[balls.ball(row[j]) if j in row else 0 for j in range(width)] for row in matrix]
-    )
-
-
 def _lifetimes(f: CFinite) -> list[mpq]:
     system = [
-        [(i == j) - row.get(j, QQ.zero) for j in range(f.order)] for i, row in enumerate(f.matrix)
+        [(i == j) - row.get(j, f.field.zero) for j in range(f.order)]
+        for i, row in enumerate(f.matrix)
     ]
-    return [x for [x] in QQ.solve(system, [[QQ.one]] * f.order)]
+    return [x for [x] in f.field.solve(system, [[f.field.one]] * f.order)]
 
 
 def _rows(f: CFinite, u: list[mpq], most: int) -> Iterator[tuple[arb_mat, arb]]:
     """Each row M^n, and the square root of its product with u."""
-    row, matrix = as_balls([f.row], f.order), as_balls(f.matrix, f.order)
-    column, clock = as_balls([{0: x} for x in u], 1), budget.Clock("adding up a series")
+    row, matrix = ball_matrix([f.row], f.order), ball_matrix(f.matrix, f.order)
+    column, clock = ball_matrix([{0: x} for x in u], 1), budget.Clock("adding up a series")
     for _ in range(min(most, _MOST_PRODUCTS // f.order**2)):
         clock.check()
         yield row, (row * column)[0, 0].abs_upper().sqrt()
@@ -71,12 +66,14 @@ def single_sum(body: Weighted, goal: arb) -> arb | None:
     u, degree = _lifetimes(f), len(weight) - 1
     largest = balls.ball(max(x / u[i] for i, x in f.column.items())).sqrt()
     spread = balls.ball(sum(map(abs, weight)) * factorial(degree) * (2 * max(u)) ** (degree + 1))
-    column, result = as_balls([f.column], f.order).transpose(), arb(0)
+    column, result = ball_matrix([f.column], f.order).transpose(), arb(0)
     for n, (row, root) in enumerate(_rows(f, u, _MOST_TERMS)):
         tail = largest * root * spread * (n + 1) ** degree
         if largest * root < 1 and tail < goal:
             return result + balls.within(tail)
-        result += balls.ball(univariate.evaluate(weight, QQ(n))) * balls.eta((row * column)[0, 0])
+        result += balls.ball(univariate.evaluate(weight, f.field(n))) * balls.eta(
+            (row * column)[0, 0]
+        )
     return None
 
 
@@ -95,5 +92,5 @@ def double_sum(first: CFinite, coupling: Matrix, second: CFinite, goal: arb) -> 
         else:
             return None
         sides.append(arb_mat(rows))
-    table = sides[0] * as_balls(coupling, second.order) * sides[1].transpose()
+    table = sides[0] * ball_matrix(coupling, second.order) * sides[1].transpose()
     return sum(map(balls.eta, table.entries()), balls.within(goal))

@@ -18,6 +18,7 @@ from exactcm.algebra.fields import field_of
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.floats.arguments import Argument, as_meant, float_kind, is_finite, rounded
+from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.grids import GridSolver
 from exactcm.quantities.floats.points import Points
@@ -149,14 +150,14 @@ class ArrayFunction:
 
     def _at(self, points: Points, causes: list[str]) -> list[Floats]:
         factors = [
-            None if is_plain else _factors(amount, points.projected(amount.field))
+            None if is_plain else _factors(amount, in_field(points, amount.field))
             for amount, is_plain in zip(self.amounts, self._is_plain, strict=True)
         ]
         if gains := [np.abs(f[0][1:]).sum(axis=0) for f in factors if f]:
             gain = np.nan_to_num(gains, posinf=1).max(axis=0, initial=1)
             points = replace(points, tolerance=points.tolerance / gain)
         found = {
-            key: solver(points.projected(solver.source.field), causes)
+            key: solver(in_field(points, solver.source.field), causes)
             for key, solver in self._solvers.items()
         }
         values = []

@@ -7,6 +7,7 @@ not those of adding to the totals, which are counted here from the sizes.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import fields
 
 import numpy as np
 
@@ -18,6 +19,18 @@ from exactcm.quantities.infinity import infinite_part
 from exactcm.quantities.terms import Terms
 
 _LEVELS = 7
+
+
+def in_field(points: Points, field: Field) -> Points:
+    """The same points, for the elements of a field that has some of their parameters."""
+    points, kind = points.projected(field), Points
+    if field.has_irrationals:
+        from exactcm.quantities.floats.real_points import RealPoints  # most runs never need it
+
+        kind = RealPoints
+    return (
+        points if type(points) is kind else kind(*(getattr(points, x.name) for x in fields(points)))
+    )
 
 
 class FloatTerms:

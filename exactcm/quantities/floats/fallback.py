@@ -41,8 +41,8 @@ def _proved(terms: Terms, tolerance: mpq) -> tuple[mpq, mpq]:
 def _with_slow_sums(terms: Terms, tolerance: mpq, relative: mpq) -> tuple[mpq, mpq] | None:
     """None unless some series is too slow for proved digits, and the rules reach the tolerance."""
     series: list[Weighted] = []
-    rest = dict(terms.atoms)
-    for kind, multiples in terms.kinds.items() if terms.narrows_freely else ():
+    rest, is_plain = dict(terms.atoms), terms.narrows_freely and not terms.field.has_irrationals
+    for kind, multiples in terms.kinds.items() if is_plain else ():
         prepared = kind.floats(terms.field, [multiples])
         if isinstance(prepared, FloatSeries) and any(map(is_vast, prepared.outputs[0])):
             series += prepared.outputs[0]

@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from exactcm import budget
-from exactcm.algebra.fields import Scalar
+from exactcm.algebra.fields import Scalar, field_of
 from exactcm.caching import cached, remembered
 from exactcm.errors import (
     InvalidModel,
@@ -21,7 +21,7 @@ from exactcm.errors import (
     TooLarge,
 )
 from exactcm.quantities.amounts import Part
-from exactcm.quantities.floats.evaluation import FloatTerms
+from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.near_points import Blurred, vanishes
 from exactcm.quantities.floats.points import Points, factored
@@ -70,9 +70,12 @@ class GridSolver:
 
         Where there is no model they are NaN, and a reason is added to `causes`.
         """
-        pending, edges = self._classify(points, causes)
         found = np.full((2, len(self.measures), points.count), np.nan)
-        generic = pending.copy()
+        if points.field.has_irrationals:
+            (pending, generic), edges = self._classify_by_values(points, causes), {}
+        else:
+            pending, edges = self._classify(points, causes)
+            generic = pending.copy()
         for factor, zero in edges.items():
             generic &= ~zero
             self._on_surface(factor, zero & pending, points, pending, found, causes)
@@ -81,14 +84,13 @@ class GridSolver:
             suspect = np.zeros(points.count, dtype=bool)
             for guard in self._guards:
                 suspect[generic] |= self._suspects(guard, inner)
-            if np.count_nonzero(suspect) > _FEW_POINTS:
-                left = suspect.copy()
-                for factor in self._coincidences:
-                    where = left.copy()
-                    where[left] = left.any() and self._vanishes(points.subset(left), factor)
-                    self._on_surface(factor, where, points, left, found, causes)
-                pending &= left | ~suspect
             generic &= ~suspect
+        if np.count_nonzero(left := pending & ~generic) > _FEW_POINTS:
+            for factor in self._coincidences:
+                where = left.copy()
+                where[left] = left.any() and self._vanishes(points.subset(left), factor)
+                self._on_surface(factor, where, points, left, found, causes)
+            pending &= left | generic
         if generic.all():
             found = self.floats(points)
         elif generic.any():
@@ -124,6 +126,23 @@ class GridSolver:
                 if (bad & valid).any():
                     causes.append(f"{name} {fault}")
                     valid &= ~bad
+        return self._with_whole_sizes(points, valid, causes), edges
+
+    def _classify_by_values(self, points: Points, causes: list[str]) -> tuple[Mask, Mask]:
+        """Where the model may be valid, and where it surely has its generic shape.
+
+        With irrational numbers, factors have zeros that cancel, and floats leave some signs open.
+        """
+        valid, inside = np.ones((2, points.count), dtype=bool)
+        for value, name in (dict(points.field.domain) | self.source.constraints()).items():
+            signs = np.zeros(points.count)
+            signs[valid] = points.subset(valid).value(value)
+            causes += [f"{name} is negative"] * bool((signs < 0).any())
+            valid, inside = valid & ~(signs < 0), inside & (signs > 0)
+        valid = self._with_whole_sizes(points, valid, causes)
+        return valid, inside & valid
+
+    def _with_whole_sizes(self, points: Points, valid: Mask, causes: list[str]) -> Mask:
         for size, name in self._sizes.items():
             if valid.any():
                 [[whole]] = points.subset(valid).exact_matrix(
@@ -131,12 +150,16 @@ class GridSolver:
                 )
                 causes += [f"{name} is not a whole number"] * (not whole.all())
                 valid[valid.copy()] = whole.astype(bool)
-        return valid, edges
+        return valid
 
     def _suspects(self, guard: Guard, points: Points) -> Mask:
         """Floats cannot tell a near coincidence from a true one, but the exact signs of its equations can."""
         suspect = guard.suspects(cast(Points, Blurred(points)))
-        if guard.complete and np.count_nonzero(suspect) > _FEW_POINTS:
+        if (
+            guard.complete
+            and not points.field.has_irrationals
+            and np.count_nonzero(suspect) > _FEW_POINTS
+        ):
             near = points.subset(suspect)
             meets = np.zeros(near.count, dtype=bool)
             for system in self._equations(guard):
@@ -145,7 +168,11 @@ class GridSolver:
         return suspect
 
     def _vanishes(self, points: Points, factor: Scalar) -> Mask:
-        return vanishes(points, factor, is_probability=factor in self._edges)
+        is_probability, field = factor in self._edges, points.field
+        if field.has_irrationals:
+            points = in_field(points, plain := field_of(field.symbols))
+            factor = field.lowered(factor, plain)  # type: ignore[attr-defined]
+        return vanishes(points, factor, is_probability)
 
     def _vanishes_or_has_pole(self, points: Points, value: Scalar) -> Mask:
         result = np.full(points.count, not value)
@@ -158,11 +185,13 @@ class GridSolver:
 
     @cached
     def _coincidences(self) -> list[Scalar]:
-        systems = (system for guard in self._guards for system in self._equations(guard))
-        field = self.source.field
-        return list(
-            dict.fromkeys(f for system in systems for f in vanishing_factors(field, system))
-        )
+        """Polynomials in the parameters, on whose zeros the generic terms may fail."""
+        systems = [system for guard in self._guards for system in self._equations(guard)]
+        field: Any = self.source.field
+        if field.has_irrationals:
+            systems += [[y] for x in self.source.constraints() for y in (x, 1 / x)]
+        factors = dict.fromkeys(f for system in systems for f in vanishing_factors(field, system))
+        return [f for f in factors if not field.has_irrationals or field.is_rational(f)]
 
     def _on_surface(
         self,
@@ -192,7 +221,7 @@ class GridSolver:
             else:
                 # They are all one point, so the strictest stands for them.
                 inner = points.subset(np.flatnonzero(where)[[points.tolerance[where].argmin()]])
-            found[..., where] = solver(inner.projected(solver.source.field), causes)
+            found[..., where] = solver(in_field(inner, solver.source.field), causes)
 
     def _solve_surface(self, factor: Scalar) -> tuple[Surface, GridSolver | str] | None:
         surface = solved(self.source.field, factor)

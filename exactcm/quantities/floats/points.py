@@ -18,7 +18,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.fields import Field, Scalar, formal, from_fmpq, to_fmpq
 from exactcm.algebra.rational_functions import over_rationals, term_table
 from exactcm.algebra.sparse import Matrix
 from exactcm.quantities.floats.arguments import GAP, LEAST_MOVED, Argument, as_meant, meaning
@@ -38,6 +38,7 @@ Selection = Mask | NDArray[np.intp]
 
 #: A factor whose relative error could pass this is evaluated exactly: at first, and once sharpened.
 _ROUGH, _SHARP = 2e-12, 32 * UNIT
+_HUGE = 1e15
 
 
 class _Term(NamedTuple):
@@ -48,7 +49,7 @@ class _Term(NamedTuple):
     rounding: float
 
 
-class _Factor(NamedTuple):
+class FactorValues(NamedTuple):
     values: Floats
     error: Floats
     #: Exact. None if every value is positive.
@@ -58,13 +59,19 @@ class _Factor(NamedTuple):
     #: The error before any value was found exactly. It grows with the cancellation.
     raw_error: Floats
 
+    @staticmethod
+    def of(values: Floats, error: Floats) -> FactorValues:
+        if (least := values.min(initial=1)) > 0:
+            span = max(-math.log2(least), math.log2(values.max(initial=1)))
+            return FactorValues(values, error, None, span, error)
+        return FactorValues(values, error, np.sign(values), _span(values), error)
+
 
 @lru_cache(maxsize=1 << 14)
-def factored(field: Field, value: Scalar) -> tuple[Scalar, list[tuple[Scalar, int]]]:
+def factored(field: Any, value: Scalar) -> tuple[Scalar, list[tuple[Scalar, int]]]:
     constant = field.constant(field.zero + value)
     if constant is not None:
         return constant, []
-    assert isinstance(field, RationalFunctions)
     return field.factor(value)
 
 
@@ -83,7 +90,7 @@ def _product(field: Field, value: Scalar) -> tuple[float, float, list[tuple[Scal
 
 @lru_cache(maxsize=1 << 14)
 def _monomials(field: Field, factor: Scalar) -> list[_Term]:
-    table, terms = term_table(factor.numerator), []
+    table, terms = term_table(formal(factor).numerator), []
     for exponents, coefficient in table.items():
         powers = tuple((i, e) for i, e in enumerate(exponents) if e)
         products = len(powers) + 1 if abs(coefficient) != 1 else max(len(powers) - 1, 0)
@@ -123,10 +130,10 @@ class Points:
         self.count = self.coordinates.shape[1]
         if len(self.tolerance) != self.count:
             self.tolerance = np.zeros(self.count)
-        self._factors: dict[Scalar, _Factor] = {}
+        self._factors: dict[Scalar, FactorValues] = {}
         self._values: dict[Scalar, tuple[PerPoint, PerPoint]] = {}
         self._powers: dict[tuple[int, int], Floats] = {}
-        self._axes: dict[int, tuple[PerPoint, float]] = {}
+        self._axes: dict[int, tuple[PerPoint, PerPoint]] = {}
 
     def subset(self, selection: Selection) -> Points:
         if selection.dtype == bool and selection.all():
@@ -246,24 +253,33 @@ class Points:
                 result[i, j] = found[element]
         return result
 
+    def _row(self, index: int) -> Floats:
+        return self.coordinates[index]
+
+    def _gap(self, index: int, sizes: Floats) -> PerPoint:
+        if self.nearest_below == np.inf:
+            return UNIT
+        return np.where(sizes < self.nearest_below, UNIT, np.maximum(GAP / sizes, UNIT))
+
     def _power(self, key: tuple[int, int]) -> Floats:
         if key not in self._powers:
-            row = self.coordinates[key[0]]
+            row = self._row(key[0])
             self._powers[key] = row if key[1] == 1 else row ** key[1]
         return self._powers[key]
 
-    def _axis(self, index: int) -> tuple[PerPoint, float]:
+    def _axis(self, index: int) -> tuple[PerPoint, PerPoint]:
         """How far a coordinate can be from its meaning, relative to itself, and its largest size."""
         if index not in self._axes:
-            sizes = np.abs(self.coordinates[index])
-            gap: PerPoint = UNIT
-            if self.nearest_below < np.inf:
-                gap = np.maximum(GAP / sizes, UNIT)
-                gap[sizes < self.nearest_below] = UNIT
-            self._axes[index] = gap, np.fmax.reduce(sizes, initial=1)
+            sizes = np.abs(self._row(index))
+            # One huge value should not widen the bounds of all other points.
+            largest = np.fmax.reduce(sizes, initial=1)
+            self._axes[index] = (
+                self._gap(index, sizes),
+                largest if largest < _HUGE else np.fmax(sizes, 1),
+            )
         return self._axes[index]
 
-    def _factor(self, factor: Scalar) -> _Factor:
+    def _factor(self, factor: Scalar) -> FactorValues:
         if (known := self._factors.get(factor)) is None:
             values, raw = self._in_floats(factor)
             error = raw
@@ -273,14 +289,11 @@ class Points:
                 values, signs, error = values.copy(), np.sign(values), error.copy()
                 exact = self._exactly(factor, doubtful, _float_and_sign).reshape(-1, 2)
                 values[doubtful], signs[doubtful], error[doubtful] = *exact.T, UNIT
-                known = _Factor(
+                known = FactorValues(
                     values, error, None if signs.min() > 0 else signs, _span(values), raw
                 )
-            elif (least := values.min(initial=1)) > 0:
-                span = max(-math.log2(least), math.log2(values.max(initial=1)))
-                known = _Factor(values, error, None, span, raw)
             else:
-                known = _Factor(values, error, np.sign(values), _span(values), raw)
+                known = FactorValues.of(values, error)
             self._factors[factor] = known
         return known
 
@@ -288,21 +301,21 @@ class Points:
         """A polynomial, and a bound on its relative error. That is not finite at zero or on overflow."""
         values: Any = None
         spread: PerPoint = 0.0
-        underflow = 0.0
+        underflow: PerPoint = 0.0
         for coefficient, powers, rounding in _monomials(self.field, factor):
             term: PerPoint = coefficient
             error: PerPoint = rounding
             # What underflows within a monomial is then multiplied by the rest of it.
-            reach = abs(coefficient)
+            reach: PerPoint = abs(coefficient)
             for place, (index, exponent) in enumerate(powers):
                 gap, largest = self._axis(index)
                 power = self._power((index, exponent))
                 term = power if coefficient == 1 and not place else term * power
                 error = error + (gap if exponent == 1 else exponent * gap)
-                reach *= largest**exponent
+                reach = reach * largest**exponent
             values = term if values is None else values + term
             spread = spread + np.abs(term) * error
-            underflow += reach * TINY
+            underflow = underflow + reach * TINY
         return values, (spread + underflow) / np.abs(values) + UNIT
 
     def _exactly(
@@ -327,7 +340,7 @@ def _span(values: Floats) -> float:
     return float(np.abs(np.log2([sizes.min(), sizes.max()])).max())
 
 
-def _multiplied(scale: float, parts: list[tuple[_Factor, int]]) -> PerPoint:
+def _multiplied(scale: float, parts: list[tuple[FactorValues, int]]) -> PerPoint:
     result: PerPoint = scale
     for place, (part, exponent) in enumerate(parts):
         power = part.values if abs(exponent) == 1 else part.values ** abs(exponent)
@@ -340,7 +353,7 @@ def _multiplied(scale: float, parts: list[tuple[_Factor, int]]) -> PerPoint:
     return result
 
 
-def _multiplied_in_range(scale: float, parts: list[tuple[_Factor, int]]) -> Floats:
+def _multiplied_in_range(scale: float, parts: list[tuple[FactorValues, int]]) -> Floats:
     """Powers of two are kept apart, so nothing underflows on the way. A result out of range is NaN."""
     digits, twos = np.frexp(scale)
     for part, exponent in parts:

@@ -23,7 +23,9 @@ SLACK = 1.02
 
 
 def nearest_float(value: Scalar) -> float:
-    """A rational number, correctly rounded. It may become zero or infinite."""
+    """A number, correctly rounded. It may become zero or infinite."""
+    if hasattr(value, "ball"):
+        return float(value)
     try:
         return int(value.numerator) / int(value.denominator)
     except OverflowError:

@@ -35,7 +35,12 @@ def from_nats(compute: Callable[[int], arb], width: mpq) -> Interval:
     while True:
         budget.require("digits", bits * 0.29, "an enclosure this narrow")
         with balls.precision(bits + _GUARD_BITS):
-            low, high = balls.endpoints(compute(bits) / arb.const_log2())
+            value = compute(bits) / arb.const_log2()
+            # As a fraction, exp(-10^9) would fill the memory.
+            tiny = arb(2) ** -(4 * bits + 10_000)
+            low, high = balls.endpoints(
+                balls.within(tiny) if 0 < abs(value).upper() < tiny else value
+            )
         if high - low <= width:
             return low, high
         bits += int(gmpy2.ceil(gmpy2.log2((high - low) / width))) + 8
@@ -132,8 +137,9 @@ def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], objec
         low, high = _demanded(terms, width)
         if rounding(low) == rounding(high):
             return (low + high) / 2
-        if attempt == 1 and (exact := terms.rational()) is not None:
-            return exact
+        exact = terms.rational() if attempt == 1 else None
+        if exact is not None and (number := terms.field.constant(exact)) is not None:
+            return number
         # A finite sum that is not rational is not on the edge of a rounding. A series might be.
         is_worthwhile = attempt < _ROUNDS or (terms.narrows_freely and not terms.sequences())
         if high - low > width or not is_worthwhile:

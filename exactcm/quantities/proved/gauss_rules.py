@@ -19,7 +19,6 @@ from flint import arb, arb_poly, ctx
 from exactcm import budget
 from exactcm.algebra import balls, sparse
 from exactcm.algebra.closed_forms import partial_fractions
-from exactcm.algebra.fields import QQ
 from exactcm.algebra.sequences import CFinite, characteristic_factors, generating_function
 from exactcm.quantities.proved.block_sums import NeedsPrecision, expand, power_sums
 from exactcm.quantities.proved.direct_sums import ball_matrix
@@ -44,15 +43,15 @@ def rule_for(f: CFinite, horizon: int, reach: arb, bits: int) -> Rule:
 
     Raises NeedsPrecision if the roots are not known well enough.
     """
-    factors = characteristic_factors(QQ, f.matrix)
+    factors = characteristic_factors(f.field, f.matrix)
     firsts = [f.row]
     while len(firsts) < f.order:
         firsts.append(sparse.times(firsts[-1], f.matrix))
     functions = (
-        generating_function(QQ, [row.get(i, QQ.zero) for row in firsts], factors)
+        generating_function(f.field, [row.get(i, f.field.zero) for row in firsts], factors)
         for i in range(f.order)
     )
-    entries = [modes_of(partial_fractions(QQ, function)[1], False) for function in functions]
+    entries = [modes_of(partial_fractions(f.field, function)[1], False) for function in functions]
     rates = [mode.rate for modes in entries for mode in modes]
     if not all(rate.real < 0 for rate in rates):
         raise NeedsPrecision

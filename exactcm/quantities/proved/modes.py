@@ -41,12 +41,12 @@ def logarithm(root: acb) -> acb:
 
 
 def modes_of(poles: list[Pole], continuous: bool) -> list[Mode]:
-    """The modes of a rational sequence, at the current precision."""
+    """The modes of a sequence of numbers, at the current precision."""
     modes = []
     for pole in poles:
-        principal = [acb_poly(univariate.to_flint(part)) for part in pole.principal]
-        divisor = acb_poly(univariate.to_flint(pole.divisor))
-        for root, _ in univariate.to_flint(pole.polynomial).complex_roots():
+        principal = [univariate.to_balls(part) for part in pole.principal]
+        divisor = univariate.to_balls(pole.divisor)
+        for root in univariate.complex_roots(pole.polynomial):
             polynomial, basis = acb_poly([]), acb_poly([1])
             for j, part in enumerate(principal):
                 polynomial += basis * (part(root) / divisor(root) / factorial(j))

@@ -11,7 +11,6 @@ from flint import arb
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.closed_forms import partial_fractions
-from exactcm.algebra.fields import QQ
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.weighted import Weighted
 from exactcm.quantities.proved import block_sums
@@ -46,7 +45,7 @@ def _moments(item: Weighted, bits: int, shared: dict[int, Powers]) -> list[arb]:
 
 def by_blocks(item: Weighted, degree: int, bits: int) -> list[arb]:
     f = item.sequence
-    _, poles = partial_fractions(QQ, f.generating_function)
+    _, poles = partial_fractions(f.field, f.generating_function)
     if item.continuous and not poles:
         return [arb(0)] * (degree + 1)
 

@@ -68,7 +68,7 @@ class Region(NamedTuple):
             constraints = dict.fromkeys(map(move, self.constraints))
         except ZeroDivisionError:
             return None
-        constants = [move.target.constant(x) for x in constraints]
+        constants = [move.target.number(x) for x in constraints]
         if any((constant or 0) < 0 for constant in constants):
             return None
         kept = (x for x, constant in zip(constraints, constants, strict=True) if constant is None)
@@ -79,9 +79,7 @@ def solutions(
     field: Field, system: Iterable[Scalar], constraints: Iterable[Scalar] = ()
 ) -> Iterator[Case]:
     """Cases that together hold all common zeros of the numerators where no constraint is negative."""
-    region = Region(
-        field, tuple(x for x in dict.fromkeys(constraints) if field.constant(x) is None)
-    )
+    region = Region(field, tuple(x for x in dict.fromkeys(constraints) if field.number(x) is None))
     return (part.case(unsolved) for part, unsolved in zeros(region, system, with_edges=True))
 
 
@@ -117,6 +115,8 @@ def zeros(
         if choice is not None:
             rest = whole[:choice] + whole[choice + 1 :]
             pending += [step for f in system[choice] for step in _branches(region, f, rest)][::-1]
+        elif field.has_irrationals:
+            yield region, whole
         elif len(whole) > 1 and not is_basis:
             pending.append((region, _groebner_basis(field, whole), True))
         elif _may_hold(region, whole, is_thorough):

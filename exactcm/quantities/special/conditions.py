@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 from exactcm import budget
 from exactcm.algebra import univariate
 from exactcm.algebra.closed_forms import divisors, partial_fractions
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar, common_field
+from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
-from exactcm.errors import InvalidModel, NoExactForm, NotErgodic, Undecided
+from exactcm.errors import InvalidModel, NoExactForm, NotErgodic, Undecided, Undefined
 from exactcm.quantities.sources import Measure, Source
 from exactcm.quantities.special.cases import Case, Region, lies_within, solutions, widest, zeros
 from exactcm.quantities.special.guards import Guard
@@ -86,7 +86,7 @@ def structural_cases(
                         found[case] = "undecided"
                     if len(found) > _MOST_CASES:
                         raise Undecided("too many cases")
-    except Undecided:
+    except (Undecided, Undefined):
         complete = False
     return Findings([(case, found[case]) for case in widest(found)], complete)
 
@@ -153,7 +153,7 @@ def measure_cases(source: Source, measure: Measure) -> Findings:
 
 def root_cases(sequence: CFinite, sources: Sequence[Source]) -> Findings:
     """Where the closed form of a sequence has to be derived again."""
-    if not isinstance(sequence.field, RationalFunctions):
+    if not sequence.field.names:
         return Findings([])
     try:
         with budget.lowered(seconds=budget.current().search_seconds):
@@ -162,7 +162,7 @@ def root_cases(sequence: CFinite, sources: Sequence[Source]) -> Findings:
         return Findings([], complete=False)
 
 
-def _root_cases(field: RationalFunctions, sequence: CFinite, sources: Sequence[Source]) -> Findings:
+def _root_cases(field: Field, sequence: CFinite, sources: Sequence[Source]) -> Findings:
     function = sequence.generating_function
     corrections, poles = partial_fractions(field, function)
     meetings = [

@@ -39,10 +39,14 @@ def infinite_sum(f: CFinite, positive: Sequence[Scalar], is_bounded: bool) -> sy
     return sympy.Piecewise((value, sympy.And(*conditions)))
 
 
-def _reflections(field: Field, factor: Sequence[Scalar]) -> Iterator[Scalar]:
+def _varies(field: Field, factor: Sequence[Scalar]) -> bool:
+    return any(field.number(c) is None for c in factor)
+
+
+def _reflections(factor: Sequence[Scalar]) -> Iterator[Scalar]:
     """Schur and Cohn's test: a factor's part of the sequence decays if these are all between -1 and 1."""
     rest = list(factor)
-    while len(rest) > 1 and rest[0] and any(field.constant(c) is None for c in factor):
+    while len(rest) > 1 and rest[0]:
         yield (ratio := rest[-1] / rest[0])
         rest = [a - ratio * b for a, b in zip(rest[:-1], rest[:0:-1], strict=True)]
 
@@ -50,7 +54,7 @@ def _reflections(field: Field, factor: Sequence[Scalar]) -> Iterator[Scalar]:
 def _inside(field: Field, factor: Sequence[Scalar], positive: Sequence[Scalar]) -> sympy.Basic:
     """The condition that a factor's part of the sequence decays."""
     conditions = []
-    for ratio in _reflections(field, factor):
+    for ratio in _reflections(factor) if _varies(field, factor) else ():
         margin = 1 - ratio * ratio
         if not margin or has_point([*positive, margin]) is False:
             raise _no_sum()
@@ -77,7 +81,8 @@ def sum_cases(f: CFinite, valid: Sequence[Scalar]) -> Findings:
     margins = (
         1 - x * x
         for factor, _ in f.generating_function.factors
-        for x in _reflections(f.field, factor)
+        if _varies(f.field, factor)
+        for x in _reflections(factor)
     )
     try:
         with budget.lowered(seconds=budget.current().search_seconds):
@@ -96,10 +101,10 @@ def _infinity(
     roots = [
         (factor, k)
         for factor, k in lasting
-        if len(factor) == 2 and (field.constant(factor[1]) or 0) < 0
+        if len(factor) == 2 and (field.number(factor[1]) or 0) < 0
     ]
     if roots:
-        factor, order = min(roots, key=lambda pair: field.constant(pair[0][1]) or 0)
+        factor, order = min(roots, key=lambda pair: field.number(pair[0][1]) or 0)
         root = -factor[1]
         others = [pair for pair in function.factors if pair[0] != factor]
 
@@ -125,12 +130,14 @@ def _infinity(
 
 
 def _may_be_positive(field: Field, value: Scalar, positive: Sequence[Scalar]) -> bool:
-    constant = field.constant(value)
+    constant = field.number(value)
     return has_point([*positive, value]) is not False if constant is None else bool(constant > 0)
 
 
 def _is_cyclotomic(field: Field, factor: Sequence[Scalar]) -> bool:
-    polynomial = univariate.to_flint([field.constant(c) for c in factor])
+    if None in (constants := [field.constant(c) for c in factor]):
+        return False
+    polynomial = univariate.to_flint(constants)
     return polynomial.denom() == 1 and bool(
         (polynomial / polynomial.leading_coefficient()).numer().is_cyclotomic()
     )
@@ -140,7 +147,7 @@ def decays(field: Field, factor: Coefficients) -> bool:
     """False if a factor of a denominator is free of parameters, and has a root in the unit disc."""
     constants = [field.constant(c) for c in factor]
     if any(c is None for c in constants):
-        return True
+        return _varies(field, factor) or all(abs(x) < 1 for x in _reflections(factor))
     polynomial = univariate.to_flint(constants)
     reciprocal = univariate.to_flint(constants[::-1])
     if polynomial.gcd(reciprocal).degree() > 0:

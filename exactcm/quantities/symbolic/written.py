@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import sympy
 
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.reading import Substitution, read, read_together
+from exactcm.algebra.reading import Substitution, field_for, read
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.quantities.atoms.logarithms import entropy, nats
 from exactcm.quantities.symbolic.entropy_functions import H, eta
@@ -20,7 +20,7 @@ from exactcm.quantities.terms import Terms, total
 _Form = dict[tuple[tuple[Scalar, ...], int], Scalar]
 
 _NOT_A_SUM = (
-    "a quantity can be compared with another, or with a finite sum of rational multiples "
+    "a quantity can be compared with another, or with a finite sum of multiples "
     "of cm.eta, cm.H and logarithms to base 2"
 )
 
@@ -36,9 +36,7 @@ class Written(NamedTuple):
 
     def constraints(self) -> dict[Scalar, str]:
         arguments = (x for atom in self.terms.atoms for x in atom.logarithms_of())
-        return {
-            x: "an argument of a logarithm" for x in arguments if self.field.constant(x) is None
-        }
+        return {x: "an argument of a logarithm" for x in arguments if self.field.number(x) is None}
 
     def substituted(self, values: Mapping[str, Any]) -> Written:
         move = Substitution.of(self.field, values)
@@ -56,16 +54,14 @@ def written_terms(source: Written) -> Terms:
 
 
 def _checked(terms: Terms) -> Written:
-    if any(
-        (terms.field.constant(x) or 0) < 0 for atom in terms.atoms for x in atom.logarithms_of()
-    ):
+    if any((terms.field.number(x) or 0) < 0 for atom in terms.atoms for x in atom.logarithms_of()):
         raise InvalidModel("an argument of a logarithm is negative")
     return Written(terms)
 
 
 def read_written(formula: sympy.Expr) -> Written:
-    """Rational multiples of eta, of H, of logarithms to base 2, and of 1 / log(2)."""
-    field, _ = read_together(formula.free_symbols)
+    """Multiples of eta, of H, of logarithms to base 2, and of 1 / log(2)."""
+    field = field_for(map(read, _plain_parts(formula)))
     try:
         form = _linear_form(formula, field)
     except ZeroDivisionError:
@@ -77,8 +73,16 @@ def read_written(formula: sympy.Expr) -> Written:
     return _checked(total(field, [Terms(field, constant=bits), nats(field, in_nats), *etas]))
 
 
+def _plain_parts(node: sympy.Expr) -> Iterator[sympy.Expr]:
+    """The largest parts that hold no eta, H or logarithm."""
+    if node.has(eta, H, sympy.log):
+        yield from (part for argument in node.args for part in _plain_parts(argument))
+    else:
+        yield node
+
+
 def _linear_form(node: sympy.Expr, field: Field) -> _Form:
-    """Sums, products and whole powers are followed, and every other part must be rational."""
+    """Sums, products and whole powers are followed, and every other part must be free of them."""
     if not node.has(eta, H, sympy.log):
         return sparse.add([{((), 0): read(node).value(field)}])
     if node.is_Add:

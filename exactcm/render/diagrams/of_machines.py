@@ -141,7 +141,7 @@ class MachineDiagram:
             last = called(name, n.name)
         chances: list[Any] = []
         for k, value in enumerate(values, family.start):
-            is_rounded = builder.style.digits and field.constant(value) is not None
+            is_rounded = builder.style.digits and field.number(value) is not None
             if name and k >= least and not is_rounded and not is_short(to_sympy(field, value)):
                 chances.append(called(name, str(k)))
             else:

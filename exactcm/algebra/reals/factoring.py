@@ -1,0 +1,84 @@
+"""Polynomials in one variable over a field with roots, split into irreducible factors.
+
+If the norm of a shifted polynomial has no repeated factor, each of its factors over the rational functions
+holds one factor of the polynomial (Trager, "Algebraic Factoring and Rational Function Integration").
+"""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+from exactcm import budget
+from exactcm.algebra import univariate
+from exactcm.algebra.fields import Scalar
+from exactcm.algebra.rational_functions import Polynomial, irreducible_factors
+from exactcm.algebra.reals.tower import coefficients
+from exactcm.algebra.univariate import Coefficients
+
+_LARGEST_NORM = 1_000
+
+
+def _monic(a: Coefficients) -> list[Scalar]:
+    return univariate.scale(a, 1 / a[-1])
+
+
+def _gcd(a: Coefficients, b: Coefficients) -> list[Scalar]:
+    clock = budget.Clock("factoring over algebraic numbers")
+    while b:
+        clock.check()
+        a, b = _monic(b), univariate.divide(a, _monic(b))[1]
+    return list(a)
+
+
+def common_denominator(field: Any, values: Coefficients) -> Scalar:
+    common = field.formal.one.numerator
+    for value in values:
+        common *= value.formal.denominator / common.gcd(value.formal.denominator)
+    return field.polynomial(common)
+
+
+def joined(field: Any, a: Coefficients, variable: int) -> Polynomial:
+    """A multiple of `a`, as one polynomial in that variable and the field's own."""
+    common, x = common_denominator(field, a), field.formal.ring.gen(variable)
+    return sum((c * common).formal.numerator * x**k for k, c in enumerate(a))
+
+
+def _formal_factors(field: Any, polynomial: Polynomial) -> list[tuple[list[Scalar], int]]:
+    budget.require("terms", 20 * len(polynomial), "factoring over algebraic numbers")
+    parts = ((coefficients(f, field.spare), k) for f, k in irreducible_factors(polynomial)[1])
+    return [(list(map(field.polynomial, part)), k) for part, k in parts if len(part) > 1]
+
+
+def _split(field: Any, a: list[Scalar]) -> list[list[Scalar]]:
+    """The distinct irreducible factors."""
+    if len(a) == 2 or not field.tower.roots:
+        return [_monic(a)]
+    a = univariate.divide(a, _gcd(a, univariate.taylor_coefficient(a, 1)))[0]
+    degree = (len(a) - 1) * field.tower.degree
+    budget.require("degree", degree * 100_000 // _LARGEST_NORM, "factoring over algebraic numbers")
+    roots = [field.variable(root.variable) for root in field.tower.roots]
+    clock = budget.Clock("factoring over algebraic numbers")
+    for k in count(1):
+        clock.check()
+        shift = sum(root * k ** (j + 1) for j, root in enumerate(roots))
+        norm = field.tower.norm(joined(field, univariate.shift(a, shift), field.spare))
+        parts = _formal_factors(field, norm)
+        if sum(len(part) - 1 for part, _ in parts) == degree:
+            break
+    if len(parts) == 1:
+        return [_monic(a)]
+    shifted = univariate.shift(a, shift)
+    return [univariate.shift(_gcd(part, shifted), -shift) for part, _ in parts]
+
+
+def monic_factors(field: Any, a: Coefficients) -> list[tuple[list[Scalar], int]]:
+    """The irreducible factors, with their exponents."""
+    parts = _formal_factors(field, joined(field, a, field.spare))
+    result = []
+    for factor in dict.fromkeys(tuple(f) for part, _ in parts for f in _split(field, part)):
+        exponent = 0
+        while not (division := univariate.divide(a, factor))[1]:
+            a, exponent = division[0], exponent + 1
+        result.append((list(factor), exponent))
+    return result

@@ -1,0 +1,459 @@
+"""Q, with parameters and with the irrational numbers and functions that some formulas need.
+
+The generators are found by evaluating those formulas once. After that the field is closed, and is known by
+its parameters and its formulas, so that it can be joined with another, substituted into, and pickled.
+"""
+
+from __future__ import annotations
+
+import random
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from weakref import WeakValueDictionary
+
+import sympy
+from gmpy2 import mpq
+
+from exactcm import budget
+from exactcm.algebra import expressions, parsing
+from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
+from exactcm.algebra.functions import Postfix, as_text, replaced
+from exactcm.algebra.rational_functions import Polynomial, RationalFunction
+from exactcm.algebra.reals.adjoining import Adjoining, Multiples, OutsideDomain
+from exactcm.algebra.reals.factoring import joined, monic_factors
+from exactcm.algebra.reals.notation import Notation
+from exactcm.algebra.reals.numbers import Real
+from exactcm.algebra.reals.tower import Tower
+from exactcm.algebra.reals.values import Evaluation, Irrational
+from exactcm.caching import cached
+from exactcm.errors import InvalidModel, Undecided, Undefined
+
+Definition = tuple[tuple[str, Scalar], ...]
+
+MOST_GENERATORS = 64
+_SAMPLE_POINTS = 60
+_LONGEST_DESCRIPTION = 120
+
+_fields: WeakValueDictionary[Any, RealField] = WeakValueDictionary()
+_fields_lock = threading.Lock()
+
+
+class _NoRoom(Exception):
+    """The ring has no variable left for another generator."""
+
+
+class _NotAlgebraic(Exception):
+    """A generator is needed that is no root."""
+
+
+class RealField(Field):
+    """Elements are rational functions of variables: generators, last first, then parameters, then a spare."""
+
+    has_irrationals = True
+    dense_handover = float("inf")
+
+    def __init__(
+        self,
+        symbols: tuple[sympy.Symbol, ...],
+        definitions: tuple[Definition, ...],
+        room: int,
+        point: Sequence[mpq],
+        is_algebraic: bool,
+        multiples: Multiples,
+    ) -> None:
+        self.symbols, self.definitions = symbols, definitions
+        self.first_parameter, self.spare = room, room + len(symbols)
+        formal = field_of(sympy.Symbol(f"x{k:04}") for k in range(self.spare + 1))
+        assert isinstance(formal, RationalFunctions)
+        self.formal = formal
+        self.zero, self.one = self(0), self(1)
+        self.tower, self.sample = Tower(), Evaluation(self, point)
+        #: By their variables, in the order in which they came.
+        self.generators: dict[int, Irrational] = {}
+        #: Whether every generator is a root, so that different forms are different numbers.
+        self.is_algebraic = is_algebraic
+        self.domain: dict[Scalar, str] = {}
+        #: Factors of the discriminant of a Perron root, which is simple wherever the model is valid.
+        self.never_zero: set[Real] = set()
+        self._values: dict[Any, Real | Exception] = {}
+        self._adjoining, self.is_closed = Adjoining(self, multiples), False
+        self._inverses: dict[RationalFunction, RationalFunction] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return real_field, (self.symbols, self.definitions)
+
+    def grow(self) -> None:
+        """Evaluate the definitions. One that fails does so again where it is used, with its place named."""
+        for formula in self.definitions:
+            with suppress(InvalidModel):
+                parsing.evaluate(list(formula), self)
+        self.is_closed = True
+
+    def applied(self, function: str, arguments: tuple[Scalar, ...]) -> Scalar:
+        if (key := (function, *(x.formal for x in arguments))) not in self._values:
+            try:
+                self._values[key] = self._adjoining.value(function, *arguments)
+            except (InvalidModel, ZeroDivisionError) as error:
+                self._values[key] = error
+        if isinstance(value := self._values[key], Exception):
+            raise type(value)(*value.args)
+        return value
+
+    def adjoined(
+        self,
+        function: str,
+        arguments: tuple[Real, ...],
+        modulus: Sequence[Real] = (),
+        scale: Real | None = None,
+        formula: Postfix | None = None,
+    ) -> Real:
+        """The generator that is `scale` times that function. A root comes with its monic polynomial."""
+        key = ("generator", function, *(x.formal for x in arguments))
+        if isinstance(known := self._values.get(key), Real):
+            return known
+        if self.is_closed:
+            raise InvalidModel(f"a value of {function} is not among the listed irrational numbers")
+        if (index := self.first_parameter - 1 - len(self.generators)) < 0:
+            raise _NoRoom
+        formula = formula or self.call(function, arguments)
+        if scale is not None and scale != 1:
+            formula = [*formula, *self.formula(scale), ("*", None)]
+        scale = self.one if scale is None else scale
+        is_constant = all(self.number(x) is not None for x in (*arguments, scale))
+        is_positive = function in ("exp", "root") and self.is_plainly_positive(scale)
+        self.generators[index] = Irrational(
+            function, arguments, scale, formula, is_constant, is_positive
+        )
+        if modulus:
+            degree = self.tower.degree * (len(modulus) - 1)
+            budget.require("hidden_states", 10 * degree, "the degree of the algebraic numbers")
+            self.tower.adjoin(index, joined(self, modulus, index))
+        elif self.is_algebraic:
+            raise _NotAlgebraic
+        self._values[key] = result = self.variable(index)
+        return result
+
+    def variable(self, index: int) -> Real:
+        return self.polynomial(self.formal.ring.gen(index))
+
+    def polynomial(self, numerator: Polynomial) -> Real:
+        return Real(self, self.formal.polynomial(numerator))
+
+    def parameter(self, name: str) -> Real:
+        return self.variable(self.first_parameter + self.names.index(name))
+
+    def __call__(self, value: Any) -> Real:
+        return value if type(value) is Real else Real(self, self.formal(value))
+
+    def constant(self, value: Real) -> mpq | None:
+        return value.constant()
+
+    def variables_of(self, value: Real) -> list[int]:
+        degrees = zip(
+            value.formal.numerator.degrees(), value.formal.denominator.degrees(), strict=True
+        )
+        return [k for k, pair in enumerate(degrees) if max(pair) > 0]
+
+    def generator_of(self, value: Real) -> Irrational | None:
+        """The generator that the element is, if any."""
+        [index, *_] = self.variables_of(value) or [self.spare]
+        return self.generators.get(index) if value.formal == self.variable(index).formal else None
+
+    def slopes(self, polynomial: Real) -> Iterator[tuple[str, Real]]:
+        """Each parameter in which the polynomial is linear, with its coefficient."""
+        numerator, used = polynomial.formal.numerator, self.variables_of(polynomial)
+        hidden = [self.parameters_of(self.variable(k)) for k in used if k in self.generators]
+        for index, name in enumerate(self.names, self.first_parameter):
+            if numerator.degrees()[index] == 1 and not any(name in names for names in hidden):
+                yield name, self.polynomial(numerator.derivative(index))
+
+    def parameters_of(self, value: Real) -> set[str]:
+        """The names of the parameters that the element may depend on."""
+        names: set[str] = set()
+        for index in self.variables_of(value):
+            if (own := self.generators.get(index)) is None:
+                names.add(self.names[index - self.first_parameter])
+            elif not own.is_constant:
+                names.update(x for kind, x in own.formula if kind == "name")
+        return names
+
+    def number(self, value: Real) -> Scalar | None:
+        return None if self.names and self.parameters_of(value) else value
+
+    def is_plainly_positive(self, value: Real) -> bool:
+        """Whether no factor can change its sign, and that at the sample point is positive."""
+        if not value.rough > 0:
+            return False
+        factors = () if self.number(value) else self.factor(value)[1]
+        return all(k % 2 == 0 or self.keeps_its_sign(factor) for factor, k in factors)
+
+    def keeps_its_sign(self, factor: Real, strictly: bool = False) -> bool:
+        """Whether a polynomial is a number, or all of its terms have one sign."""
+
+        def is_positive(index: int) -> bool:
+            if own := self.generators.get(index):
+                is_safe = own.is_positive and (own.function == "exp" or not strictly)
+                return is_safe or (own.is_constant and self.variable(index) > 0)
+            return bool(self.symbols[index - self.first_parameter].is_positive) and not strictly
+
+        terms = list(factor.formal.numerator.terms())
+        if self.number(factor) or factor in self.never_zero:
+            return True
+        supports = [[(k, e) for k, e in enumerate(powers) if e] for powers, _ in terms]
+        return (
+            len({c > 0 for _, c in terms}) == 1
+            and all(e % 2 == 0 or is_positive(k) for support in supports for k, e in support)
+            and (not strictly or any(all(is_positive(k) for k, _ in x) for x in supports))
+        )
+
+    def inverse(self, value: Real) -> Real:
+        if not value:
+            raise ZeroDivisionError("division by zero")
+        # A row is divided by its sum, one entry at a time.
+        if (known := self._inverses.get(value.formal)) is None:
+            known = self.tower.inverse(value.formal)
+            self._inverses = {value.formal: known}
+        return Real(self, known)
+
+    def size(self, value: Real) -> int:
+        parts = value.formal.numerator, value.formal.denominator
+        return sum(len(x) * (1 + int(x.leading_coefficient().bit_length()) // 64) for x in parts)
+
+    def require_power(self, base: Real, exponent: int) -> None:
+        self.formal.require_power(base.formal, exponent)
+
+    def fraction(self, numerator: Polynomial, denominator: Polynomial) -> Real:
+        top, bottom = (self.polynomial(self.tower.reduced(x)) for x in (numerator, denominator))
+        return top / bottom
+
+    def residue(self, value: Real) -> Real:
+        """A prime would not know the generators' unknown relations, so the element stands for itself."""
+        return value
+
+    def factor(self, value: Real) -> tuple[mpq, list[tuple[Real, int]]]:
+        """As for rational functions, with the generators as variables."""
+        scale, factors = self.formal.factor(value.formal)
+        return scale, [(Real(self, factor), exponent) for factor, exponent in factors]
+
+    def conjugates(self, polynomial: Real) -> tuple[Real, Real] | None:
+        """If its last root is a square root: the polynomial with the other sign of that, and their product."""
+        root = self.tower.top(polynomial.formal.numerator)
+        if not root or len(root.power_sums) != 2:
+            return None
+        first, second = map(
+            self.polynomial, self.tower.conjugates(polynomial.formal.numerator, root)
+        )
+        return first, second
+
+    def vanishing_factors(self, value: Real) -> list[Real]:
+        """Polynomials on whose zeros lie all zeros of the value. exp(u) - 1 gives way to those of u."""
+        norm = value.formal.numerator
+        while (root := self.tower.top(norm)) and not self.generators[root.variable].is_constant:
+            norm = self.tower.conjugates(norm, root)[1]
+        result = []
+        for factor, _ in self.factor(self.polynomial(norm))[1]:
+            if (exponent := self._exponent_of(factor)) is not None:
+                result += self.vanishing_factors(exponent)
+            elif not self.keeps_its_sign(factor, strictly=True):
+                result.append(factor)
+        return list(dict.fromkeys(result))
+
+    def _exponent_of(self, factor: Real) -> Real | None:
+        """The u for which a polynomial is a multiple of exp(u) - 1."""
+        terms, variables = list(factor.formal.numerator.terms()), self.variables_of(factor)
+        own = [self.generators.get(k) for k in variables]
+        if sorted(c for _, c in terms) != [-1, 1] or not all(
+            x and x.function == "exp" for x in own
+        ):
+            return None
+        steps = {k: int(terms[0][0][k] - terms[1][0][k]) for k in variables}
+        return sum((self.generators[k].arguments[0] * n for k, n in steps.items()), self.zero)
+
+    def polynomial_factors(self, a: Sequence[Real]) -> list[tuple[list[Real], int]]:
+        return monic_factors(self, a)
+
+    def formula(self, value: Real) -> Postfix:
+        if value.written and (self.names or len(value.written) <= 4 * self.size(value)):
+            return value.written
+        names = [[("name", name)] for name in self.names]
+        own = [
+            self.generators[k].formula if k in self.generators else []
+            for k in range(self.first_parameter)
+        ]
+        return expressions.postfix(value.formal, [*own, *names])
+
+    def call(self, function: str, arguments: Sequence[Real]) -> Postfix:
+        last = ("^", None) if function == "^" else ("function", (function, len(arguments)))
+        return [*(item for x in arguments for item in self.formula(x)), last]
+
+    def described(self, value: RationalFunction) -> str:
+        text = as_text(
+            self.formula(Real(self, value)), dict(zip(self.names, self.names, strict=True))
+        )
+        return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}..."
+
+    @cached
+    def notation(self) -> Notation:
+        return Notation(self)
+
+    @cached
+    def portable(self) -> frozenset[Definition]:
+        """Formulas whose values, in any field, give all of this one."""
+        return frozenset([*self.definitions, *(tuple(x.formula) for x in self.generators.values())])
+
+    def joined(self, others: Sequence[Field], symbols: tuple[sympy.Symbol, ...]) -> Field:
+        fields = [x for x in dict.fromkeys(others) if isinstance(x, RealField)]
+        for field in fields:
+            own = frozenset(field.definitions)
+            if field.symbols == symbols and all(x is field or x.portable <= own for x in fields):
+                return field
+        return real_field(symbols, (formula for x in fields for formula in x.portable))
+
+    def composed(self, value: RationalFunction, images: Sequence[Real], source: Field) -> Real:
+        """A rational function of `source`'s variables, at elements of this field."""
+        assert isinstance(source, RationalFunctions)
+        formal = [image.formal for image in images]
+        parts = (source.polynomial(x) for x in (value.numerator, value.denominator))
+        top, bottom = (source.substitute(x, formal, self.formal) for x in parts)
+        return self.fraction(top.numerator, top.denominator) / self.fraction(
+            bottom.numerator, bottom.denominator
+        )
+
+    def substitute(self, value: Real, images: Sequence[Scalar], target: Field) -> Scalar:
+        if (constant := value.constant()) is not None:
+            return target(constant)
+        if target is self and not images:
+            return value
+        return _mapping(self, tuple(images), target)(value)
+
+    def is_rational(self, value: Real) -> bool:
+        """Whether no generator occurs in it."""
+        return all(k >= self.first_parameter for k in self.variables_of(value))
+
+    def lowered(self, value: Real, target: Field) -> Scalar:
+        """An element in which no generator occurs, in the field of the parameters alone."""
+        if not self.is_rational(value):
+            raise InvalidModel(f"{self.described(value.formal)} is not rational")
+        images = [
+            *[target.zero] * self.first_parameter,
+            *map(target.parameter, self.names),
+            target.zero,
+        ]
+        return self.formal.substitute(value.formal, images, target)
+
+
+class _Mapping:
+    """Puts elements of a target field in for the parameters, and so for the generators too."""
+
+    def __init__(self, source: RealField, images: Sequence[Scalar], target: Field) -> None:
+        self._source, self._target = source, target
+        formulas = (expressions.formula_of(target, image) for image in images)
+        self._formulas = dict(zip(source.names, formulas, strict=True))
+        if isinstance(target, RealField):
+            self._work = target
+        else:
+            # Every function has a rational value there, but only a real field can find it.
+            definitions = (tuple(replaced(x, self._formulas)) for x in source.portable)
+            self._work = real_field(target.symbols, definitions)
+        self._images = {
+            k: target.embed(x, self._work) for k, x in enumerate(images, source.first_parameter)
+        }
+
+    def _evaluated(self, formula: Postfix) -> Real:
+        try:
+            return parsing.evaluate(replaced(formula, self._formulas), self._work)
+        except InvalidModel as error:
+            raise Undefined(*error.args) from None
+
+    def _composed(self, value: Real) -> Real:
+        source = self._source
+        for index in source.variables_of(value):
+            if index not in self._images:
+                self._images[index] = self._evaluated(source.generators[index].formula)
+        images = [self._images.get(k, self._work.zero) for k in range(source.spare + 1)]
+        return self._work.composed(value.formal, images, source.formal)
+
+    def _attempts(self, value: Real) -> Iterator[Any]:
+        """A denominator with no roots also vanishes at the poles of conjugates, where the value is finite."""
+        yield lambda: self._composed(value)
+        if value.written:
+            yield lambda: self._evaluated(value.written)
+        if self._source.tower.top(value.formal.numerator):
+            yield lambda: 1 / self._composed(1 / (value + mpq(7, 3))) - mpq(7, 3)
+
+    def __call__(self, value: Real) -> Scalar:
+        for attempt in self._attempts(value):
+            try:
+                result = attempt()
+            except ZeroDivisionError as error:
+                failure = error
+                continue
+            if self._work is not self._target:
+                return self._work.lowered(result, self._target)
+            return Real(
+                self._work, result.formal, value.written and replaced(value.written, self._formulas)
+            )
+        raise failure
+
+
+_mapping = lru_cache(maxsize=32)(_Mapping)
+
+
+def _sample_points(symbols: Sequence[sympy.Symbol]) -> Iterator[list[mpq]]:
+    generator = random.Random(0)
+    for attempt in range(_SAMPLE_POINTS if symbols else 1):
+        scales = [1] if attempt < 4 else [1, 1, mpq(1, 50), 5, 100, -1, -5]
+        sizes = (mpq(generator.randrange(2**22, 2**24), 2**24 + 43) for _ in symbols)
+        point = [size * generator.choice(scales) for size in sizes]
+        yield [abs(x) if s.is_positive else x for s, x in zip(symbols, point, strict=True)]
+
+
+def _built(symbols: tuple[sympy.Symbol, ...], definitions: tuple[Definition, ...]) -> RealField:
+    multiples, room, clock = (
+        Multiples(),
+        4,
+        budget.Clock("finding the irrational numbers of a model"),
+    )
+    is_algebraic = True
+    for point in _sample_points(symbols):
+        while True:
+            clock.check()
+            field, failure = (
+                RealField(symbols, definitions, room, point, is_algebraic, multiples),
+                None,
+            )
+            try:
+                field.grow()
+            except _NotAlgebraic:
+                is_algebraic = False
+                continue
+            except (_NoRoom, OutsideDomain, Undecided) as error:
+                failure = error
+            if not multiples.were_right():
+                continue
+            if failure is None:
+                return field
+            if isinstance(failure, OutsideDomain):
+                break
+            if isinstance(failure, Undecided):
+                raise failure
+            if (room := 2 * room) > MOST_GENERATORS:
+                raise InvalidModel(
+                    f"there are more than {MOST_GENERATORS} unrelated irrational numbers, which is "
+                    "the limit; give the entries as floats"
+                )
+    raise InvalidModel(f"no values of the parameters were found at which {failure}")
+
+
+def real_field(symbols: tuple[sympy.Symbol, ...], formulas: Iterable[Definition]) -> RealField:
+    """The one field of these parameters, which are in order, and these formulas."""
+    # Short ones come first, so that sqrt(6) is found to be the product of sqrt(2) and sqrt(3).
+    key = symbols, tuple(sorted(set(formulas), key=lambda formula: (len(formula), repr(formula))))
+    if (field := _fields.get(key)) is None:
+        built = _built(*key)
+        with _fields_lock:
+            field = _fields.setdefault(key, built)
+    return field

@@ -1,0 +1,120 @@
+"""The generators of a field with irrational numbers, and the values of its elements in balls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+from flint import arb, ctx
+from gmpy2 import mpq
+
+from exactcm import budget
+from exactcm.algebra import balls, univariate
+from exactcm.algebra.functions import Postfix
+from exactcm.algebra.rational_functions import Polynomial, RationalFunction
+from exactcm.algebra.reals.numbers import Real
+from exactcm.errors import Undecided
+
+#: A number that has no digit within this many bits of its terms may be zero.
+_MOST_LOST_BITS = 2**16
+
+
+class Irrational(NamedTuple):
+    """A generator: `scale` times a function of elements in which only earlier generators occur."""
+
+    function: str
+    arguments: tuple[Real, ...]
+    scale: Real
+    #: It gives the same value in any field, and at any values of the parameters.
+    formula: Postfix
+    is_constant: bool
+    is_positive: bool
+
+
+def real_roots(coefficients: Sequence[mpq]) -> list[arb]:
+    """The real roots in rising order, each as often as it is repeated."""
+    roots = univariate.to_flint(coefficients).complex_roots()
+    return sorted((z.real for z, k in roots if z.imag.is_zero() for _ in range(k)), key=arb.mid)
+
+
+_OF_BALLS: dict[str, Callable[..., arb]] = {
+    **{
+        name: getattr(arb, name)
+        for name in ["exp", "log", "cos", "sin", "asin", "atan", "erf", "gamma", "zeta"]
+    },
+    "pi": arb.pi,
+    "root": lambda x, degree: x.root(int(degree.unique_fmpz())) if x != 0 else x,
+    "largest_root": balls.rightmost_root,
+}
+
+
+@lru_cache(maxsize=1 << 12)
+def _monomials(value: RationalFunction) -> list[tuple[Any, list[tuple[int, int]]]]:
+    terms = value.numerator.terms()
+    return [(c, [(i, int(e)) for i, e in enumerate(powers) if e]) for powers, c in terms]
+
+
+class Evaluation:
+    """The elements of a field at one point, which gives each parameter a rational value."""
+
+    def __init__(self, field: Any, point: Sequence[mpq]) -> None:
+        self._field, self._point = field, point
+        self._variables: dict[tuple[int, int], arb] = {}
+
+    def of_function(self, function: str, arguments: Sequence[Real]) -> arb:
+        if function == "real_root":
+            index, *coefficients = (x.constant() for x in arguments)
+            return real_roots(coefficients)[int(index)]  # type: ignore[arg-type]
+        return _OF_BALLS[function](*(self.ball(x.formal) for x in arguments))
+
+    def _variable(self, index: int) -> arb:
+        if (key := (index, ctx.prec)) not in self._variables:
+            if (own := self._field.generators.get(index)) is None:
+                value = balls.ball(self._point[index - self._field.first_parameter])
+            else:
+                value = self.of_function(own.function, own.arguments) * self.ball(own.scale.formal)
+            self._variables[key] = value
+        return self._variables[key]
+
+    def _polynomial(self, polynomial: Polynomial, may_turn: bool = True) -> arb:
+        terms = _monomials(self._field.formal.polynomial(polynomial))
+        value = sum(
+            (prod((self._variable(i) ** e for i, e in x), start=c) for c, x in terms), arb(0)
+        )
+        if may_turn and 2 * value.rel_accuracy_bits() < ctx.prec:
+            # Where a + b sqrt(c) cancels, a - b sqrt(c) does not, and their product is exact.
+            if pair := self._field.conjugates(self._field.polynomial(polynomial)):
+                cofactor, norm = (x.formal.numerator for x in pair)
+                other = self._polynomial(norm) / self._polynomial(cofactor, may_turn=False)
+                return max(value, other, key=arb.rel_accuracy_bits)
+        return value
+
+    def ball(self, value: RationalFunction) -> arb:
+        """At the current precision. The ball may be wide, and is NaN where the value is undefined."""
+        top = self._polynomial(value.numerator)
+        return top if value.denominator.is_one() else top / self._polynomial(value.denominator)
+
+    def narrowed(self, compute: Callable[[], arb], most_lost: int = _MOST_LOST_BITS) -> arb | None:
+        """A ball that is right to the current precision, relative to its value, if one is found."""
+        goal, clock = ctx.prec, None
+        # Few precisions are used, so that the generators' balls are shared.
+        bits = 64 * (goal // 64 + 2)
+        while True:
+            with balls.precision(bits):
+                if (result := compute()).rel_accuracy_bits() >= goal and result.is_finite():
+                    return result
+            if bits > goal + most_lost:
+                return None
+            (clock := clock or budget.Clock("telling an irrational number from zero")).check()
+            bits *= 4 if bits < 4096 else 2
+
+    def accurate(self, value: RationalFunction) -> arb:
+        if (result := self.narrowed(lambda: self.ball(value))) is None:
+            raise Undecided(
+                f"cannot tell whether {self._field.described(value)} is zero: it is not seen to "
+                f"vanish, and {_MOST_LOST_BITS * 3 // 10:,} digits do not tell it from zero. If it is "
+                "zero, write the entries so that this is plain"
+            )
+        return result

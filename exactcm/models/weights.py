@@ -1,0 +1,141 @@
+"""Models from positive weights on edges, as in a transfer matrix or a shift of finite type.
+
+With W the summed weights, λ its Perron root and r its right Perron vector, an edge from i to j of weight
+w has probability w r_j / (λ r_i) (Parry, "Intrinsic Markov Chains"). For r we take a column of the
+adjugate of λ - W. It is a polynomial in λ and W that is positive wherever the weights are, so the
+formulas for the probabilities have no pole at any valid values of the parameters.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from exactcm import budget
+from exactcm.algebra import balls, graphs, sparse, univariate
+from exactcm.algebra.expressions import formula_of
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.functions import Postfix
+from exactcm.algebra.parsing import quoted
+from exactcm.algebra.reading import Reading, field_for
+from exactcm.algebra.rounded import DOUBLE
+from exactcm.algebra.sparse import Matrix
+from exactcm.errors import InvalidModel
+from exactcm.models import building
+from exactcm.models.entries import Entries, values_of
+from exactcm.models.groups import Requirement
+from exactcm.models.labels import Labels, listed
+from exactcm.models.matrices import edge_list
+from exactcm.models.model import Model
+
+#: Towards the limit on hidden states, a state of a weighted graph counts this many times.
+_COST = 10
+_TIMES, _PLUS, _OVER = (("*", None), ("+", None), ("/", None))
+
+#: Source, target, symbol and weight.
+_Edges = list[tuple[int, int, int, Scalar]]
+
+
+def from_weights(edges: Any) -> tuple[Model, tuple[Requirement, ...]]:
+    """The model, and the weights that must not become negative."""
+    sources, targets, emits, _ = zip(*(listing := edge_list(edges)), strict=True)
+    states, alphabet = Labels.of([*sources, *targets]), Labels.of(emits).ordered()
+
+    def name(i: int, key: tuple[int, int]) -> str:
+        return building.edge_name(states, alphabet, i, *key).replace("probability", "weight", 1)
+
+    table = Entries(building.edge_entries(listing, states, alphabet), name)
+    field = field_for(table.readings)
+    rows = values_of(table.rows(field, len(states), signed=lambda *_: True))
+    weights = {name(i, key): w for i, row in enumerate(rows) for key, w in row.items()}
+    if negative := [text for text, w in weights.items() if (field.number(w) or 0) < 0]:
+        raise InvalidModel(f"{negative[0]} is negative")
+    place = sparse.positions(members := _cycling(rows, states))
+    kept = [
+        (place[i], place[j], x, w) for i in members for (j, x), w in rows[i].items() if j in place
+    ]
+    matrix: Matrix = [
+        sparse.add({place[j]: w} for (j, _), w in rows[i].items() if j in place) for i in members
+    ]
+    budget.require("hidden_states", _COST * len(members), "an exact Perron vector")
+    polynomial, vector = _adjugate(field, matrix)
+    computed = [x for reading in table.readings for _, x in reading.floats if x.is_computed]
+    if computed and not field.names:
+        kind = float if all(x.precision is DOUBLE for x in computed) else np.float32
+        found: list[Any] = [kind(p) for p in _in_floats(kept, polynomial, vector)]
+    else:
+        found = _as_formulas(field, kept, polynomial, vector)
+    named = [
+        (states[members[i]], states[members[j]], alphabet[x], p)
+        for (i, j, x, _), p in zip(kept, found, strict=True)
+    ]
+    # The weights' own formulas go along, so that the model's field holds them.
+    model = building.from_edges(named, False, [states[i] for i in members], known=field)
+    open_weights = (pair for pair in weights.items() if field.number(pair[1]) is None)
+    return model, tuple(Requirement(text, field.embed(w, model.field)) for text, w in open_weights)
+
+
+def _cycling(rows: list[dict[Any, Scalar]], states: Labels) -> list[int]:
+    """The states that lie on cycles. No endless path of positive probability meets another."""
+    graph = [{j for j, _ in row} for row in rows]
+    parts = [x for x in graphs.strong_components(graph) if len(x) > 1 or x[0] in graph[x[0]]]
+    if not parts:
+        raise InvalidModel("no cycle has positive weights, so there is no endless sequence")
+    if len(parts) > 1:
+        first, second = (quoted(states[part[0]]) for part in parts[:2])
+        raise InvalidModel(
+            f"the states {first} and {second} lie on cycles, and do not both lead to each other, so the "
+            f"weights give no one measure; keep one part, such as {listed(states[i] for i in parts[0])}"
+        )
+    return sorted(parts[0])
+
+
+def _adjugate(field: Field, matrix: Matrix) -> tuple[list[Scalar], list[list[Scalar]]]:
+    """det(λ - W), and each entry of the first column of its adjugate, from the constant terms up."""
+    size, clock = len(matrix), budget.Clock("finding a Perron vector")
+    falling = field.characteristic(sparse.to_table(matrix, size, field.zero))
+    columns = [{0: field.one}]
+    for coefficient in falling[1:-1]:
+        clock.check()
+        columns.append(sparse.add([sparse.apply(matrix, columns[-1]), {0: coefficient}]))
+    entries = ([column.get(i, field.zero) for column in reversed(columns)] for i in range(size))
+    polynomial = falling[::-1]
+    lowest = next(k for k, c in enumerate(polynomial) if c)
+    return polynomial[lowest:], list(map(univariate.trim, entries))
+
+
+def _as_formulas(
+    field: Field, edges: _Edges, polynomial: list[Scalar], vector: list[list[Scalar]]
+) -> list[Reading]:
+    arguments = [item for c in polynomial for item in formula_of(field, c)]
+    root: Postfix = [*arguments, ("function", ("largest_root", len(polynomial)))]
+
+    def at_root(coefficients: list[Scalar]) -> Postfix:
+        result = formula_of(field, coefficients[-1])
+        for c in reversed(coefficients[:-1]):
+            result = root if result == [("number", 1)] else [*result, *root, _TIMES]
+            result = [*result, *formula_of(field, c), _PLUS] if c else result
+        return result
+
+    entries = list(map(at_root, vector))
+
+    def probability(i: int, j: int, weight: Scalar) -> Postfix:
+        ratio = [*entries[j], _TIMES, *entries[i], _OVER] if entries[i] != entries[j] else []
+        return [*formula_of(field, weight), *root, _OVER, *ratio]
+
+    return [Reading(probability(i, j, w), field.symbols) for i, j, _, w in edges]
+
+
+def _in_floats(edges: _Edges, polynomial: list[Scalar], vector: list[list[Scalar]]) -> list[float]:
+    """Weights that are rounded give probabilities that are, so that rounding keeps no states apart."""
+    bits, clock = 64, budget.Clock("finding a Perron vector")
+    while True:
+        clock.check()
+        with balls.precision(bits := 2 * bits):
+            root = balls.rightmost_root(*map(balls.ball, polynomial))
+            r = [univariate.evaluate(list(map(balls.ball, entry)), root) for entry in vector]
+            found: list[arb] = [balls.ball(w) * r[j] / (root * r[i]) for i, j, _, w in edges]
+            if all(p.is_finite() and p.rel_accuracy_bits() > 60 for p in found):
+                return list(map(float, found))
