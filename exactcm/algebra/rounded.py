@@ -7,7 +7,9 @@ known to that precision, with some slack for the arithmetic behind it.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -45,6 +47,11 @@ _NARROW = {
 _FARTHEST_FRACTION = 5e-16
 #: Above this, the last bits of a float16 are often all zero by chance.
 _LARGEST_RESIDUE = 1e-5
+#: The most by which a row of float32s misses 1.
+_SINGLE_MISS = 1e-5
+_DECIMAL = re.compile(
+    r"-?(?:\d{0,9}\.\d{1,400}(?:e[-+]?\d{1,3})?|\de-\d{1,3}|[01])%?", re.IGNORECASE | re.ASCII
+)
 
 
 def precision_of(kind: Any) -> Precision:
@@ -126,12 +133,83 @@ def read_float(number: Any) -> Float:
     return Float(value, simple or mpq(text.replace(".e", "e")), digits, precision)
 
 
-def with_places(number: Float, places: int) -> Float:
+def _with_places(number: Float, places: int) -> Float:
     """A computed float64 that was printed to a fixed place, so that a small one lost its digits."""
     size, unit = abs(number.given), 10.0**-places
     may_be_difference = abs(math.remainder(size, DOUBLE.epsilon / 32)) <= unit
     slack = DOUBLE.slack + (unit / 2 + DOUBLE.grain * may_be_difference) / size
     return number._replace(digits=DOUBLE.full, precision=DOUBLE._replace(slack=slack))
+
+
+def _fills_single(x: Float) -> bool:
+    """Whether it uses the last bits of a float32, and is no round binary number such as 1 - 2^-23."""
+    top, bottom = x.given.as_integer_ratio()
+    return x.digits > DOUBLE.short and bottom > 1 and abs(top) >> 21 > 0 < abs(bottom - top) >> 10
+
+
+def were_single(entries: Iterable[tuple[int, Float]]) -> bool:
+    """Whether these float64s, each with its row, hold float32s, as `tolist` gives them."""
+    sums: dict[int, float] = {}
+    is_filled = False
+    for row, x in entries:
+        if x.precision is not DOUBLE or abs(x.given) > 1e38 or float(np.float32(x.given)) != x.given:
+            return False
+        sums[row] = sums.get(row, 0) + x.given
+        is_filled = is_filled or _fills_single(x)
+    return is_filled or any(DOUBLE.slack < abs(x - 1) < _SINGLE_MISS for x in sums.values())
+
+
+def _shows(text: str, number: Any, least: int) -> bool:
+    """Whether a decimal is that float, printed to its own number of digits but at least `least`."""
+    places = max(significant_digits(text), least) - 1
+    return not text.endswith("%") and Decimal(text) == Decimal(f"{float(number):.{places}e}")
+
+
+def _as_singles(values: dict[str, float], miss: float) -> dict[str, Float]:
+    """A float32 is printed in its shortest form, with C's nine digits or more, or as a float64."""
+    singles = {x: np.float32(max(-2, min(value, 2))) for x, value in values.items()}
+    wide = {x for x, y in singles.items() if math.isclose(values[x], y, rel_tol=1e-14)}
+    others = ((x, y) for x, y in singles.items() if x not in wide)
+    if not all(values[x] == float(str(y)) or _shows(x, y, 9) for x, y in others):
+        return {}
+    # A short form could as well have been typed, so only a sum that misses 1 shows it.
+    is_filled = any(_fills_single(read_float(float(singles[x]))) for x in wide)
+    is_shown = DOUBLE.slack < miss < _SINGLE_MISS or (is_filled and len(wide) == len(values))
+    return {x: read_float(y) for x, y in singles.items()} if is_shown else {}
+
+
+def printed_floats(texts: Iterable[Any], miss: float, is_scaled: bool) -> dict[str, Float]:
+    """Those of a file's entries that a program printed from floats.
+
+    `miss` is the most by which a row misses 1. If the rows are to be scaled, that shows less.
+    """
+    texts = set(texts)
+    values = {
+        x: float(max(-1e300, min(_exact(x), 1e300)))
+        for x in texts
+        if isinstance(x, str) and _DECIMAL.fullmatch(x)
+    }
+    digits = {x: significant_digits(x.rstrip("%")) for x in values}
+    may_be_single = max(digits.values(), default=0) >= 7 + is_scaled and len(values) == len(texts)
+    if may_be_single and (singles := _as_singles(values, miss)):
+        return singles
+    long = {
+        x: read_float(values[x])
+        for x, n in digits.items()
+        if DOUBLE.short < n and values[x] and (n <= 20 or _shows(x, values[x], n))
+    }
+    if not any(digits[x] >= DOUBLE.full for x in long):
+        return {}
+    places = {len(x.partition(".")[2]) if x.replace(".", "").isdecimal() else 0 for x in values}
+    if len(places) == 1 and (fixed := places.pop()) >= DOUBLE.full:
+        for x in (x for x, n in digits.items() if values[x] and n < DOUBLE.full):
+            long[x] = _with_places(read_float(values[x]), fixed)._replace(meaning=_exact(x))
+    # Decimals that sum to 1 keep their values. They are still known only as well as floats are.
+    return long if miss else {x: y._replace(meaning=_exact(x)) for x, y in long.items()}
+
+
+def _exact(text: str) -> mpq:
+    return mpq(Decimal(text.rstrip("%"))) / (100 if text.endswith("%") else 1)
 
 
 def float_meaning(value: float) -> mpq:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any, NamedTuple
 
-import numpy as np
 import sympy
 
 from exactcm import budget
@@ -16,7 +13,7 @@ from exactcm.algebra import parsing
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import parse, quoted
 from exactcm.algebra.reading import Reading, field_for, read
-from exactcm.algebra.rounded import DOUBLE, read_float, significant_digits, with_places
+from exactcm.algebra.rounded import printed_floats
 from exactcm.errors import InvalidModel, LimitExceeded
 from exactcm.models import building, matrices
 from exactcm.models.entries import Entries, distribution
@@ -24,9 +21,6 @@ from exactcm.models.labels import Labels
 from exactcm.models.model import Model
 from exactcm.models.rounding import settled
 
-_DECIMAL = re.compile(
-    r"-?(?:\d{0,9}\.\d{1,400}(?:e[-+]?\d{1,3})?|\de-\d{1,3}|[01])%?", re.IGNORECASE
-)
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -111,49 +105,6 @@ def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scal
     return field, readings, values
 
 
-def _shows(text: str, number: Any, least: int) -> bool:
-    """Whether a decimal is that float, printed to its own number of digits but at least `least`."""
-    places = max(significant_digits(text), least) - 1
-    return not text.endswith("%") and Decimal(text) == Decimal(f"{float(number):.{places}e}")
-
-
-def _is_single(text: str, value: float, single: np.float32) -> bool:
-    """A float32 is printed in its shortest form, as a float64, or with C's nine digits or more."""
-    is_whole = value == float(str(single)) or math.isclose(value, single, rel_tol=1e-14)
-    return is_whole or _shows(text, single, 9)
-
-
-def _printed(readings: dict[Any, Reading], miss: Any) -> dict[Any, Reading]:
-    """The decimals that a program printed from floats. `miss` is the most by which a row misses 1."""
-    decimals = {
-        x: r.formula[0][1]
-        for x, r in readings.items()
-        if isinstance(x, str) and _DECIMAL.fullmatch(x)
-    }
-    floats = {
-        x: float(min(size, 1e300)) * (-1 if x[0] == "-" else 1) for x, size in decimals.items()
-    }
-    digits = {x: significant_digits(x.rstrip("%")) for x in floats}
-    longest = max(digits.values(), default=0)
-    if DOUBLE.slack < miss < 1e-5 and longest > 7 and len(floats) == len(readings):
-        singles = {x: np.float32(min(value, 2)) for x, value in floats.items()}
-        if all(_is_single(x, floats[x], y) for x, y in singles.items()):
-            return {x: read(single) for x, single in singles.items()}
-    long = {
-        x: read(floats[x])
-        for x, n in digits.items()
-        if DOUBLE.short < n and floats[x] and (n <= 20 or _shows(x, floats[x], n))
-    }
-    if not any(digits[x] >= DOUBLE.full for x in long):
-        return {}
-    places = {len(x.partition(".")[2]) if x.replace(".", "").isdecimal() else 0 for x in floats}
-    if len(places) == 1 and (fixed := places.pop()) >= DOUBLE.full:
-        for x in (x for x, n in digits.items() if floats[x] and n < DOUBLE.full):
-            long[x] = readings[x]._replace(floats=((0, with_places(read_float(floats[x]), fixed)),))
-    # Decimals that sum to 1 keep their values. They are still known only as well as floats are.
-    return long if miss else {x: readings[x]._replace(floats=r.floats) for x, r in long.items()}
-
-
 def _lines(edges: Sequence[EdgeLine], most: int = 6) -> str:
     numbers = list(dict.fromkeys(edge.line for edge in edges))
     others = ", ".join(map(str, numbers[1:most])) + ", ..." * (len(numbers) > most)
@@ -179,7 +130,8 @@ def build(listing: Listing, normalize: bool) -> Model:
         leaving[states.position[edge.source]].append(edge)
     totals = (sum(values[edge.probability] for edge in edges) for edges in leaving)
     misses = [abs(field.constant(1 - total) or 0) for total in totals]
-    readings |= _printed(readings, max(misses))
+    for text, x in printed_floats(readings, max(misses), normalize).items():
+        readings[text] = Reading([("number", x.meaning)], floats=((0, x),))
     named = ((e.source, e.target, e.symbol, readings[e.probability]) for e in listing.edges)
     table = Entries(building.edge_entries(named, states, alphabet), lambda i, _: _lines(leaving[i]))
     rows, name = table.rows(field, len(states)), building.edge_names(states, alphabet)

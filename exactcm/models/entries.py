@@ -14,7 +14,7 @@ from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, read
-from exactcm.algebra.rounded import DOUBLE, Rough, constant, magnitude, tied
+from exactcm.algebra.rounded import Rough, constant, magnitude, tied, were_single
 from exactcm.errors import InvalidModel
 from exactcm.models.labels import Labels
 from exactcm.models.near_lumping import RoughRow, mended
@@ -77,27 +77,12 @@ class Entries:
                 self._entries.append((row, key, read(value)))
             except InvalidModel as error:
                 raise InvalidModel(f"{name(row, key)}: {error}") from None
-        if self._was_widened():
+        if were_single((row, x.number) for row, _, x in self._entries if x.number):
             self._entries = [
                 (row, key, read(np.float32(x.number.given)) if x.number else x)
                 for row, key, x in self._entries
             ]
         self.readings = [reading for _, _, reading in self._entries]
-
-    def _was_widened(self) -> bool:
-        """Whether these are float32s in float64s, as `tolist` gives them. The sums show it."""
-        sums: dict[int, float] = {}
-        for row, _, reading in self._entries:
-            if (x := reading.number) is None:
-                continue
-            if (
-                x.precision is not DOUBLE
-                or abs(x.given) > 2
-                or float(np.float32(x.given)) != x.given
-            ):
-                return False
-            sums[row] = sums.get(row, 0) + x.given
-        return any(DOUBLE.slack < abs(total - 1) < 1e-5 for total in sums.values())
 
     def rows(self, field: Field, count: int, signed: Any = None) -> list[RoughRow]:
         """The rows, without zeros. Repeated places add up. Only `signed` places may be negative."""

@@ -44,11 +44,18 @@ def stationary_weights(moves: np.ndarray) -> Any:
     return weights
 
 
-def ruled_out(rows: list[RoughRow]) -> tuple[bool, bool]:
-    """Whether an irreducible model surely has no linear relations, and surely no finite machine.
+def _never_returns(matrix: np.ndarray, resets: list[np.ndarray], error: float) -> bool:
+    """Whether repeating a symbol whose matrix has full rank surely gives infinitely many beliefs.
 
-    A positive matrix of full rank contracts beliefs and keeps them apart, so they are infinitely many.
+    A positive matrix contracts beliefs and keeps them apart. With a positive diagonal there are no
+    cycles, so it is enough that it moves one of the beliefs that a single symbol resets to.
     """
+    moves = (_rank(np.array([x, x @ matrix]), 2 * error) == 2 for x in resets)
+    return bool(matrix.all() or (matrix.diagonal().all() and any(moves)))
+
+
+def ruled_out(rows: list[RoughRow]) -> tuple[bool, bool]:
+    """Whether an irreducible model surely has no linear relations, and surely no finite machine."""
     size, symbols = len(rows), {x: None for row in rows for _, x in row}
     place = {x: k for k, x in enumerate(symbols)}
     matrices, error = np.zeros((len(place), size, size)), 0.0
@@ -70,7 +77,6 @@ def ruled_out(rows: list[RoughRow]) -> tuple[bool, bool]:
         and _spans_all(np.ones(size), matrices.swapaxes(1, 2), error)
         and _spans_all(weights, matrices, size * error)
     )
-    contracts = (
-        rank == size and matrix.all() for rank, matrix in zip(ranks, matrices, strict=True)
-    )
-    return is_plain, is_plain and any(contracts)
+    resets = [x.sum(axis=0) for rank, x in zip(ranks, matrices, strict=True) if rank == 1]
+    full = (x for rank, x in zip(ranks, matrices, strict=True) if rank == size)
+    return is_plain, is_plain and any(_never_returns(x, resets, error) for x in full)
