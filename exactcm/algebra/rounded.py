@@ -152,7 +152,11 @@ def were_single(entries: Iterable[tuple[int, Float]]) -> bool:
     sums: dict[int, float] = {}
     is_filled = False
     for row, x in entries:
-        if x.precision is not DOUBLE or abs(x.given) > 1e38 or float(np.float32(x.given)) != x.given:
+        if (
+            x.precision is not DOUBLE
+            or abs(x.given) > 1e38
+            or float(np.float32(x.given)) != x.given
+        ):
             return False
         sums[row] = sums.get(row, 0) + x.given
         is_filled = is_filled or _fills_single(x)

@@ -130,7 +130,8 @@ def build(listing: Listing, normalize: bool) -> Model:
         leaving[states.position[edge.source]].append(edge)
     totals = (sum(values[edge.probability] for edge in edges) for edges in leaving)
     misses = [abs(field.constant(1 - total) or 0) for total in totals]
-    for text, x in printed_floats(readings, max(misses), normalize).items():
+    is_scaled = normalize or any(edge.slack for edge in listing.edges)
+    for text, x in printed_floats(readings, max(misses), is_scaled).items():
         readings[text] = Reading([("number", x.meaning)], floats=((0, x),))
     named = ((e.source, e.target, e.symbol, readings[e.probability]) for e in listing.edges)
     table = Entries(building.edge_entries(named, states, alphabet), lambda i, _: _lines(leaving[i]))

@@ -63,6 +63,10 @@ def _rational(values: Shaken) -> mpq:
     return simple or float_meaning(float(values[0]))
 
 
+def _rough(values: Shaken) -> Rough:
+    return Rough(_rational(values), float(_spread(values)))
+
+
 class _NearSpan:
     """The span of some vectors and of their images under some matrices, in reduced echelon form."""
 
@@ -298,9 +302,10 @@ def near_machine(rows: list[RoughRow]) -> list[RoughRow] | None:
         if not any(step.is_rounded for i in place for step in moves[i].values()):
             return None
         machine = [
-            {(place[step.target], x): _rational(step.probability) for x, step in moves[i].items()}
+            {(place[step.target], x): _rough(step.probability) for x, step in moves[i].items()}
             for i in place
         ]
     for row in machine:
-        row[max(row, key=row.__getitem__)] += 1 - sum(row.values())
-    return [{key: Rough(p) for key, p in row.items()} for row in machine]
+        largest = max(row, key=lambda key: row[key].value)
+        row[largest] = row[largest].moved(1 - sum(p.value for p in row.values()))
+    return machine

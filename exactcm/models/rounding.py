@@ -111,6 +111,9 @@ def settled(
     part = _part(merged, classes[0]) if len(classes) == 1 and not is_infinite else None
     is_hidden = part and any(len({x for _, x in row}) < len(row) for row in part)
     if part and is_hidden and (machine := near_machine(part)):
+        # Its entries are rounded anew, which must not raise its dimension.
+        if len(machine) <= _MOST_RELATED:
+            machine = with_relations(machine) or machine
         names = Labels(f"S{i}" for i in range(len(machine)))
         return _model(field, names, alphabet, machine, [*notes, _MACHINE])
     if found or len(merged) < len(rows):

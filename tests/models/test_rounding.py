@@ -75,6 +75,7 @@ def test_the_tent_map(tmp_path):
     assert count(model) == 4 and "merged" in model.rounding
     assert float(model.statistical_complexity()) == pytest.approx(1.7315174883104, abs=1e-11)
     assert float(model.excess_entropy()) == pytest.approx(0.3175426940962, abs=1e-11)
+    assert model.dimension() == tent(R(5, 3)).dimension() == 3
     cm.save(model, tmp_path / "tent.csv")
     assert cm.load(tmp_path / "tent.csv") == model
     assert count(tent(math.sqrt(3.13))) == 5 and tent(math.sqrt(3.13)).rounding is None
@@ -90,6 +91,18 @@ def test_float32():
         P /= P.sum(axis=1, keepdims=True)
         assert np.allclose(cm.to_numpy(cm.HMM(P)).sum(axis=0), P, rtol=1e-5, atol=0)
         assert cm.HMM(P.tolist()) == cm.HMM(P)
+
+
+def test_float32s_that_were_widened(tmp_path):
+    for T in np.geomspace(0.3, 8, 40, dtype=np.float32):
+        u, d = (1 / (1 + np.exp(np.float32(x) / T)) for x in (-0.6, 0.6))
+        P = np.array([[u, 1 - u], [1 - d, d]])
+        np.savetxt(tmp_path / "a.txt", P)
+        assert count(cm.HMM(P.tolist())) == count(cm.load(tmp_path / "a.txt")) == 1
+        Q = np.array([[0, u, T], [d, 0, 3 * u], [T, T, 0]], np.float32)
+        Q -= np.diag(Q.sum(axis=1))
+        assert cm.HMM.from_rates(Q.tolist(), None, "dt") == cm.HMM.from_rates(Q, None, "dt")
+    assert count(cm.HMM([[1 - x, x] for x in (2.0**-23, 2.0**-24)])) == 2
 
 
 def test_what_a_cancellation_leaves_is_zero():
@@ -294,3 +307,4 @@ def test_a_model_far_from_all_coincidences_is_not_searched(monkeypatch):
     draw = np.random.default_rng(0).dirichlet
     model = cm.HMM.from_emissions(draw([1] * 24, 24), draw([1] * 50, 24))
     assert (len(model.states), model.rounding) == (24, None)
+    assert cm.catalog.sns().subs(p=math.exp(-1), q=math.exp(-2)).rounding is None
