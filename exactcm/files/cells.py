@@ -13,6 +13,8 @@ from exactcm.inference.symbols import ERROR
 #: The line on which a row begins, and its cells.
 Line = tuple[int, list[str]]
 
+#: The title of a column that holds no data.
+NOTES = re.compile(r"(note|comment|remark)s?", re.IGNORECASE)
 # A spreadsheet runs what begins with = + - or @, in full width too. A negative integer is harmless.
 _UNSAFE_START = re.compile(r"(?!-[0-9]+\Z)[-=+@'#＝＋－＠]")
 _MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"

@@ -26,6 +26,10 @@ def _values(row: list[str]) -> int:
     return sum(bool(_VALUE.fullmatch(cell)) for cell in row)
 
 
+def _has_entries(row: list[str]) -> bool:
+    return 2 * _values(row) > len(row)
+
+
 def _block(table: list[Line]) -> list[Line]:
     """The rows of the matrix, with the one above, without titles, notes, totals and margins."""
     rows = [
@@ -46,8 +50,12 @@ def _block(table: list[Line]) -> list[Line]:
     rows = [(line, row[margin:]) for line, row in rows]
     if len(rows) < 2:
         return rows
-    below, beside = are_margins(rows[-1][1][0], rows[0][1][-1], rows[1][1][1:])
-    return [(line, row[: len(row) - beside] or [""]) for line, row in rows[: len(rows) - below]]
+    (top, titles), *body = rows
+    below, beside = are_margins(body[-1][1][0], titles[-1], body[0][1][1:])
+    width = max(len(row) for _, row in rows)
+    beside |= bool(cells.NOTES.fullmatch(titles[-1])) and titles[-1] not in (x[0] for _, x in body)
+    body = [(line, row[: width - beside] or [""]) for line, row in body[: len(body) - below]]
+    return [(top, titles[: len(titles) - beside] or [""]), *body]
 
 
 def _names_first(rows: list[Line]) -> list[Line]:
@@ -77,12 +85,32 @@ def _are_numbered(labels: list[str], counts: bool) -> bool:
     """Whether numbers stand for names. Probabilities are no whole numbers but 0 and 1."""
     wholes = set(cells.whole_names(labels).values())
     are_whole = len(wholes) == len(labels) and not wholes <= {"0", "1"}
-    return cells.is_count(labels) or (are_whole and not counts)
+    are_words = any(re.fullmatch(r"0\d+", x) for x in labels)  # such as the histories 00 and 01
+    return cells.is_count(labels) or are_words or (are_whole and not counts)
+
+
+def _is_labelled(above: list[str], square: list[Line]) -> bool:
+    """Whether a square of cells holds titles or an index, so that it is not the matrix."""
+    opening, firsts = square[0][1], [row[0] for _, row in square]
+    if above:
+        return (
+            cells.is_count(firsts)
+            and len(firsts) > 2
+            and (not above[0] or len(above) == len(firsts) - 1)
+        )
+    # In print, the corner has no cell of its own.
+    has_corner = not opening[0] or (len(firsts) > 2 and not _values(opening[:1]))
+    titles = opening[1:] if has_corner else opening if len(opening) == len(firsts) - 1 > 1 else []
+    are_titles = bool(titles) and (
+        _are_among(titles, firsts[1:]) or (has_corner and cells.is_count(titles))
+    )
+    return are_titles or not _values(opening)
 
 
 def _parts(rows: list[Line], counts: bool) -> tuple[list[str], list[str], list[Line]] | None:
     """The names of the columns and of the rows, and the entries, if some reading makes a square."""
-    for top in range(min(3, len(rows))):
+    # A second row may be passed over only below one that holds no entries.
+    for top in range(min(3 - (bool(rows) and _has_entries(rows[0][1])), len(rows))):
         body, titles = rows[top:], rows[top - 1][1] if top else []
         size, width = len(body), max(len(row) for _, row in body)
         firsts, columns = [row[0] for _, row in body], titles[-size:]
@@ -93,7 +121,7 @@ def _parts(rows: list[Line], counts: bool) -> tuple[list[str], list[str], list[L
         is_matched = len(columns) == size and _are_among(columns, firsts)
         are_titles = is_matched or _are_numbered(columns, counts) or _values(columns) < len(columns)
         if len(titles) not in (size, size + 1) or not are_titles:
-            if 2 * _values(titles) > len(titles):
+            if _has_entries(titles):
                 continue  # the row above holds entries, and may not be dropped
             columns = []
         is_full = width == size + 1 or (is_matched and len(titles) == size + 1)
@@ -106,12 +134,7 @@ def _parts(rows: list[Line], counts: bool) -> tuple[list[str], list[str], list[L
             # Edges without a header have names in their second column too.
             is_edges = any(x.isalpha() for x in {row[0] for _, row in entries if row} & set(firsts))
             return None if is_edges else (columns, firsts, entries)
-        opening = body[0][1]
-        is_corner = (not opening[0] or (size > 2 and not _values(opening[:1]))) and (
-            _are_among(opening[1:], firsts[1:]) or cells.is_count(opening[1:])
-        )
-        is_header = is_corner or not _values(opening)
-        if width == size and (top or not is_header):
+        if width == size and not _is_labelled(titles, body):
             return columns * (len(titles) == size), [], body
     return None
 

@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from exactcm import budget
@@ -43,31 +43,17 @@ class _Header(NamedTuple):
         return max(k for k, cell in enumerate(self.cells, 1) if cell)
 
 
-def _header(line: int, text: str, delimiter: str) -> _Header:
-    try:
-        row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        row = []
-    return _Header(line, delimiter, [cells.trimmed(cell) for cell in row], edge_columns(row))
-
-
-def _candidates(text: str) -> Iterator[_Header]:
-    # Spaces come last, since a title may well name all four columns.
-    for delimiters in (_DELIMITERS[:-1], " "):
-        lines = islice(io.StringIO(text, newline=""), _MOST_TITLE_LINES)
-        for number, line in enumerate(lines, 1):
-            if len(line) <= _LONGEST_HEADER:
-                yield from (_header(number, line, d) for d in delimiters if d in line)
-
-
 def _find_header(text: str, clock: budget.Clock) -> _Header:
     """The first line that names the most columns of an edge table, which also shows the delimiter."""
     best = _Header(1, ",", [], {})
-    for header in _candidates(text):
-        clock.check()
-        best = max(best, header, key=lambda h: len(h.places))
-        if len(best.places) == len(COLUMNS):
-            break
+    lines = list(enumerate(islice(io.StringIO(text, newline=""), _MOST_TITLE_LINES), 1))
+    # Spaces come last, since a title may well name all four columns.
+    for (number, line), delimiter in [*product(lines, _DELIMITERS[:-1]), *product(lines, " ")]:
+        if delimiter in line and len(line) <= _LONGEST_HEADER and len(best.places) < len(COLUMNS):
+            clock.check()
+            [row] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+            if len(places := edge_columns(row)) > len(best.places):
+                best = _Header(number, delimiter, list(map(cells.trimmed, row)), places)
     return best
 
 
@@ -218,8 +204,8 @@ def _matrix(text: str, normalize: bool, clock: budget.Clock) -> Listing | Invali
 def read_table(text: str, normalize: bool, convention: str) -> Model:
     """The model of an edge table or a matrix. Titles, remarks and totals around it are skipped."""
     clock = budget.Clock("reading a table")
-    header = _find_header(text, clock)
     with _long_cells(len(text)):
+        header = _find_header(text, clock)
         if len(header.places) < 3 and not {"source", "target"} <= set(header.places):
             if isinstance(found := _matrix(text, normalize, clock), Listing):
                 return build_chain(found, normalize, convention)

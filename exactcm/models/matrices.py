@@ -23,7 +23,7 @@ EDGE_TITLES = {
     "source": ("from", "src", "sourcestate", "fromstate", "state"),
     "target": ("to", "dst", "destination", "targetstate", "tostate", "nextstate"),
     "symbol": ("emission", "output", "outputsymbol"),
-    "probability": ("prob", "p", "transitionprobability", "weight", "count"),
+    "probability": ("prob", "p", "transitionprobability", "weight", "count", "freq"),
 }
 _REMARKS = re.compile(r"|unnamed\d+|index|id|no|n|count|(note|comment|remark|description)s?")
 

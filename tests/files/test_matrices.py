@@ -32,6 +32,7 @@ WITH_NAMES = {
     "columns in another order": "state,rain,sun\nsun,0.3,0.7\nrain,0.6,0.4\n",
     "names last, and notes": "rain,note,sun,\n0.3,dry,0.7,sun\n0.6,,0.4,rain\n",
     "titles alone": "sun,rain\n0.7,0.3\n0.4,0.6\n",
+    "titles and notes": "sun,rain,Notes\n0.7,0.3\n0.4,0.6,wet\n",
     "titles and a count": ",sun,rain\n0,0.7,0.3\n1,0.4,0.6\n",
     "row names alone": "sun\t0.7\t0.3\nrain\t0.4\t0.6\n",
     "write.table": '"sun" "rain"\n"sun" 0.7 0.3\n"rain" 0.4 0.6\n',
@@ -54,6 +55,7 @@ WITHOUT_NAMES = {
     "pandas without header": "0,0.7,0.3\n1,0.4,0.6\n",
     "write.table": '"V1" "V2"\n"1" 0.7 0.3\n"2" 0.4 0.6\n',
     "printed by R": "     [,1] [,2]\n[1,]  0.7  0.3\n[2,]  0.4  0.6\n",
+    "printed by pandas": "     0    1\n0  0.7  0.3\n1  0.4  0.6\n",
     "printed by numpy": str(P),
     "a list": "[[0.7, 0.3],\n [0.4, 0.6]]",
     "MATLAB's -ascii": "   7.0000000e-01   3.0000000e-01\n   4.0000000e-01   6.0000000e-01\n",
@@ -85,6 +87,7 @@ def test_formulas_blanks_counts_and_numbers_as_names(load):
     assert load("1-p p\nq 1-q\n") == cm.HMM([["1 - p", "p"], ["q", "1 - q"]])
     assert load("0,1\n1,0\n") == cm.HMM([[0, 1], [1, 0]])
     assert load(",1,0\n1,0.6,0.4\n0,0.3,0.7\n") == PLAIN
+    assert load("00,01\n0,1\n1,9\n", normalize=True).states == ("00", "01")
     assert load(",-1,1\n-1,0.7,0.3\n1,0.4,0.6\n").states == (-1, 1)
     assert load(",sun,rain,All\nsun,7,3,10\nrain,2,3,5\nAll,9,6,15\n", normalize=True) == NAMED
     assert load("0.7 0.4\n0.3 0.6", convention="column") == PLAIN
@@ -97,6 +100,8 @@ def test_formulas_blanks_counts_and_numbers_as_names(load):
         ("0.7 0.3\n0.4 0.5", {}, "line 2: .*normalize=True"),
         ("0.7,0.3\n0.4,0.5,0.1\n0.5,0.5\n0.5,0.5", {}, "line 2: .*no square matrix"),
         ("3,4\n5,6\n7,8\n", {"normalize": True}, "line 1: .*no square matrix"),
+        ("0.5,1.5\n0,1\n1,9\n", {"normalize": True}, "line 1: .*no square matrix"),
+        (",a,b,n\n1,1,1,7\n2,2,1,4\n3,1,2,3\n4,2,2,6", {"normalize": True}, "line 1: .*no square"),
         (",a,b\na,1,0\nc,0,1", {}, "line 1: the columns have the label 'b'"),
         (",a,b\na,1,\nb,1,2", {"normalize": True}, "line 2: .*fill in every cell"),
         (",a,b\na,0.5,#N/A\nb,0,1", {}, "line 2: '#N/A' is a spreadsheet's error"),
