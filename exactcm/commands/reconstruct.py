@@ -24,6 +24,7 @@ def add(subparsers: Any) -> None:
     option("--significance", type=float, default=SIGNIFICANCE, help=tests)
     option("--separator", choices=tuple(SEPARATORS), help="what stands between symbols")
     option("--header", type=int, metavar="N", help="the number of lines to skip")
+    option("--footer", type=int, metavar="N", help="the number of last lines to skip")
     option("--lines", choices=LINES, help="whether lines are one sequence, or one each")
     option("--column", metavar="NAME", help="the column of a table, by name or by number from 1")
     gaps = "at a missing value: start a new sequence, join its neighbours, or take it as a symbol"
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InvalidInput(f"{output} is a data file; saving the model there would destroy it")
     counts = Counts(max_history=arguments.max_history)
     layout = arguments.separator, arguments.header, arguments.lines, arguments.column
-    options = {key: getattr(arguments, key) for key in ("gaps", "encoding", "name")}
+    options = {key: getattr(arguments, key) for key in ("footer", "gaps", "encoding", "name")}
     for path in arguments.data:
         counts = read_counts(path, *layout, counts, **options)
     result = reconstruct(counts, significance=arguments.significance)

@@ -1,5 +1,7 @@
 """A gap, an error cell, an index or a header is never a symbol, and never joins its neighbours."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -115,6 +117,54 @@ def test_headers(read):
     for text in ("day,sky\n", lines("c", *"ab" * 30), lines(0, *[1, 2] * 30)):
         with pytest.raises(cm.InvalidInput, match=r"line 1: .*may be a header; set header"):
             read(text)
+
+
+@pytest.mark.parametrize("values", [DATA, WORDS], ids=["numbers", "words"])
+def test_footers(read, values):
+    column = lines("sky", *values)
+    table = lines("day,sky", *(f"{k},{x}" for k, x in enumerate(values)))
+    for footer in ("Total", "\nSum: 200", "Total\n200"):
+        assert read(column + footer) == [values]
+    assert read(table + "Total,200\nMean,0.67\n") == [values]
+    assert read(lines("t,sky", *(f"7,{x}" for x in values), "Total,200"), column="sky") == [values]
+    for text in (column + "Source: our lab", column + "200", table + ",200"):
+        with pytest.raises(cm.InvalidInput, match=r"line 302: .*may be a footer; set footer"):
+            read(text)
+        assert read(text, footer=1) == [values]
+
+
+def test_what_is_no_footer(read):
+    for values in (["Total", "Partial"] * 30 + ["Total"], [*WORDS, "snow"], [*DATA, 2]):
+        assert read(lines(*values)) == [values]
+    assert read(lines(*WORDS, "Total"), footer=0) == [[*WORDS, "Total"]]
+
+
+@pytest.mark.parametrize("shape", [(3, 100), (30, 10)])
+@pytest.mark.parametrize("style", [{}, {"fmt": "%d"}, {"fmt": "%d", "delimiter": ","}])
+def test_an_array_of_trials_is_not_joined(read, shape, style):
+    np.savetxt(file := io.StringIO(), np.reshape(DATA, shape), **style)
+    with pytest.raises(cm.InvalidInput, match=r"line \d+: .*'joined' or 'sequences'"):
+        read(file.getvalue())
+    assert read(file.getvalue(), lines="sequences") == np.reshape(DATA, shape).tolist()
+    assert read(file.getvalue(), lines="joined") == [DATA]
+
+
+def test_columns_that_hold_no_symbols(read, pd):
+    frame = pd.DataFrame({"subject": "a", "sky": WORDS, "Notes": "checked"}).reset_index()
+    assert read(frame.to_csv()) == read(frame.to_csv(index=False)) == [WORDS]
+    trials = pd.DataFrame(TRIALS)
+    assert read(trials.assign(Total=trials.sum(axis=1)).to_csv()) == TRIALS
+
+
+def test_default_titles(read, pd):
+    letters = ["ab"[x] for x in DATA]
+    assert read(pd.Series(letters).to_csv(index=False)) == [letters]
+    assert read(pd.DataFrame(zip(letters, WORDS, strict=True)).to_csv(index=False), column=2) == [
+        WORDS
+    ]
+    assert read(pd.Series(DATA).to_csv(index=False), header=1) == [DATA]
+    with pytest.raises(cm.InvalidInput, match=r"line 1: .*may be a header"):
+        read(pd.DataFrame([[1, 2, 0], [2, 2, 1]] * 20).to_csv(index=False), column=2)
 
 
 def test_fasta(read):

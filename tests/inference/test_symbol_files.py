@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,6 +35,7 @@ FORMS = {
     "fasta": ">sample one, 2 runs\n" + "\n".join(ROWS),
     "commas": ",".join(TEXT) + ",\n",
     "a printed list": str(DATA),
+    "indented JSON": json.dumps(DATA, indent=2),
     "semicolons": ";".join(TEXT),
     "spaces": "  ".join(TEXT) + " \n",
     "tabs": "\t".join(TEXT),
@@ -61,6 +64,8 @@ def test_names_and_columns(write):
     assert cm.read_symbols(write(",".join(NAMES))).tolist() == NAMES
     assert cm.read_symbols(write("\n".join(f'"{x}"' for x in NAMES))).tolist() == NAMES
     assert cm.read_symbols(write("\n".join(NAMES)), separator="line").tolist() == NAMES
+    assert cm.read_symbols(write(json.dumps(NAMES))).tolist() == NAMES
+    assert cm.read_symbols(write(",".join("[[]]" * 9))).tolist() == list("[[]]" * 9)
     assert cm.read_symbols(write("αβ" * 20)).tolist() == list("αβ" * 20)
     assert cm.read_symbols(write("10\n2\n" * 20)).tolist() == [10, 2] * 20
     table = write("t;sky;x\n" + "".join(f"{i}.5;{x};1\n" for i, x in enumerate(NAMES)))
@@ -91,6 +96,10 @@ def test_lines_as_sequences(write, monkeypatch, block):
         ("0\n1\n" * 20 + "NA\n1", "line 41 has a missing value"),
         ("0\n1\n" * 20 + "#DIV/0!\n1", "line 41 has a missing value, '#DIV/0!'; set gaps"),
         ("0\n1\n" * 20 + "Total\n1", "line 41 has 'Total' among numbers"),
+        ("0\n1\n" * 20 + "20", "line 41: '20' .* may be a footer; set footer"),
+        (str([DATA[:500], DATA[500:]]), "line 1: .* printed object"),
+        (str(tuple(NAMES)), "line 1: .* printed object"),
+        (f"{TEXT[:500]}\n{TEXT[500:]}\n", "line 2: .*'joined' or 'sequences'"),
         ("0,1\n1,1\n" * 20, "column"),
         (f"{TEXT[:100]}\n{TEXT[100:]}\n", "'joined' or 'sequences'"),
         ("0110 1001 0110", "one symbol or several"),

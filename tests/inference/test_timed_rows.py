@@ -11,6 +11,8 @@ TIMES = {
     "days": pd.date_range("2020-01-01", periods=200),
     "months": pd.period_range("2020-01", periods=200, freq="M"),
     "hours": pd.date_range("2020-03-25", periods=200, freq="h", tz="UTC"),
+    "month first": pd.date_range("2020-01-01", periods=200).strftime("%m/%d/%y"),
+    "day first": pd.date_range("2020-01-01", periods=200, freq="h").strftime("%d.%m.%Y %H:%M"),
     "tens": np.arange(200) * 10,
     "tenths": np.arange(200) * 0.1,
 }
@@ -37,6 +39,11 @@ def test_an_index_that_lost_most_rows(tmp_path):
     kept = pd.Series(DATA, name="s")[np.random.default_rng(1).random(200) < 0.4]
     parts = read(tmp_path, kept.to_csv(), gaps="split")
     assert len(parts) == 1 + (np.diff(kept.index) > 1).sum()
+
+
+def test_shuffled_rows(tmp_path):
+    with pytest.raises(cm.InvalidInput, match="line 3 has a jump"):
+        read(tmp_path, pd.Series(DATA, name="s").sample(frac=1, random_state=0).to_csv())
 
 
 def test_the_times_of_events_have_no_gaps(tmp_path):
