@@ -242,7 +242,7 @@ class _Algebra:
 def is_irrational(value: Any) -> bool:
     """Whether a formula needs more than square roots of rational functions, which may be complex."""
     if not isinstance(value, sympy.Expr):
-        return any(kind == "function" for kind, _ in read(value).formula)
+        return any(("name", "n") not in part for part in irrational_parts(read(value).formula))
     calls = (x for x in value.atoms(sympy.Function) if not isinstance(x, sympy.KroneckerDelta))
     exponents = (x.exp for x in value.atoms(sympy.Pow))
     is_odd = any(x.is_Rational and x.q > 2 for x in exponents)

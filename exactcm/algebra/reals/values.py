@@ -83,13 +83,13 @@ class Evaluation:
         value = sum(
             (prod((self._variable(i) ** e for i, e in x), start=c) for c, x in terms), arb(0)
         )
-        if may_turn and 2 * value.rel_accuracy_bits() < ctx.prec:
-            # Where a + b sqrt(c) cancels, a - b sqrt(c) does not, and their product is exact.
-            if pair := self._field.conjugates(self._field.polynomial(polynomial)):
-                cofactor, norm = (x.formal.numerator for x in pair)
-                other = self._polynomial(norm) / self._polynomial(cofactor, may_turn=False)
-                return max(value, other, key=arb.rel_accuracy_bits)
-        return value
+        is_cancelled = may_turn and 2 * value.rel_accuracy_bits() < ctx.prec
+        if not (pair := is_cancelled and self._field.conjugates(self._field.polynomial(polynomial))):
+            return value
+        # Where a + b sqrt(c) cancels, a - b sqrt(c) does not, and their product is exact.
+        cofactor, norm = (x.formal.numerator for x in pair)
+        other = self._polynomial(norm) / self._polynomial(cofactor, may_turn=False)
+        return max(value, other, key=arb.rel_accuracy_bits)
 
     def ball(self, value: RationalFunction) -> arb:
         """At the current precision. The ball may be wide, and is NaN where the value is undefined."""

@@ -97,7 +97,7 @@ class HMM(ProcessResult):
         states: Any = None,
         convention: str = "row",
     ) -> HMM:
-        """I + Q dt or, with `method="exp"` and numbers, exp(Q dt). Entering state j emits `emits[j]`.
+        """I + Q dt or, with `method="exp"`, exp(Q dt). Entering state j emits `emits[j]`.
 
         For point events, `emits` may also map a pair (source, target) to the symbol of that move, or
         Q may map each symbol to its part of the rate matrix, with None for `emits`.

@@ -81,7 +81,7 @@ class Combination(Result):
     def _operand(self, other: Any) -> Expression:
         if isinstance(other, Combination):
             return other._expression
-        return read_formula(other, self._field).plain()
+        return read_formula(other, self._field, is_real=True).expression
 
     def _combine(self, left: Expression, right: Expression, operator: str) -> Any:
         expression = (*left, *right, operator)
@@ -114,7 +114,7 @@ class Combination(Result):
             side = (
                 Formula(other._expression, {})
                 if isinstance(other, Combination)
-                else read_formula(other, self._field)
+                else read_formula(other, self._field, self._field.has_irrationals or is_irrational(other))
             )
         except InvalidInput:
             return NotImplemented
