@@ -30,10 +30,10 @@ class largest_root(sympy.Function):
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
         return _evaluated_root(self.args, 64 * (bits // 64 + 1)) if self.is_number else None
 
-    def _latex(self, printer: Any) -> str:
-        x = sympy.Symbol("lambda")
-        body = sympy.Add(*(c * x**k for k, c in enumerate(self.args)))
-        return rf"\max\left\{{\lambda : {printer._print(body)} = 0\right\}}"
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        listing = ", ".join(map(printer._print, self.args))
+        root = rf"\lambda_{{\max}}\left({listing}\right)"
+        return f"{{{root}}}^{{{exp}}}" if exp else root
 
 
 @lru_cache(maxsize=64)

@@ -28,7 +28,7 @@ class Laurent(NamedTuple):
 class Expansion:
     """Expands elements of a field in one of its parameters, over the field of the others."""
 
-    def __init__(self, field: Field, name: str) -> None:
+    def __init__(self, field: Field, name: str, rest: Field | None = None) -> None:
         self.field = field
         self._index = field.names.index(name) + getattr(field, "first_parameter", 0)
         if any(("name", name) in formula for formula in formulas_of(field)):
@@ -36,8 +36,9 @@ class Expansion:
                 f"cannot expand a function of {name}, such as an exponential; write the probabilities "
                 f"as rational functions of {name}, as from_rates(method='euler') does"
             )
-        self._at_zero = Substitution.of(field, {name: 0})
-        self.rest = self._at_zero.target
+        self.rest = rest = rest or Substitution.of(field, {name: 0}).target
+        images = (rest.zero if x == name else rest.parameter(x) for x in field.names)
+        self._at_zero = Substitution(field, rest, tuple(images))
 
     def split(self, polynomial: Polynomial) -> dict[int, Scalar]:
         """A polynomial's coefficient of each power."""

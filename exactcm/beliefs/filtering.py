@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactcm import budget
+from exactcm.algebra import balls
+from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Vector
 from exactcm.caching import cached
 from exactcm.models.model import Model
@@ -29,10 +31,14 @@ _MOST_WASTE = 400
 _NARROW_BATCH = 256
 
 
+def _log2(value: Scalar) -> float:
+    return float(gmpy2.log2(balls.enclosing(value, 64)[0]))
+
+
 def logarithms(row: Vector, size: int) -> Floats:
     """log2 of each exact entry, however small."""
     result = np.full(size, -np.inf)
-    result[list(row)] = [float(gmpy2.log2(x)) for x in row.values()]
+    result[list(row)] = list(map(_log2, row.values()))
     return result
 
 
@@ -44,7 +50,7 @@ class Filter:
         self._degree = max(len(column) for matrix in model.transposes for column in matrix)
         entries = self._symbols * self._size**2
         is_dense = entries <= min(_MOST_WASTE * self._size * self._degree, budget.current().length)
-        self._in_floats = is_dense and min(p for *_, p in model.edges()) > _SMALLEST_ENTRY
+        self._in_floats = is_dense and min(float(p) for *_, p in model.edges()) > _SMALLEST_ENTRY
 
     def follow(self, symbols: Indices, start: Vector, keep: bool) -> tuple[Floats, Floats]:
         """For symbols of shape (L, sequences): the beliefs if they are to be kept, and log2 of each probability.
@@ -172,7 +178,7 @@ class Filter:
             for place, (j, column) in enumerate(entered):
                 targets[place, x] = j
                 for k, (i, p) in enumerate(column.items()):
-                    sources[k, place, x], logs[k, place, x] = i, gmpy2.log2(p)
+                    sources[k, place, x], logs[k, place, x] = i, _log2(p)
         return targets, sources, logs
 
     def _logarithmic(

@@ -37,7 +37,12 @@ class Effort:
     def spend_on(self, row: Vector, products: int) -> None:
         """Count that many products for each entry of a row. Long numbers cost more."""
         size = max(map(self._field.size, row.values()), default=0)
-        cost = 4 + size * (2 + size // 500) if self._field.names else 1 + size * (50 + size) // 200
+        if self._field.has_irrationals:
+            cost = 20 + size * (10 + size // 10)
+        elif self._field.names:
+            cost = 4 + size * (2 + size // 500)
+        else:
+            cost = 1 + size * (50 + size) // 200
         self.spend(10 + len(row) * products * cost)
 
 

@@ -18,6 +18,7 @@ from exactcm.files.binary import library
 from exactcm.models import building
 from exactcm.models.labels import listed
 from exactcm.models.model import Model
+from exactcm.quantities.floats.rounding import nearest_float
 
 
 def finite_model(model: Any) -> Model:
@@ -36,14 +37,17 @@ def to_numpy(model: Any, exact: bool = False) -> np.ndarray:
     budget.require("length", shape[0] * source.size**2, "the number of entries of a dense array")
     array = np.full(shape, Fraction(0), dtype=object) if exact else np.zeros(shape)
     for i, j, x, probability in source.edges():
-        value = source.field.constant(probability)
+        value = source.field.number(probability)
         if value is None:
             raise InvalidInput(
                 f"the model has the parameters {listed(source.field.names)}; give them values with "
                 "subs, or take the sympy matrices from matrix(symbol)"
             )
-        fraction = Fraction(int(value.numerator), int(value.denominator))
-        array[x, i, j] = fraction if exact else float(fraction)
+        if exact and (value := source.field.constant(probability)) is None:
+            raise InvalidInput("a probability is irrational; matrix(symbol) has it exactly")
+        array[x, i, j] = (
+            Fraction(*map(int, value.as_integer_ratio())) if exact else nearest_float(value)
+        )
     return array
 
 

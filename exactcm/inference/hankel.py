@@ -211,7 +211,7 @@ def realise(found: Basis, table: WordTable, length: int) -> Model:
     field, reason = found.model.field, "what it finds has a negative entry or is not ergodic"
     try:
         for guess in filter(None, _guesses(found.model)):
-            valid = all((field.constant(p) or 0) >= 0 for *_, p in guess.edges())
+            valid = all((field.number(p) or 0) >= 0 for *_, p in guess.edges())
             if valid and len(graphs.closed_classes(guess.chain)) == 1:
                 model = guess.recurrent
                 if reproduces(model, model.stationary, table, length):

@@ -67,7 +67,7 @@ def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
             )
             kernel[node.anchor] = sparse.add([kernel[node.anchor], {move.target: flow * z**steps}])
     [visits] = geometric_sums(field, kernel, [{0: field.one}])
-    expansion = Expansion(field, small.name)
+    expansion = Expansion(field, small.name, model.field)
     return {
         anchor: list(map(expansion.series(value, 1).at, (-1, 0, 1)))
         for anchor, value in visits.items()

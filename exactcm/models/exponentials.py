@@ -7,10 +7,15 @@ from math import factorial
 
 import sympy
 from flint import arb_mat, fmpq, fmpq_mat
+from gmpy2 import mpq
 
 from exactcm.algebra import balls, sparse
 from exactcm.algebra.closed_forms import Pole, partial_fractions
 from exactcm.algebra.dense import Dense
+from exactcm.algebra.expressions import looks_negative, to_sympy
+from exactcm.algebra.fields import Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.sequences import GeneratingFunction, characteristic_factors
+from exactcm.errors import InvalidModel
 from exactcm.models import powers
 
 _RELATIVE_ERROR = 1e-15
@@ -21,7 +26,10 @@ MOST_EXACT_EIGENVALUES = 4
 def _part(field: Field, pole: Pole) -> sympy.Expr:
     """What one real eigenvalue adds to an entry, or a pair m + d and m - d."""
     a, b = (
-        sum((part[k] / factorial(j) for j, part in enumerate(pole.principal) if len(part) > k), field.zero)
+        sum(
+            (part[k] / factorial(j) for j, part in enumerate(pole.principal) if len(part) > k),
+            field.zero,
+        )
         for k in (0, 1)
     )
     if len(pole.polynomial) == 2:

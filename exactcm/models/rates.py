@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from itertools import compress
 from typing import Any
 
-from flint import arb_mat, fmpq, fmpq_mat
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import balls
-from exactcm.algebra.fields import QQ, Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.fields import QQ, Field, field_of
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import field_for, read
 from exactcm.algebra.rounded import Rough, magnitude
 from exactcm.errors import InvalidModel
-from exactcm.models import building
+from exactcm.models import building, exponentials
 from exactcm.models.entries import Entries, located, shown
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import grid
@@ -145,7 +142,12 @@ def _lumpable(
 
 
 def _exponential(
-    field: Field, states: Labels, alphabet: Labels, rows: list[RoughRow], resting: list[int], notes: list[str]
+    field: Field,
+    states: Labels,
+    alphabet: Labels,
+    rows: list[RoughRow],
+    resting: list[int],
+    notes: list[str],
 ) -> Model:
     """The model of exp(Q dt), from the rows of Q dt."""
     if any(x != resting[j] for row in rows for j, x in row):
@@ -154,7 +156,9 @@ def _exponential(
             "several moves"
         )
     budget.require("hidden_states", len(rows) * _EXPONENTIAL_COST, "an exact model of exp(Q dt)")
-    generator = [[row.get(key, Rough(field.zero)).value for key in enumerate(resting)] for row in rows]
+    generator = [
+        [row.get(key, Rough(field.zero)).value for key in enumerate(resting)] for row in rows
+    ]
     is_rounded = any(rate.error for row in rows for rate in row.values())
     if not is_rounded and (formulas := exponentials.exact(field, generator)):
         edges = [
@@ -172,5 +176,3 @@ def _exponential(
     table = exponentials.rounded(generator)
     moves = [{(j, resting[j]): Rough(p) for j, p in enumerate(row) if p} for row in table]
     return settled(field, states, alphabet, moves, [_EXPONENTIAL_NOTE, *notes])
-
-

@@ -201,7 +201,8 @@ def _arrivals(field: Field, powers: list[Matrix]) -> list[Vector]:
         for rows in zip(*powers, strict=True)
     ]
     [visits] = geometric_sums(wider, matrix, [{0: wider.one}])
-    expansions = {k: Expansion(wider, small.name).series(x, ORDERS - 2) for k, x in visits.items()}
+    expansion = Expansion(wider, small.name, field)
+    expansions = {k: expansion.series(x, ORDERS - 2) for k, x in visits.items()}
     return [sparse.add({k: x.at(j)} for k, x in expansions.items()) for j in range(-1, ORDERS - 1)]
 
 

@@ -109,14 +109,19 @@ class Amount(Caching):
     def substituted(self, values: Mapping[str, Any]) -> Amount:
         move = Substitution.of(self.field, values)
         sources = {id(source): source.substituted(values) for source in self.sources}
+        field = common_field(move.target, *(source.field for source in sources.values()))
+
+        def moved(value: Scalar) -> Scalar:
+            return move.target.embed(move(value), field)
+
         try:
             parts = tuple(
-                (move(c), Part(sources[id(part.source)], part.measure)) for c, part in self.parts
+                (moved(c), Part(sources[id(part.source)], part.measure)) for c, part in self.parts
             )
-            constant = move(self.constant)
+            constant = moved(self.constant)
         except ZeroDivisionError:
             raise InvalidModel("a coefficient of the quantity would divide by zero") from None
-        return Amount(move.target, parts, constant)._solved()
+        return Amount(field, parts, constant)._solved()
 
     def scaled(self, field: Field, factor: Scalar = 1) -> Amount:
         """A multiple, in a field with at least these parameters."""

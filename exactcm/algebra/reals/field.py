@@ -18,7 +18,7 @@ import sympy
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import expressions, parsing
+from exactcm.algebra import expressions, parsing, univariate
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
 from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
@@ -258,8 +258,18 @@ class RealField(Field):
             if (exponent := self._exponent_of(factor)) is not None:
                 result += self.vanishing_factors(exponent)
             elif not self.keeps_its_sign(factor, strictly=True):
-                result.append(factor)
+                result += self._over_constants(factor)
         return list(dict.fromkeys(result))
+
+    def _over_constants(self, polynomial: Real) -> list[Real]:
+        """A polynomial in one parameter, split by the field's algebraic numbers."""
+        varying = [k for k in self.variables_of(polynomial) if not self.number(self.variable(k))]
+        if len(varying) > 1 or varying[0] in self.generators:
+            return [polynomial]
+        parts = list(map(self.polynomial, coefficients(polynomial.formal.numerator, varying[0])))
+        x = self.variable(varying[0])
+        values = (univariate.evaluate(factor, x) for factor, _ in monic_factors(self, parts))
+        return [self.polynomial(value.formal.numerator) for value in values]
 
     def _exponent_of(self, factor: Real) -> Real | None:
         """The u for which a polynomial is a multiple of exp(u) - 1."""

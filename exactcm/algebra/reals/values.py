@@ -84,7 +84,9 @@ class Evaluation:
             (prod((self._variable(i) ** e for i, e in x), start=c) for c, x in terms), arb(0)
         )
         is_cancelled = may_turn and 2 * value.rel_accuracy_bits() < ctx.prec
-        if not (pair := is_cancelled and self._field.conjugates(self._field.polynomial(polynomial))):
+        if not (
+            pair := is_cancelled and self._field.conjugates(self._field.polynomial(polynomial))
+        ):
             return value
         # Where a + b sqrt(c) cancels, a - b sqrt(c) does not, and their product is exact.
         cofactor, norm = (x.formal.numerator for x in pair)

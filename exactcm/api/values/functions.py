@@ -71,6 +71,10 @@ def _as_argument(value: Any, name: str) -> Argument:
         field, [number] = read_together([item])
         if field.names:
             raise InvalidInput(f"the values of {name} must be numbers, not {quoted(str(item))}")
+        if field.has_irrationals:
+            raise InvalidInput(
+                f"{quoted(str(item))} is irrational; pass it as a float, or use subs() for {name}"
+            )
         return number
 
     items = np.asarray(value, dtype=object) if isinstance(value, list | tuple) else array

@@ -9,6 +9,7 @@ from typing import Any
 import sympy
 from gmpy2 import mpq
 
+from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import common_field
 from exactcm.api.base import Result, generator_from, parameter_values, require_numbers, whole_number
@@ -139,7 +140,7 @@ class Quantity(Result):
             goal = amount_of(width)
             if goal.parts or goal.field.names or goal.constant <= 0:
                 raise InvalidInput(f"the width must be a positive number, not {width!r}")
-            low, high = enclosure.interval(terms, goal.constant)
+            low, high = enclosure.interval(terms, balls.enclosing(goal.constant, 32)[0])
         return rational(low), rational(high)
 
     def estimate(self, seed: Any = None) -> SimulatedValue:
@@ -169,7 +170,7 @@ class Quantity(Result):
         factor = amount_of(other, self.parameters)
         if factor.parts:
             raise InvalidInput(
-                "a quantity can be scaled only by a rational factor; use .expr for more"
+                "a quantity can be scaled only by a number or a formula; use .expr for more"
             )
         if exponent < 0 and not factor.constant:
             raise InvalidInput("a quantity cannot be divided by zero")
@@ -299,7 +300,7 @@ def _are_one_infinity(first: Amount, second: Amount) -> bool:
     if not (first.infinite and second.infinite):
         return False
     field = common_field(first.field, second.field)
-    ratio = field.constant(first.scaled(field).infinite / second.scaled(field).infinite)
+    ratio = field.number(first.scaled(field).infinite / second.scaled(field).infinite)
     if ratio is None:
         raise Undecided("the signs of the two infinite quantities depend on the parameters")
     return bool(ratio > 0)

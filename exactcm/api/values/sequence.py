@@ -20,7 +20,7 @@ from exactcm.errors import InvalidInput
 from exactcm.machines import sequence_terms
 from exactcm.machines.machine_cases import machine_cases
 from exactcm.machines.sequence_terms import Expression, Monomial, Weights, Words
-from exactcm.proofs.formulas import Formula, read_formula
+from exactcm.proofs.formulas import Formula, is_irrational, read_formula
 from exactcm.quantities.special import conditions
 from exactcm.quantities.special.conditions import Findings
 from exactcm.quantities.special.summation import infinite_sum, sum_cases
@@ -114,7 +114,9 @@ class Combination(Result):
             side = (
                 Formula(other._expression, {})
                 if isinstance(other, Combination)
-                else read_formula(other, self._field, self._field.has_irrationals or is_irrational(other))
+                else read_formula(
+                    other, self._field, self._field.has_irrationals or is_irrational(other)
+                )
             )
         except InvalidInput:
             return NotImplemented

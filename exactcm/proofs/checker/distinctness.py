@@ -1,6 +1,6 @@
 """Verifying that no two states of a presentation predict alike, so that they are the causal states.
 
-This is done at one point, in rational numbers. Two states that differ there differ as functions of the
+This is done at one point, in numbers. Two states that differ there differ as functions of the
 parameters, and so everywhere but on a surface. Countably many surfaces have measure zero.
 
 Single states differ on one of the stated words. With families the words must span all futures, and
@@ -12,11 +12,9 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from flint import acb, acb_poly, fmpq_poly
-
 from exactcm import budget
-from exactcm.algebra import balls, sparse
-from exactcm.algebra.fields import QQ, to_fmpq
+from exactcm.algebra import balls, sparse, univariate
+from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Direction, Span, Vector
@@ -49,7 +47,8 @@ class _Tests:
         self._projection = sparse.transpose(self.columns, process.size)
         # Any combination would be sound. An irregular one is unlikely to hide a difference.
         self.probe = sparse.combine(
-            (QQ(pow(3, k + 20, 1_000_003)), column) for k, column in enumerate(self.columns)
+            (process.field(pow(3, k + 20, 1_000_003)), column)
+            for k, column in enumerate(self.columns)
         )
 
     def seen(self, row: Vector) -> Vector:
@@ -60,20 +59,16 @@ class _Tests:
 
     def check_complete(self) -> None:
         """From here on, beliefs with one key predict alike."""
-        size, rank = self.process.size, _rank(self.columns, self.process.size)
+        rank = _rank(self.columns, self.process)
         if rank < len(self.process.end):
             symbols = range(self.process.symbols)
             images = [self.process.before((x,), column) for x in symbols for column in self.columns]
-            need(_rank(self.columns + images, size) == rank, "the words span all futures")
+            need(_rank(self.columns + images, self.process) == rank, "the words span all futures")
 
 
-def _rank(rows: list[Vector], width: int) -> int:
-    budget.require("hidden_states", width, "telling states apart")
-    return len(QQ.echelon(sparse.to_table(rows, width, QQ.zero)))
-
-
-def _polynomial(coefficients: list[object]) -> fmpq_poly:
-    return fmpq_poly([to_fmpq(c) for c in coefficients])
+def _rank(rows: list[Vector], process: LinearProcess) -> int:
+    budget.require("hidden_states", process.size, "telling states apart")
+    return len(process.field.echelon(sparse.to_table(rows, process.size, process.field.zero)))
 
 
 class _Run:
@@ -90,34 +85,38 @@ class _Run:
         self._top, self._factors = self._poles(members.row)
         need(self.shift(members.row) == 0, _DISTINCT)
 
-    def _poles(self, row: Vector) -> tuple[fmpq_poly, list[tuple[fmpq_poly, int]]]:
-        matrix = self.members.matrix
-        late = sparse.advance(QQ, row, matrix, len(matrix))
-        top, factors = CFinite.of(QQ, late, matrix, self.tests.probe).generating_function
+    def _poles(self, row: Vector) -> tuple[list[Scalar], dict[tuple[Scalar, ...], int]]:
+        matrix, field = self.members.matrix, self.members.process.field
+        late = sparse.advance(field, row, matrix, len(matrix))
+        top, factors = CFinite.of(field, late, matrix, self.tests.probe).generating_function
         degree = sum((len(factor) - 1) * k for factor, k in factors)
-        padded = top + [QQ.zero] * (degree - len(top))
-        return _polynomial(padded[::-1]), [(_polynomial(f[::-1]), k) for f, k in sorted(factors)]
+        padded = top + [field.zero] * (degree - len(top))
+        return univariate.trim(padded[::-1]), {tuple(f[::-1]): k for f, k in factors}
 
     def shift(self, row: Vector) -> int | None:
         """The only k for which the row after block^n could ever predict as member n + k does."""
         a, (b, factors) = self._top, self._poles(row)
         if factors != self._factors or not factors:
             return None
-        for factor, multiplicity in factors:
+        for factor, multiplicity in factors.items():
             if multiplicity > 1:
-                top = fmpq_poly([0, 1]) * (b.derivative() * a - a.derivative() * b) % factor
-                bottom = a * b % factor
-                k = top[bottom.degree()] / bottom[bottom.degree()]
-                return int(k.p) if k.q == 1 else None
+                # Each is x p' times the other, at one power of x modulo the factor.
+                pairs = (([c * j for j, c in enumerate(p)], q) for p, q in ((b, a), (a, b)))
+                *tops, bottom = (
+                    univariate.divide(univariate.times(*x), factor)[1] for x in (*pairs, (a, b))
+                )
+                first, second = (sum(top[len(bottom) - 1 : len(bottom)]) for top in tops)
+                whole = self.members.process.field.constant((first - second) / bottom[-1])
+                return int(whole) if whole is not None and whole.denominator == 1 else None
         for bits in _PRECISIONS:
             with balls.precision(bits):
-                roots = [root for factor, _ in factors for root, _ in factor.complex_roots()]
+                roots = [root for factor in factors for root in univariate.complex_roots(factor)]
                 r, s = (pick(roots, key=lambda root: abs(root).mid()) for pick in (max, min))
-                f, g = (acb_poly([acb(c) for c in p.coeffs()]) for p in (a, b))
+                f, g = map(univariate.to_balls, (a, b))
                 k = abs(g(r) * f(s) / (f(r) * g(s))).log() / abs(r / s).log()
                 if k.is_finite() and k.rad() < 1e-12:
-                    whole = k.unique_fmpz()
-                    return None if whole is None else int(whole)
+                    nearest = k.unique_fmpz()
+                    return None if nearest is None else int(nearest)
         raise Flaw("the members of a family cannot be told apart")
 
     def predicts_as(self, row: Vector, n: int) -> bool:

@@ -14,7 +14,7 @@ def check_model(model: Model) -> None:
     """Rows sum to one, no number is negative, and some state can be reached from all."""
     entering: list[list[int]] = [[] for _ in model.states]
     for i, j, _, p in model.edges():
-        need((model.field.constant(p) or 0) >= 0, "no probability is negative")
+        need((model.field.number(p) or 0) >= 0, "no probability is negative")
         entering[j].append(i)
     need(
         gather((i, p) for i, _, _, p in model.edges()) == dict.fromkeys(range(model.size), 1),

@@ -18,7 +18,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls, sparse
 from exactcm.algebra.expressions import to_sympy
-from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.caching import cached
 from exactcm.machines.process import Process
@@ -91,14 +91,15 @@ class UnsolvedMeasure(Atom):
         return found
 
 
-def _stationary(model: Model) -> list[mpq]:
+def _stationary(model: Model) -> list[Scalar]:
     """With one closed class, any one balance equation may give way to the sum."""
     size = model.size
     system = [
-        [row.get(j, QQ.zero) - (i == j) for i, row in enumerate(model.chain)] for j in range(size)
+        [row.get(j, model.field.zero) - (i == j) for i, row in enumerate(model.chain)]
+        for j in range(size)
     ]
-    right = [[QQ(j == 0)] for j in range(size)]
-    return [x for [x] in QQ.solve([[QQ.one] * size, *system[1:]], right)]
+    right = [[model.field(int(j == 0))] for j in range(size)]
+    return [x for [x] in model.field.solve([[model.field.one] * size, *system[1:]], right)]
 
 
 def _narrowing(model: Model, of_excess: bool) -> Iterator[tuple[arb, arb]]:
@@ -108,7 +109,7 @@ def _narrowing(model: Model, of_excess: bool) -> Iterator[tuple[arb, arb]]:
         return
     pi, clock = _stationary(model), budget.Clock("bounding a measure by blocks")
     steps = [ball_matrix(matrix, size) for matrix in model.matrices]
-    ones = ball_matrix([{0: QQ.one}] * size, 1)
+    ones = ball_matrix([{0: model.field.one}] * size, 1)
     # Entry (i, j) of a word's table is the probability of S = i, the word, and S' = j.
     tables = [ball_matrix([{i: x} for i, x in enumerate(pi)], size)]
     words, starts, work = arb(0), _entropy(tables), 0

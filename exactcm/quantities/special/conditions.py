@@ -18,7 +18,7 @@ from exactcm.algebra.closed_forms import divisors, partial_fractions
 from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
-from exactcm.errors import InvalidModel, NoExactForm, NotErgodic, Undecided, Undefined
+from exactcm.errors import InvalidModel, NoExactForm, NotErgodic, Undecided
 from exactcm.quantities.sources import Measure, Source
 from exactcm.quantities.special.cases import Case, Region, lies_within, solutions, widest, zeros
 from exactcm.quantities.special.guards import Guard
@@ -86,7 +86,10 @@ def structural_cases(
                         found[case] = "undecided"
                     if len(found) > _MOST_CASES:
                         raise Undecided("too many cases")
-    except (Undecided, Undefined):
+    except (
+        Undecided,
+        ZeroDivisionError,
+    ):  # with irrational numbers, a part may hold no valid model
         complete = False
     return Findings([(case, found[case]) for case in widest(found)], complete)
 
