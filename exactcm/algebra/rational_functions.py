@@ -175,9 +175,10 @@ class RationalFunction:
         return bool(self.numerator)
 
     def __eq__(self, other: Any) -> bool:
-        if not hasattr(other, "denominator"):
-            return NotImplemented
-        other = self._coerce(other)
+        if type(other) is not RationalFunction:
+            if not hasattr(other, "denominator"):
+                return NotImplemented
+            other = self._coerce(other)
         return bool(self.numerator == other.numerator and self.denominator == other.denominator)
 
     def constant(self) -> mpq | None:

@@ -32,7 +32,11 @@ def shown(field: Field, value: Scalar) -> str:
     if field.size(value) > 12 or bits(value) > 2_000:
         is_formula = field.number(value) is None
         return "a long formula" if is_formula else f"about {approximately(field, value, 17)}"
-    return str(to_sympy(field, value))
+    return (
+        text
+        if len(text := str(to_sympy(field, value))) <= 120 or not field.has_irrationals
+        else "a long formula"
+    )
 
 
 def may_be_probability(field: Field, value: Scalar) -> bool:

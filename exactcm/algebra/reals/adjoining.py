@@ -309,7 +309,8 @@ class Adjoining:
         factors = [factor for factor, _ in monic_factors(field, polynomial)]
         if function == "largest_root":
             arguments = tuple(_product(factors))
-        own = self._factor_with_root(factors, function, arguments)
+        own = function != "real_root" and self._plainly_rightmost(factors)
+        own = own or self._factor_with_root(factors, function, arguments)
         if len(own) == 2:
             root = -own[0]
         elif len(own) == 3:
@@ -329,6 +330,21 @@ class Adjoining:
             return root, []
         rest = _product([[field.one], *(factor for factor in factors if factor is not own)])
         return root, univariate.shift(rest, root)[:-1]
+
+    def _plainly_rightmost(self, factors: list[list[Real]]) -> list[Real] | None:
+        """The factor with the rightmost root, if exact signs show it. Balls fail at very low temperatures."""
+
+        def leads(root: Real, factor: list[Real]) -> bool:
+            return all(c.rough > 0 for c in univariate.shift(factor, root))
+
+        linear, others = ([f for f in factors if (len(f) == 2) == kind] for kind in (True, False))
+        for own in linear:
+            if all(leads(-own[0], factor) for factor in factors if factor is not own):
+                return own
+        is_real_pair = (
+            len(others) == 1 and len(f := others[0]) == 3 and (f[1] ** 2 - 4 * f[0]).rough > 0
+        )
+        return f if is_real_pair else None
 
     def _at_sample(self, decide: Callable[[], Any], arguments: Sequence[Real]) -> Any:
         """The first answer that `decide` gives, as the precision rises."""

@@ -26,9 +26,9 @@ from exactcm.algebra.reals.adjoining import Adjoining, Multiples, OutsideDomain
 from exactcm.algebra.reals.factoring import joined, monic_factors
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
-from exactcm.algebra.reals.tower import Tower
+from exactcm.algebra.reals.tower import Tower, coefficients
 from exactcm.algebra.reals.values import Evaluation, Irrational
-from exactcm.caching import cached
+from exactcm.caching import cached, remembered
 from exactcm.errors import InvalidModel, Undecided, Undefined
 
 Definition = tuple[tuple[str, Scalar], ...]
@@ -80,6 +80,9 @@ class RealField(Field):
         self.never_zero: set[Real] = set()
         self._values: dict[Any, Real | Exception] = {}
         self._adjoining, self.is_closed = Adjoining(self, multiples), False
+        #: One object for each, since a dictionary finds that at once.
+        self._factors: dict[RationalFunction, Real] = {}
+        self._conjugates: dict[RationalFunction, Any] = {}
         self._inverses: dict[RationalFunction, RationalFunction] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -181,7 +184,7 @@ class RealField(Field):
         return names
 
     def number(self, value: Real) -> Scalar | None:
-        return None if self.names and self.parameters_of(value) else value
+        return None if self.names and value.varies else value
 
     def is_plainly_positive(self, value: Real) -> bool:
         """Whether no factor can change its sign, and that at the sample point is positive."""
@@ -236,10 +239,15 @@ class RealField(Field):
     def factor(self, value: Real) -> tuple[mpq, list[tuple[Real, int]]]:
         """As for rational functions, with the generators as variables."""
         scale, factors = self.formal.factor(value.formal)
-        return scale, [(Real(self, factor), exponent) for factor, exponent in factors]
+        return scale, [(self._factors.setdefault(x, Real(self, x)), k) for x, k in factors]
 
     def conjugates(self, polynomial: Real) -> tuple[Real, Real] | None:
         """If its last root is a square root: the polynomial with the other sign of that, and their product."""
+        return remembered(
+            self._conjugates, polynomial.formal, lambda: self._conjugates_of(polynomial)
+        )
+
+    def _conjugates_of(self, polynomial: Real) -> tuple[Real, Real] | None:
         root = self.tower.top(polynomial.formal.numerator)
         if not root or len(root.power_sums) != 2:
             return None

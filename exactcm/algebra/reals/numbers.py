@@ -22,7 +22,7 @@ _RATIONAL = (int, mpq, mpz)
 class Real:
     """A real number, or a real function of parameters. Numbers are ordered."""
 
-    __slots__ = ("_hash", "_rough", "field", "formal", "written")
+    __slots__ = ("_hash", "_rough", "_varies", "field", "formal", "written")
 
     def __init__(
         self, field: Any, formal: RationalFunction, written: Postfix | None = None
@@ -33,6 +33,7 @@ class Real:
         self.written = written
         self._hash: int | None = None
         self._rough: arb | None = None
+        self._varies: bool | None = None
 
     def _formal_of(self, other: Any) -> Any:
         if type(other) is Real and other.field is self.field:
@@ -89,6 +90,13 @@ class Real:
                 self._rough = self.ball()
         return self._rough
 
+    @property
+    def varies(self) -> bool:
+        """Whether a parameter occurs in it."""
+        if self._varies is None:
+            self._varies = bool(self.field.parameters_of(self))
+        return self._varies
+
     def ball(self) -> arb:
         """The value to the current precision, relative to itself."""
         return self.field.sample.accurate(self.formal)
@@ -97,9 +105,12 @@ class Real:
         return bool(self.formal) and (self.field.is_algebraic or self.rough.is_finite())
 
     def __eq__(self, other: Any) -> bool:
-        if not isinstance(other, _RATIONAL) and getattr(other, "field", None) is not self.field:
+        if type(other) is Real and other.field is self.field:
+            if self.formal == other.formal:
+                return True
+        elif not isinstance(other, _RATIONAL):
             return NotImplemented
-        if self.formal == self._formal_of(other):
+        elif self.formal.constant() == other:
             return True
         if self.field.is_algebraic or not self.rough.overlaps(self.field(other).rough):
             return False

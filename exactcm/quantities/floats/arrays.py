@@ -38,6 +38,7 @@ _SMALL = 1e-3
 _ROUGH_FACTOR = 5e-14
 _FLOATS_TO_A_CHUNK = 4_500_000
 _LARGEST_CHUNK = 20_000
+_LARGE_BLOCK = 3_000_000
 #: Each thread holds one chunk, so this bounds the memory.
 _MOST_THREADS = 8
 
@@ -53,6 +54,9 @@ class ArrayFunction:
         self, names: tuple[str, ...], amounts: tuple[Amount, ...], tolerance: float = TOLERANCE
     ) -> None:
         self.names, self.amounts, self.tolerance = names, amounts, tolerance
+        # glibc keeps freed memory in proportion to the largest block that it has seen freed. Without
+        # this one, which is never touched, every call would pay a page fault for each page of its arrays.
+        np.empty(_LARGE_BLOCK)
         groups: dict[int, dict[Measure, Part]] = defaultdict(dict)
         for _, part in (pair for amount in amounts for pair in amount.parts):
             groups[id(part.source)][part.measure] = part
@@ -60,6 +64,7 @@ class ArrayFunction:
         footprint = max((solver.floats.footprint for solver in self._solvers.values()), default=1)
         self._chunk = max(1, min(_LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // footprint))
         self._is_closed_form = all(s.floats.is_closed_form for s in self._solvers.values())
+        self._has_irrationals = any(amount.field.has_irrationals for amount in amounts)
         self._field = field_of(map(sympy.Symbol, names))
         self._is_plain = [a.constant == 0 and [c for c, _ in a.parts] == [1] for a in amounts]
 
@@ -98,7 +103,8 @@ class ArrayFunction:
             1, min(cores(), _MOST_THREADS if threads else 1, 2 * count // (self._chunk + 1))
         )
         # One thread is better off with small chunks, whose memory is reused.
-        rounds = -(-count // (self._chunk * workers if workers > 1 else -(-self._chunk // 4)))
+        alone = -(-self._chunk // (2 if self._has_irrationals else 4))
+        rounds = -(-count // (self._chunk * workers if workers > 1 else alone))
         size = -(-count // (rounds * workers)) if count else 1
 
         def fill(start: int) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -33,10 +34,12 @@ class FiniteSums:
 
     def add_to(self, totals: Floats, points: Points, level: int) -> None:
         values, errors, sizes = totals
+        # Measures of one model share most of their terms.
+        function = cache(partial(self._function, points))
         for (output, coefficient), (first, *others) in self._arguments.items():
-            total, error = self._function(points, first)
+            total, error = function(first)
             for argument in others:
-                term, term_error = self._function(points, argument)
+                term, term_error = function(argument)
                 total = total + term
                 error = error + term_error + UNIT * np.abs(total)
             factor, factor_error = points.bounded(coefficient)
@@ -48,6 +51,11 @@ class FiniteSums:
             errors[output] += np.abs(factor) * error + size * (factor_error + 3 * UNIT)
 
 
+@lru_cache(maxsize=1 << 14)
+def _less_one(field: Field, argument: Scalar) -> Scalar:
+    return argument - field.one
+
+
 def eta_in_nats(points: Points, argument: Scalar) -> tuple[PerPoint, PerPoint]:
     """-x ln x. A relative error e in x is an error of e in ln x, unless x - 1 itself is at hand."""
     x, error = points.bounded(argument)
@@ -57,7 +65,7 @@ def eta_in_nats(points: Points, argument: Scalar) -> tuple[PerPoint, PerPoint]:
         logarithm[x == 0] = 0
     size, in_logarithm = np.abs(logarithm), error
     if not size.min() > _NEAR_ONE:
-        less, less_error = points.bounded(argument - 1)
+        less, less_error = points.bounded(_less_one(points.field, argument))
         near = np.abs(less) < _NEAR_ONE
         logarithm = np.where(near, np.log1p(less), logarithm)
         size = np.abs(logarithm)

@@ -58,6 +58,7 @@ class GridSolver:
         self._sizes = {
             x: name for x, name in source.constraints().items() if isinstance(name, WholeNumber)
         }
+        self._signs = dict(source.field.domain) | source.constraints()
         self._surfaces: dict[Scalar, Any] = {}
         self._systems: dict[int, Any] = {}
 
@@ -72,15 +73,23 @@ class GridSolver:
         """
         found = np.full((2, len(self.measures), points.count), np.nan)
         if points.field.has_irrationals:
-            (pending, generic), edges = self._classify_by_values(points, causes), {}
+            pending = np.ones(points.count, dtype=bool)
+            # Formulas cancel most where a field or a coupling is zero, and the model is simpler there.
+            for name, row in zip(points.field.names, points.coordinates, strict=True):
+                if np.count_nonzero(zero := pending & (row == 0)) > _FEW_POINTS:
+                    zero[zero] = [not x for x in points.given(name, zero)]
+                    self._on_surface(
+                        points.field.parameter(name), zero, points, pending, found, causes
+                    )
+            (pending, generic), edges = self._classify_by_values(points, pending, causes), {}
         else:
             pending, edges = self._classify(points, causes)
             generic = pending.copy()
         for factor, zero in edges.items():
             generic &= ~zero
             self._on_surface(factor, zero & pending, points, pending, found, causes)
-        if self._guards and generic.any():
-            inner = points.subset(generic)
+        inner, before = points.subset(generic), np.count_nonzero(generic)
+        if self._guards and before:
             suspect = np.zeros(points.count, dtype=bool)
             for guard in self._guards:
                 suspect[generic] |= self._suspects(guard, inner)
@@ -94,7 +103,8 @@ class GridSolver:
         if generic.all():
             found = self.floats(points)
         elif generic.any():
-            found[..., generic] = self.floats(points.subset(generic))
+            is_same = np.count_nonzero(generic) == before
+            found[..., generic] = self.floats(inner if is_same else points.subset(generic))
         pending &= ~generic | np.isnan(found[0]).any(axis=0)
         if pending.any():
             distinct, back = points.distinct(pending)
@@ -128,17 +138,23 @@ class GridSolver:
                     valid &= ~bad
         return self._with_whole_sizes(points, valid, causes), edges
 
-    def _classify_by_values(self, points: Points, causes: list[str]) -> tuple[Mask, Mask]:
+    def _classify_by_values(
+        self, points: Points, valid: Mask, causes: list[str]
+    ) -> tuple[Mask, Mask]:
         """Where the model may be valid, and where it surely has its generic shape.
 
         With irrational numbers, factors have zeros that cancel, and floats leave some signs open.
         """
-        valid, inside = np.ones((2, points.count), dtype=bool)
-        for value, name in (dict(points.field.domain) | self.source.constraints()).items():
+        inside, remaining = valid.copy(), points.subset(valid)
+        for value, name in self._signs.items():
+            if not remaining.count or np.min(remaining.value(value)) > 0:
+                continue
             signs = np.zeros(points.count)
-            signs[valid] = points.subset(valid).value(value)
-            causes += [f"{name} is negative"] * bool((signs < 0).any())
-            valid, inside = valid & ~(signs < 0), inside & (signs > 0)
+            signs[valid] = remaining.value(value)
+            inside &= signs > 0
+            if (signs < 0).any():
+                causes.append(f"{name} is negative")
+                remaining = points.subset(valid := valid & ~(signs < 0))
         valid = self._with_whole_sizes(points, valid, causes)
         return valid, inside & valid
 

@@ -35,7 +35,11 @@ class Blurred:
         points, distinct = self._points, dict.fromkeys(elements)
         worst = np.zeros(points.count)
         for element in distinct if points.kinds else ():
-            factors = factored(points.field, element)[1]
+            factors = (
+                [(element, 1)]
+                if points.field.has_irrationals
+                else factored(points.field, element)[1]
+            )
             np.fmax(worst, sum(abs(k) * points.cancellation(f) for f, k in factors), out=worst)
         # Infinity would make a guard's own test NaN, and cut it short.
         return points.error(distinct) + np.minimum(worst * _gain(points), 1e300)

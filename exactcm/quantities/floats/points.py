@@ -49,6 +49,14 @@ class _Term(NamedTuple):
     rounding: float
 
 
+class _Axis(NamedTuple):
+    #: How far a coordinate can be from its meaning, relative to itself.
+    gap: Any
+    largest: Any
+    #: Whether all values are positive, and the first two fields are one float for all points.
+    is_even: bool
+
+
 class FactorValues(NamedTuple):
     values: Floats
     error: Floats
@@ -133,7 +141,7 @@ class Points:
         self._factors: dict[Scalar, FactorValues] = {}
         self._values: dict[Scalar, tuple[PerPoint, PerPoint]] = {}
         self._powers: dict[tuple[int, int], Floats] = {}
-        self._axes: dict[int, tuple[PerPoint, PerPoint]] = {}
+        self._axes: dict[int, _Axis] = {}
 
     def subset(self, selection: Selection) -> Points:
         if selection.dtype == bool and selection.all():
@@ -261,21 +269,30 @@ class Points:
             return UNIT
         return np.where(sizes < self.nearest_below, UNIT, np.maximum(GAP / sizes, UNIT))
 
+    def _even_gap(self, index: int) -> float:
+        """Coordinates that are all known this well share one bound on their error."""
+        return 8 * UNIT
+
     def _power(self, key: tuple[int, int]) -> Floats:
         if key not in self._powers:
             row = self._row(key[0])
             self._powers[key] = row if key[1] == 1 else row ** key[1]
         return self._powers[key]
 
-    def _axis(self, index: int) -> tuple[PerPoint, PerPoint]:
-        """How far a coordinate can be from its meaning, relative to itself, and its largest size."""
+    def _axis(self, index: int) -> _Axis:
         if index not in self._axes:
-            sizes = np.abs(self._row(index))
-            # One huge value should not widen the bounds of all other points.
-            largest = np.fmax.reduce(sizes, initial=1)
-            self._axes[index] = (
-                self._gap(index, sizes),
+            sizes = np.abs(row := self._row(index))
+            gap, largest = self._gap(index, sizes), np.fmax.reduce(sizes, initial=1)
+            # One value that is huge or rough should not widen the bounds of all other points.
+            is_even = (
+                largest < _HUGE
+                and row.min(initial=1) > 0
+                and np.max(gap, initial=0) < self._even_gap(index)
+            )
+            self._axes[index] = _Axis(
+                np.max(gap, initial=0) if is_even else gap,
                 largest if largest < _HUGE else np.fmax(sizes, 1),
+                is_even,
             )
         return self._axes[index]
 
@@ -299,16 +316,20 @@ class Points:
 
     def _in_floats(self, factor: Scalar) -> tuple[Floats, Floats]:
         """A polynomial, and a bound on its relative error. That is not finite at zero or on overflow."""
+        monomials = _monomials(self.field, factor)
+        axes = {index: self._axis(index) for term in monomials for index, _ in term.powers}
+        if len(monomials) > 1 and all(axis.is_even for axis in axes.values()):
+            return self._by_signs(monomials, axes)
         values: Any = None
         spread: PerPoint = 0.0
         underflow: PerPoint = 0.0
-        for coefficient, powers, rounding in _monomials(self.field, factor):
+        for coefficient, powers, rounding in monomials:
             term: PerPoint = coefficient
             error: PerPoint = rounding
             # What underflows within a monomial is then multiplied by the rest of it.
             reach: PerPoint = abs(coefficient)
             for place, (index, exponent) in enumerate(powers):
-                gap, largest = self._axis(index)
+                gap, largest, _ = axes[index]
                 power = self._power((index, exponent))
                 term = power if coefficient == 1 and not place else term * power
                 error = error + (gap if exponent == 1 else exponent * gap)
@@ -317,6 +338,25 @@ class Points:
             spread = spread + np.abs(term) * error
             underflow = underflow + reach * TINY
         return values, (spread + underflow) / np.abs(values) + UNIT
+
+    def _by_signs(self, monomials: list[_Term], axes: dict[int, _Axis]) -> tuple[Floats, Floats]:
+        """As `_in_floats`, with one bound for all terms. That takes two operations for each, and not six."""
+        sums, worst, underflow = np.zeros((2, self.count)), 0.0, 0.0
+        for coefficient, powers, rounding in monomials:
+            term = self._monomial(powers) if powers else 1.0
+            sums[int(coefficient < 0)] += term if abs(coefficient) == 1 else abs(coefficient) * term
+            worst = max(worst, rounding + sum(e * axes[k].gap for k, e in powers))
+            underflow += (
+                abs(coefficient) * math.prod(axes[k].largest ** e for k, e in powers) * TINY
+            )
+        values = sums[0] - sums[1]
+        return values, ((sums[0] + sums[1]) * worst + underflow) / np.abs(values) + UNIT
+
+    def _monomial(self, powers: tuple[tuple[int, int], ...]) -> Floats:
+        result = self._power(powers[0])
+        for key in powers[1:]:
+            result = result * self._power(key)
+        return result
 
     def _exactly(
         self, element: Scalar, where: Selection, convert: Callable[[mpq], Any]

@@ -94,9 +94,7 @@ def lattice_sums(lattice: Lattice, degree: int, level: int, continuous: bool) ->
     totals = np.zeros((3, degree + 1, len(columns), count))
     occupancy = np.zeros((degree + 1, *row.shape))
     results = []
-    # Twice the need. glibc keeps freed memory in proportion to its largest block, and memory that
-    # it hands back costs a page fault for every page in the next chunk. Unused pages cost nothing.
-    space = np.empty(2 * (len(NODES) + 1) * (row.size + 2 * columns[:, 0].size))
+    space = np.empty((len(NODES) + 1) * (row.size + 2 * columns[:, 0].size))
     first = np.empty((len(columns), count))
     _terms(row[None], columns, first[None], first[None].copy())
     ladder, start, unit, crossed = [top.matrix], 0, 1, 0

@@ -7,6 +7,7 @@ too much, or leaves the range of floats on the way, it comes from balls at that 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gmpy2 import mpq
 
 from exactcm.algebra import balls
 from exactcm.algebra.fields import Scalar
+from exactcm.algebra.reals.tower import coefficients
 from exactcm.algebra.reals.values import Evaluation, Irrational
 from exactcm.quantities.floats.arguments import Argument, meaning
 from exactcm.quantities.floats.points import FactorValues, PerPoint, Points, Selection
@@ -21,11 +23,12 @@ from exactcm.quantities.floats.rounding import LIBRARY, RANGE, UNIT, Floats
 
 #: Errors are added to first order, which needs them to be small.
 _LARGEST_ERROR = 1e-6
-#: A sum with a square root that errs by more is also found from its conjugate.
-_CANCELLING = 2e-13
+#: Errors that are all below this are kept as one number.
+_EVEN_ERROR = 2e-13
 #: A point at which this many more bits show no digit is probably special, and is solved exactly.
 _MOST_LOST_BITS = 400
 _MOST_NEWTON_STEPS = 200
+_SHARP = 3e-13
 _EXACT_BITS = 512
 
 _Bounded = tuple[Any, Any]
@@ -72,6 +75,28 @@ def _function(name: str, arguments: list[_Bounded]) -> _Bounded:
     return u * np.nan, np.nan
 
 
+@lru_cache(maxsize=1 << 12)
+def _around_a_root(field: Any, element: Scalar) -> tuple[Scalar, ...] | None:
+    """For a + b s, where s is the last root and a square root: a, b, s and (a + b s)(a - b s)."""
+    numerator, below = element.formal.numerator, element.formal.denominator
+    if not field.conjugates(field.polynomial(numerator)):
+        return None
+    index = field.tower.top(numerator).variable
+    a, b = (field.fraction(part, below) for part in coefficients(numerator, index))
+    root = field.variable(index)
+    return (a, b, root, a * a - (b * root) ** 2) if a else None
+
+
+def _in_range(values: Floats) -> Floats:
+    sizes = np.abs(values)
+    is_held = sizes.min() > 2.0**-RANGE and sizes.max() < 2.0**RANGE
+    return (
+        values
+        if is_held
+        else np.where((sizes > 2.0**-RANGE) & (sizes < 2.0**RANGE), values, np.nan)
+    )
+
+
 class RealPoints(Points):
     """A value that is NaN is undefined, out of range, or not told from zero."""
 
@@ -81,6 +106,8 @@ class RealPoints(Points):
         super().__post_init__()
         self._generators: dict[int, _Bounded] = {}
         self._accurate: dict[Scalar, _Bounded] = {}
+        # Balls are dear, so at first they are used only where floats give nothing.
+        self._worst = _LARGEST_ERROR if self.worst_factor > _SHARP else _SHARP
         self._evaluations: dict[tuple[mpq, ...], Evaluation] = {}
 
     def _generator(self, index: int) -> _Bounded:
@@ -89,13 +116,15 @@ class RealPoints(Points):
             if own.is_constant:
                 value, error = self.bounded(self.field.variable(index))
             else:
-                value, error = _function(own.function, list(map(self._in_factors, own.arguments)))
-                if own.scale != 1:
-                    scale, scale_error = self._in_factors(own.scale)
+                value, error = _function(
+                    own.function, list(map(self._in_floats_alone, own.arguments))
+                )
+                if own.scale is not self.field.one:
+                    scale, scale_error = self._in_floats_alone(own.scale)
                     value, error = value * scale, error + scale_error + UNIT
-            size = np.abs(value)
-            is_held = (size < 2.0**RANGE) & (size > 2.0**-RANGE) & (error < _LARGEST_ERROR)
-            self._generators[index] = np.where(is_held, value, np.full(self.count, np.nan)), error
+            if not np.max(error) < _LARGEST_ERROR:
+                value = np.where(error < _LARGEST_ERROR, value, np.nan)
+            self._generators[index] = _in_range(np.broadcast_to(value, self.count)), error
         return self._generators[index]
 
     def _row(self, index: int) -> Floats:
@@ -106,45 +135,54 @@ class RealPoints(Points):
         is_generator = index < self.field.first_parameter
         return self._generator(index)[1] if is_generator else super()._gap(index, sizes)
 
+    def _even_gap(self, index: int) -> float:
+        return 5e-14 if index < self.field.first_parameter else super()._even_gap(index)
+
     def _factor(self, factor: Scalar) -> FactorValues:
         if factor not in self._factors:
             if self.field.number(factor):
                 values, error = (np.full(self.count, x) for x in self.bounded(factor))
             else:
-                values, error = self._uncancelled(factor)
-            if not error.max(initial=0) < _LARGEST_ERROR:
+                values, error = self._in_floats(factor)
+            if not (worst := error.max(initial=0)) < _LARGEST_ERROR:
                 values = np.where(error < _LARGEST_ERROR, values, np.nan)
-            self._factors[factor] = FactorValues.of(values, error)
+            found = FactorValues.of(values, error)
+            self._factors[factor] = found._replace(error=worst) if worst < _EVEN_ERROR else found
         return self._factors[factor]
 
-    def _uncancelled(self, factor: Scalar) -> tuple[Floats, Floats]:
-        """Where a + b sqrt(c) cancels, a - b sqrt(c) does not, and their product has no root."""
-        values, error = self._in_floats(factor)
-        if error.max(initial=0) < _CANCELLING or not (pair := self.field.conjugates(factor)):
-            return values, error
-        (other, other_error), (norm, norm_error) = (
-            self._in_floats(pair[0]),
-            self._in_factors(pair[1]),
-        )
-        turned, turned_error = norm / other, other_error + norm_error + UNIT
-        is_better = (turned_error < np.fmin(error, _LARGEST_ERROR)) & (np.abs(turned) > 2.0**-RANGE)
-        return np.where(is_better, turned, values), np.where(is_better, turned_error, error)
+    def _in_floats_alone(self, element: Scalar) -> _Bounded:
+        if self.field.number(element) is not None:
+            return self.bounded(element)
+        if not (parts := _around_a_root(self.field, element)):
+            return super().bounded(element)
+        (a, a_error), (b, b_error), (root, root_error) = map(self._in_floats_alone, parts[:3])
+        b = b * root
+        if np.max(error := np.maximum(a_error, b_error + root_error)) > _EVEN_ERROR * 10:
+            # One part may pass through zero, where its relative error means little.
+            share = np.abs(a) / (np.abs(a) + np.abs(b))
+            error = share * a_error + (1 - share + UNIT) * (b_error + root_error)
+        error = error + 2 * UNIT
+        # Where a + b sqrt(c) cancels, a - b sqrt(c) does not, and their product has no root.
+        if not (is_opposed := (a < 0) != (b < 0)).any():
+            return _in_range(a + b), error
+        norm, norm_error = self._in_floats_alone(parts[3])
+        value = norm / (a - b) if is_opposed.all() else np.where(is_opposed, norm / (a - b), a + b)
+        if np.ndim(norm_error):
+            norm_error = np.where(is_opposed, norm_error, 0)
+        return _in_range(value), error + norm_error + UNIT
 
-    def _in_factors(self, element: Scalar) -> _Bounded:
-        return (
-            self.bounded(element)
-            if self.field.number(element) is not None
-            else super().bounded(element)
-        )
+    def cancellation(self, factor: Scalar) -> Floats:
+        """It serves for any element."""
+        return np.zeros(self.count) + self.bounded(factor)[1]
 
     def bounded(self, element: Scalar) -> tuple[PerPoint, PerPoint]:
         if (known := self._accurate.get(element := self.field(element))) is None:
             if self.field.number(element) is not None:
                 known = _nearest(element.ball), 2 * UNIT
             else:
-                known = value, error = super().bounded(element)
-                if not np.max(error + 0 * value, initial=0) <= self.worst_factor:
-                    doubtful = ~(error + 0 * value <= self.worst_factor)
+                known = value, error = self._in_floats_alone(element)
+                if not np.max(error) <= self._worst or np.isnan(np.sum(value)):
+                    doubtful = ~(error + 0 * value <= self._worst)
                     known = value, error = value.copy(), np.where(doubtful, 2 * UNIT, error)  # type: ignore[union-attr]
                     value[doubtful] = self._at_each(element, doubtful, _nearest)
             self._accurate[element] = known
