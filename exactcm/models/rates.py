@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from itertools import compress
 from typing import Any
 
-from flint import arb_mat, fmpq, fmpq_mat
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import balls
-from exactcm.algebra.fields import QQ, Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.fields import QQ, Field, field_of
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import field_for, read
 from exactcm.algebra.rounded import Rough, magnitude
 from exactcm.errors import InvalidModel
-from exactcm.models import building
+from exactcm.models import building, exponentials
 from exactcm.models.entries import Entries, located, shown
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import grid
@@ -24,7 +21,6 @@ from exactcm.models.model import Model
 from exactcm.models.near_lumping import RoughRow, summed
 from exactcm.models.rounding import lumpable, settled
 
-_RELATIVE_ERROR = 1e-15
 #: Towards the limit on hidden states, a state of an exponential counts this many times.
 _EXPONENTIAL_COST = 20
 _EXPONENTIAL_NOTE = (
@@ -62,9 +58,7 @@ def _resting(
         return [alphabet.find(own[x], "symbol") for x in symbols]
     result = []
     for i, row in enumerate(rows):
-        diagonal = [
-            x for (j, x), r in row.items() if j == i and (field.constant(r.value) or 0) <= 0
-        ]
+        diagonal = [x for (j, x), r in row.items() if j == i and (field.number(r.value) or 0) <= 0]
         if len(diagonal) != 1:
             raise InvalidModel(
                 f"cannot tell which symbol state {quoted(states[i])} emits while it stays; pass emits"
@@ -95,8 +89,8 @@ def from_rates(
     )
     with located("dt"):
         field = field_for([*table.readings, reading := read(step)])
-        if (constant := field.constant(dt := reading.value(field))) is not None and constant <= 0:
-            raise InvalidModel(f"the time step must be positive, not {constant}")
+        if (constant := field.number(dt := reading.value(field))) is not None and constant <= 0:
+            raise InvalidModel(f"the time step must be positive, not {shown(field, dt)}")
     rows = table.rows(field, len(states), signed=lambda i, key: key[0] == i)
     resting = resting or _resting(field, rows, emits, states, alphabet)
     rows = [_balanced(field, states[i], row, (i, resting[i])) for i, row in enumerate(rows)]
@@ -104,11 +98,10 @@ def from_rates(
     # The error of dt is common to all rates, so it brings no states together.
     rows = [{key: rate * Rough(dt) for key, rate in row.items()} for row in rows]
     if method == "exp":
-        notes = [_EXPONENTIAL_NOTE, *notes]
-        return settled(field, states, alphabet, _exact(field, rows, resting), notes)
+        return _exponential(field, states, alphabet, rows, resting, notes)
     moves = _plus_identity(field.one, rows, resting)
     for state, row in zip(states, moves, strict=True):
-        if any((field.constant(p.value) or 0) < 0 for p in row.values()):
+        if any((field.number(p.value) or 0) < 0 for p in row.values()):
             raise InvalidModel(
                 f"I + Q dt has a negative entry in the row of state {quoted(state)}: "
                 "dt is too long for its rates. Take a shorter step, or method='exp'"
@@ -148,48 +141,38 @@ def _lumpable(
     return _plus_identity(-shift, shifted, resting), notes
 
 
-def _exact(field: Field, rows: list[RoughRow], resting: list[int]) -> list[RoughRow]:
-    """exp(Q dt), from the rows of Q dt."""
-    if field.names:
-        raise InvalidModel("method='exp' needs numbers for the rates and dt; 'euler' takes symbols")
+def _exponential(
+    field: Field,
+    states: Labels,
+    alphabet: Labels,
+    rows: list[RoughRow],
+    resting: list[int],
+    notes: list[str],
+) -> Model:
+    """The model of exp(Q dt), from the rows of Q dt."""
     if any(x != resting[j] for row in rows for j, x in row):
         raise InvalidModel(
             "method='exp' needs the symbol to depend on the state alone: a step may hide "
             "several moves"
         )
     budget.require("hidden_states", len(rows) * _EXPONENTIAL_COST, "an exact model of exp(Q dt)")
-    generator = [[row.get(key, Rough(QQ.zero)).value for key in enumerate(resting)] for row in rows]
-    result = _exponential(generator)
-    return [{(j, resting[j]): Rough(p) for j, p in enumerate(row) if p} for row in result]
-
-
-def _exponential(generator: list[list[mpq]]) -> list[list[mpq]]:
-    """exp(G), rounded as a polynomial in G, so that every subspace that G keeps is kept exactly.
-
-    Rounding the entries one by one would split states that are alike. The constant term is 1, so
-    the rows sum to one, and an entry with no path stays zero.
-    """
-    norm = fmpq(2) ** int(2 * max(-row[i] for i, row in enumerate(generator)) + 1).bit_length()
-    matrix = flint_matrix(generator) / norm
-    minimal = matrix.minpoly().coeffs()[:-1]
-    degree = len(minimal)
-    shift = [[int(j == i + 1) for j in range(degree)] for i in range(degree - 1)]
-    companion = fmpq_mat([*shift, [-c for c in minimal]])
-    powers = [matrix**0]
-    while len(powers) < degree:
-        powers.append(powers[-1] * matrix)
-    has_path = [
-        any(entries) for entries in zip(*(power.entries() for power in powers), strict=True)
+    generator = [
+        [row.get(key, Rough(field.zero)).value for key in enumerate(resting)] for row in rows
     ]
-    for bits in (64, 128, 256, 512, 1024, 2048, 4096):
-        with balls.precision(2 * bits + 16 * degree + 4 * degree * int(norm.p).bit_length()):
-            exact, result = arb_mat(matrix * norm).exp(), powers[0]
-            coefficients = arb_mat(companion * norm).exp().tolist()[0]
-            for power, c in zip(powers[1:], coefficients[1:], strict=True):
-                result += power * to_fmpq(round(balls.endpoints(c)[0] * 2**bits) / mpq(2**bits))
-            pairs = compress(zip(result.entries(), exact.entries(), strict=True), has_path)
-            if all(abs(true - x) < true * _RELATIVE_ERROR for x, true in pairs):
-                return [[from_fmpq(x) for x in row] for row in result.tolist()]
-    raise InvalidModel(
-        "exp(Q dt) has an entry below 1e-1000, too small to round faithfully; take a shorter step"
-    )
+    is_rounded = any(rate.error for row in rows for rate in row.values())
+    if not is_rounded and (formulas := exponentials.exact(field, generator)):
+        edges = [
+            (states[i], states[j], alphabet[resting[j]], p)
+            for i, row in enumerate(formulas)
+            for j, p in enumerate(row)
+        ]
+        return building.from_edges(edges, False, states, alphabet, field_of(field.symbols))
+    if field is not QQ:
+        raise InvalidModel(
+            "with symbols or irrational rates, method='exp' needs at most "
+            f"{exponentials.MOST_EXACT_EIGENVALUES} different eigenvalues besides 0, which need no more "
+            "than square roots; give decimals, or use method='euler'"
+        )
+    table = exponentials.rounded(generator)
+    moves = [{(j, resting[j]): Rough(p) for j, p in enumerate(row) if p} for row in table]
+    return settled(field, states, alphabet, moves, [_EXPONENTIAL_NOTE, *notes])

@@ -18,13 +18,13 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls, sparse
 from exactcm.algebra.expressions import to_sympy
-from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.caching import cached
 from exactcm.machines.process import Process
 from exactcm.measures.bounded import EntropyRate, ExcessEntropy
 from exactcm.models.model import Model
-from exactcm.quantities.atoms.plain_sums import as_balls
+from exactcm.quantities.proved.direct_sums import ball_matrix
 from exactcm.quantities.terms import Atom, Interval, Terms
 
 #: The engine's atom for each name. Only an argument that says so may use its enclosures.
@@ -91,14 +91,15 @@ class UnsolvedMeasure(Atom):
         return found
 
 
-def _stationary(model: Model) -> list[mpq]:
+def _stationary(model: Model) -> list[Scalar]:
     """With one closed class, any one balance equation may give way to the sum."""
     size = model.size
     system = [
-        [row.get(j, QQ.zero) - (i == j) for i, row in enumerate(model.chain)] for j in range(size)
+        [row.get(j, model.field.zero) - (i == j) for i, row in enumerate(model.chain)]
+        for j in range(size)
     ]
-    right = [[QQ(j == 0)] for j in range(size)]
-    return [x for [x] in QQ.solve([[QQ.one] * size, *system[1:]], right)]
+    right = [[model.field(int(j == 0))] for j in range(size)]
+    return [x for [x] in model.field.solve([[model.field.one] * size, *system[1:]], right)]
 
 
 def _narrowing(model: Model, of_excess: bool) -> Iterator[tuple[arb, arb]]:
@@ -107,10 +108,10 @@ def _narrowing(model: Model, of_excess: bool) -> Iterator[tuple[arb, arb]]:
     if size * size * symbols > _MOST_ENTRIES:
         return
     pi, clock = _stationary(model), budget.Clock("bounding a measure by blocks")
-    steps = [as_balls(matrix, size) for matrix in model.matrices]
-    ones = as_balls([{0: QQ.one}] * size, 1)
+    steps = [ball_matrix(matrix, size) for matrix in model.matrices]
+    ones = ball_matrix([{0: model.field.one}] * size, 1)
     # Entry (i, j) of a word's table is the probability of S = i, the word, and S' = j.
-    tables = [as_balls([{i: x} for i, x in enumerate(pi)], size)]
+    tables = [ball_matrix([{i: x} for i, x in enumerate(pi)], size)]
     words, starts, work = arb(0), _entropy(tables), 0
     for length in range(1, _LONGEST_WORD):
         clock.check()

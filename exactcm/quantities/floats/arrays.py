@@ -18,6 +18,7 @@ from exactcm.algebra.fields import field_of
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.floats.arguments import Argument, as_meant, float_kind, is_finite, rounded
+from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.grids import GridSolver
 from exactcm.quantities.floats.points import Points
@@ -37,6 +38,7 @@ _SMALL = 1e-3
 _ROUGH_FACTOR = 5e-14
 _FLOATS_TO_A_CHUNK = 4_500_000
 _LARGEST_CHUNK = 20_000
+_LARGE_BLOCK = 3_000_000
 #: Each thread holds one chunk, so this bounds the memory.
 _MOST_THREADS = 8
 
@@ -52,6 +54,9 @@ class ArrayFunction:
         self, names: tuple[str, ...], amounts: tuple[Amount, ...], tolerance: float = TOLERANCE
     ) -> None:
         self.names, self.amounts, self.tolerance = names, amounts, tolerance
+        # glibc keeps freed memory in proportion to the largest block that it has seen freed. Without
+        # this one, which is never touched, every call would pay a page fault for each page of its arrays.
+        np.empty(_LARGE_BLOCK)
         groups: dict[int, dict[Measure, Part]] = defaultdict(dict)
         for _, part in (pair for amount in amounts for pair in amount.parts):
             groups[id(part.source)][part.measure] = part
@@ -59,6 +64,7 @@ class ArrayFunction:
         footprint = max((solver.floats.footprint for solver in self._solvers.values()), default=1)
         self._chunk = max(1, min(_LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // footprint))
         self._is_closed_form = all(s.floats.is_closed_form for s in self._solvers.values())
+        self._has_irrationals = any(amount.field.has_irrationals for amount in amounts)
         self._field = field_of(map(sympy.Symbol, names))
         self._is_plain = [a.constant == 0 and [c for c, _ in a.parts] == [1] for a in amounts]
 
@@ -97,7 +103,8 @@ class ArrayFunction:
             1, min(cores(), _MOST_THREADS if threads else 1, 2 * count // (self._chunk + 1))
         )
         # One thread is better off with small chunks, whose memory is reused.
-        rounds = -(-count // (self._chunk * workers if workers > 1 else -(-self._chunk // 4)))
+        alone = -(-self._chunk // (2 if self._has_irrationals else 4))
+        rounds = -(-count // (self._chunk * workers if workers > 1 else alone))
         size = -(-count // (rounds * workers)) if count else 1
 
         def fill(start: int) -> None:
@@ -149,14 +156,14 @@ class ArrayFunction:
 
     def _at(self, points: Points, causes: list[str]) -> list[Floats]:
         factors = [
-            None if is_plain else _factors(amount, points.projected(amount.field))
+            None if is_plain else _factors(amount, in_field(points, amount.field))
             for amount, is_plain in zip(self.amounts, self._is_plain, strict=True)
         ]
         if gains := [np.abs(f[0][1:]).sum(axis=0) for f in factors if f]:
             gain = np.nan_to_num(gains, posinf=1).max(axis=0, initial=1)
             points = replace(points, tolerance=points.tolerance / gain)
         found = {
-            key: solver(points.projected(solver.source.field), causes)
+            key: solver(in_field(points, solver.source.field), causes)
             for key, solver in self._solvers.items()
         }
         values = []

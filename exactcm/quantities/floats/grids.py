@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from exactcm import budget
-from exactcm.algebra.fields import Scalar
+from exactcm.algebra.fields import Scalar, field_of
 from exactcm.caching import cached, remembered
 from exactcm.errors import (
     InvalidModel,
@@ -21,7 +21,7 @@ from exactcm.errors import (
     TooLarge,
 )
 from exactcm.quantities.amounts import Part
-from exactcm.quantities.floats.evaluation import FloatTerms
+from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.near_points import Blurred, vanishes
 from exactcm.quantities.floats.points import Points, factored
@@ -58,6 +58,7 @@ class GridSolver:
         self._sizes = {
             x: name for x, name in source.constraints().items() if isinstance(name, WholeNumber)
         }
+        self._signs = dict(source.field.domain) | source.constraints()
         self._surfaces: dict[Scalar, Any] = {}
         self._systems: dict[int, Any] = {}
 
@@ -70,29 +71,40 @@ class GridSolver:
 
         Where there is no model they are NaN, and a reason is added to `causes`.
         """
-        pending, edges = self._classify(points, causes)
         found = np.full((2, len(self.measures), points.count), np.nan)
-        generic = pending.copy()
+        if points.field.has_irrationals:
+            pending = np.ones(points.count, dtype=bool)
+            # Formulas cancel most where a field or a coupling is zero, and the model is simpler there.
+            for name, row in zip(points.field.names, points.coordinates, strict=True):
+                if np.count_nonzero(zero := pending & (row == 0)) > _FEW_POINTS:
+                    zero[zero] = [not x for x in points.given(name, zero)]
+                    self._on_surface(
+                        points.field.parameter(name), zero, points, pending, found, causes
+                    )
+            (pending, generic), edges = self._classify_by_values(points, pending, causes), {}
+        else:
+            pending, edges = self._classify(points, causes)
+            generic = pending.copy()
         for factor, zero in edges.items():
             generic &= ~zero
             self._on_surface(factor, zero & pending, points, pending, found, causes)
-        if self._guards and generic.any():
-            inner = points.subset(generic)
+        inner, before = points.subset(generic), np.count_nonzero(generic)
+        if self._guards and before:
             suspect = np.zeros(points.count, dtype=bool)
             for guard in self._guards:
                 suspect[generic] |= self._suspects(guard, inner)
-            if np.count_nonzero(suspect) > _FEW_POINTS:
-                left = suspect.copy()
-                for factor in self._coincidences:
-                    where = left.copy()
-                    where[left] = left.any() and self._vanishes(points.subset(left), factor)
-                    self._on_surface(factor, where, points, left, found, causes)
-                pending &= left | ~suspect
             generic &= ~suspect
+        if np.count_nonzero(left := pending & ~generic) > _FEW_POINTS:
+            for factor in self._coincidences:
+                where = left.copy()
+                where[left] = left.any() and self._vanishes(points.subset(left), factor)
+                self._on_surface(factor, where, points, left, found, causes)
+            pending &= left | generic
         if generic.all():
             found = self.floats(points)
         elif generic.any():
-            found[..., generic] = self.floats(points.subset(generic))
+            is_same = np.count_nonzero(generic) == before
+            found[..., generic] = self.floats(inner if is_same else points.subset(generic))
         pending &= ~generic | np.isnan(found[0]).any(axis=0)
         if pending.any():
             distinct, back = points.distinct(pending)
@@ -124,6 +136,29 @@ class GridSolver:
                 if (bad & valid).any():
                     causes.append(f"{name} {fault}")
                     valid &= ~bad
+        return self._with_whole_sizes(points, valid, causes), edges
+
+    def _classify_by_values(
+        self, points: Points, valid: Mask, causes: list[str]
+    ) -> tuple[Mask, Mask]:
+        """Where the model may be valid, and where it surely has its generic shape.
+
+        With irrational numbers, factors have zeros that cancel, and floats leave some signs open.
+        """
+        inside, remaining = valid.copy(), points.subset(valid)
+        for value, name in self._signs.items():
+            if not remaining.count or np.min(remaining.value(value)) > 0:
+                continue
+            signs = np.zeros(points.count)
+            signs[valid] = remaining.value(value)
+            inside &= signs > 0
+            if (signs < 0).any():
+                causes.append(f"{name} is negative")
+                remaining = points.subset(valid := valid & ~(signs < 0))
+        valid = self._with_whole_sizes(points, valid, causes)
+        return valid, inside & valid
+
+    def _with_whole_sizes(self, points: Points, valid: Mask, causes: list[str]) -> Mask:
         for size, name in self._sizes.items():
             if valid.any():
                 [[whole]] = points.subset(valid).exact_matrix(
@@ -131,12 +166,16 @@ class GridSolver:
                 )
                 causes += [f"{name} is not a whole number"] * (not whole.all())
                 valid[valid.copy()] = whole.astype(bool)
-        return valid, edges
+        return valid
 
     def _suspects(self, guard: Guard, points: Points) -> Mask:
         """Floats cannot tell a near coincidence from a true one, but the exact signs of its equations can."""
         suspect = guard.suspects(cast(Points, Blurred(points)))
-        if guard.complete and np.count_nonzero(suspect) > _FEW_POINTS:
+        if (
+            guard.complete
+            and not points.field.has_irrationals
+            and np.count_nonzero(suspect) > _FEW_POINTS
+        ):
             near = points.subset(suspect)
             meets = np.zeros(near.count, dtype=bool)
             for system in self._equations(guard):
@@ -145,7 +184,11 @@ class GridSolver:
         return suspect
 
     def _vanishes(self, points: Points, factor: Scalar) -> Mask:
-        return vanishes(points, factor, is_probability=factor in self._edges)
+        is_probability, field = factor in self._edges, points.field
+        if field.has_irrationals:
+            points = in_field(points, plain := field_of(field.symbols))
+            factor = field.lowered(factor, plain)  # type: ignore[attr-defined]
+        return vanishes(points, factor, is_probability)
 
     def _vanishes_or_has_pole(self, points: Points, value: Scalar) -> Mask:
         result = np.full(points.count, not value)
@@ -158,11 +201,13 @@ class GridSolver:
 
     @cached
     def _coincidences(self) -> list[Scalar]:
-        systems = (system for guard in self._guards for system in self._equations(guard))
-        field = self.source.field
-        return list(
-            dict.fromkeys(f for system in systems for f in vanishing_factors(field, system))
-        )
+        """Polynomials in the parameters, on whose zeros the generic terms may fail."""
+        systems = [system for guard in self._guards for system in self._equations(guard)]
+        field: Any = self.source.field
+        if field.has_irrationals:
+            systems += [[y] for x in self.source.constraints() for y in (x, 1 / x)]
+        factors = dict.fromkeys(f for system in systems for f in vanishing_factors(field, system))
+        return [f for f in factors if not field.has_irrationals or field.is_rational(f)]
 
     def _on_surface(
         self,
@@ -192,7 +237,7 @@ class GridSolver:
             else:
                 # They are all one point, so the strictest stands for them.
                 inner = points.subset(np.flatnonzero(where)[[points.tolerance[where].argmin()]])
-            found[..., where] = solver(inner.projected(solver.source.field), causes)
+            found[..., where] = solver(in_field(inner, solver.source.field), causes)
 
     def _solve_surface(self, factor: Scalar) -> tuple[Surface, GridSolver | str] | None:
         surface = solved(self.source.field, factor)
