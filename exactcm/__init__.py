@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from exactcm.api.inference.reconstruction import Counts, Reconstruction, reconstruct
     from exactcm.api.inference.reconstruction_exact import from_word_probabilities
     from exactcm.api.inference.rivals import Rival, rival, truncated_states
+    from exactcm.api.processes.renewal import Renewal, SemiMarkov
     from exactcm.api.proof import AnyProcess, Proof, prove
     from exactcm.files.conversions import from_networkx, to_networkx, to_numpy
     from exactcm.files.models import load, save
@@ -79,6 +80,7 @@ _LATER = {
     "api.inference.reconstruction": "Counts Reconstruction reconstruct",
     "api.inference.reconstruction_exact": "from_word_probabilities",
     "api.inference.rivals": "Rival rival truncated_states",
+    "api.processes.renewal": "Renewal SemiMarkov",
     "api.proof": "AnyProcess Proof prove",
     "files.conversions": "from_networkx to_networkx to_numpy",
     "files.models": "load save",
@@ -108,7 +110,9 @@ __all__ = [
     "Proof",
     "Quantity",
     "Reconstruction",
+    "Renewal",
     "Rival",
+    "SemiMarkov",
     "Sequence",
     "TreeMachine",
     "Undecided",

@@ -18,6 +18,7 @@ LAYERS = [
     "beliefs",
     "machines",
     "measures",
+    "laws",
     "proofs",
     "inference",
     "render",

@@ -15,6 +15,7 @@ from sympy import S
 
 from exactcm.algebra.expressions import unused_symbol
 from exactcm.errors import NoExactForm
+from exactcm.laws.exponentials import is_rational
 from exactcm.laws.formulas import Held, call, power, put, released
 from exactcm.laws.law import Law, Piece, linear
 
@@ -166,8 +167,20 @@ def _added(term: Shape) -> Summed:
 
         whole = zeta(-e, b)
         return Summed(c * whole, zeta(-e - 1, b) / whole - b, lambda n: zeta(-e, n + b) / whole)
-    if not term.powers and not gammas:
-        return Summed(c / (1 - r), r / (1 - r), lambda n: power(r, n))
+    degree = term.powers.get(S.Zero, S.Zero)
+    if set(term.powers) <= {0} and degree.is_Integer and 0 <= degree < _MOST_TERMS and not gammas:
+
+        def beyond(n: sympy.Expr, k: int) -> sympy.Expr:
+            """The sum of m^k r^m from n on, over r^n."""
+            z = sympy.Dummy()
+            result = 1 / (1 - z)
+            for _ in range(k):
+                result = sympy.factor(n * result + z * result.diff(z))
+            return put(result, {z: r})
+
+        whole = beyond(S.Zero, degree)
+        mean = beyond(S.Zero, degree + 1) / whole
+        return Summed(c * whole, mean, lambda n: power(r, n) * beyond(n, degree) / whole)
     if term.powers or gammas.pop(S.One, 0) != -1 or list(gammas.values()) not in ([], [1]):
         raise NoExactForm("no rule fits")
     if not gammas:
@@ -194,6 +207,10 @@ def _tidied(value: sympy.Expr) -> sympy.Expr:
     value = sympy.powsimp(put(value.xreplace(held), positive))
     inside = {x: sympy.exp(sympy.factor_terms(sympy.expand(x.args[0]))) for x in value.atoms(sympy.exp)}
     return put(put(value, inside), {new: old for old, new in (positive | held).items()})
+
+
+def _factored(value: sympy.Expr) -> sympy.Expr:
+    return sympy.factor(value) if value.is_Add and is_rational(value) else value
 
 
 def _shifted_terms(law: Law) -> Iterator[tuple[sympy.Expr, sympy.Expr]]:
@@ -234,11 +251,9 @@ class ClosedForms:
             for low, term in _shifted_terms(law):
                 mass, mean, share = (_added if law.is_discrete else _integrated)(Shape(term, law.x))
                 self._parts.append((low, Summed(_tidied(mass), _tidied(mean), share)))
-            self.mass = sympy.Add(*(part.mass for _, part in self._parts))
-            if self.mass.is_Add and self.mass.is_rational_function():
-                self.mass = sympy.factor(self.mass)
+            self.mass = _factored(sympy.Add(*(part.mass for _, part in self._parts)))
             means = (x.mass * (x.mean + low + int(law.is_discrete)) for low, x in self._parts)
-            self.moment = sympy.Add(*means)
+            self.moment = _factored(sympy.Add(*means))
             # If a shift were negative, these would be wrong, but so would the total.
             is_safe = self.mass == 1 or not any(low.free_symbols for low, _ in self._parts)
             self.is_closed = is_safe and not (self.mass + self.moment).has(*_NOT_FINITE)

@@ -61,6 +61,8 @@ def _number(value: sympy.Expr) -> Any:
         return x[0] ** (int(exponent) if exponent.is_Integer else x[1])
     if name in _METHODS and len(x) == 1:
         return getattr(x[0], name)()
+    if name == "largest_root":
+        return balls.rightmost_root(*x)
     if name == "factorial":
         return (x[0] + 1).gamma()
     if name == "binomial":

@@ -191,6 +191,12 @@ class LawText(NamedTuple):
         return LawText._checked(reading.formula, reading.symbols, _VARIABLES[used.pop()])
 
     @staticmethod
+    def of_age(value: Any) -> LawText:
+        """From a number, or a formula in parameters. Here n and t are parameters too."""
+        reading = read(value)
+        return LawText._checked(reading.formula, reading.symbols, sympy.Dummy())
+
+    @staticmethod
     def _checked(formula: Postfix, known: Any, variable: sympy.Symbol) -> LawText:
         if len(formula) > _LONGEST_FORMULA:
             raise TooLarge(f"a law may have at most {_LONGEST_FORMULA:,} numbers, names and signs")
@@ -202,7 +208,7 @@ class LawText(NamedTuple):
     def substituted(self, values: Mapping[str, Any]) -> LawText:
         readings = {s.name: read(values[s.name]) for s in self.symbols if s.name in values}
         for name, reading in readings.items():
-            if any(("name", x) in reading.formula for x in _VARIABLES):
+            if not self.variable.is_Dummy and any(("name", x) in reading.formula for x in _VARIABLES):
                 raise InvalidModel(f"the value of {name} cannot depend on n or t")
         kept = [s for s in self.symbols if s.name not in values]
         passed = [s for reading in readings.values() for s in reading.symbols]

@@ -120,7 +120,7 @@ def excess_entropy(c: Calculus) -> Any:
     for kind in process.kinds:
         result += c.tail_entropy(((kind, S.Zero),), sympy.oo) - c.entropy(kind.law, c.scale(kind), 1)
     # In discrete time a run may have just ended, and the next is then drawn afresh.
-    return result - entropy_rate(c) if process.is_discrete and not process.is_renewal else result
+    return result - entropy_rate(c) if process.first_age else result
 
 
 def symbol_entropy(c: Calculus) -> Any:
@@ -182,4 +182,11 @@ def ephemeral(c: Calculus) -> Any:
         return c.doubt([Way(scale, law.shifted(S.One)), Way(scale / c.mass(law), law, law)])
     if process.is_discrete:
         return sum(c.doubt(ways) for kind in process.kinds for ways in _ways(c, kind))
+    if not two_fit_in_one(kind.law):
+        return 0 * c.bit
     return 2 * entropy_rate(c) + (c.nat - c.joined_entropy(kind.law)) / c.duration
+
+
+def doubted_events(c: Calculus) -> Any:
+    """For point events, the coefficient of log2(1/dt) in rμ."""
+    return events(c) * int(two_fit_in_one(c.process.kinds[0].law))

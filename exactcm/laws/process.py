@@ -24,6 +24,7 @@ from exactcm.machines.process import Process
 from exactcm.measures.continuous import ContinuousProcess
 from exactcm.models import building
 from exactcm.models.labels import Labels
+from exactcm.models.matrices import items
 from exactcm.models.model import Model
 
 T = TypeVar("T")
@@ -55,6 +56,8 @@ class IntervalProcess(Caching):
             raise InvalidModel("the laws must all be in n, or all in t")
         [self.x] = variables
         self.is_discrete, self.is_renewal = bool(self.x.is_integer), chain is None
+        #: Users count the steps that a symbol has lasted from one.
+        self.first_age = int(self.is_discrete and not self.is_renewal)
         own = chain.field.symbols if chain else ()
         if any(symbol.name in ("n", "t") for symbol in own):
             raise InvalidModel("the probability of an edge cannot depend on n or t")
@@ -66,29 +69,44 @@ class IntervalProcess(Caching):
             try:
                 self._require_law(law)
             except (InvalidModel, Undecided) as error:
-                raise type(error)(f"{self._place(key)}{error}{self._advice(key, error)}") from None
+                raise type(error)(f"{self._place(key)}{error}{self._advice(error)}") from None
 
     @staticmethod
     def renewal(law: Any) -> IntervalProcess:
         return IntervalProcess(None, {(0, 0): LawText.of(law)})
+
+    @staticmethod
+    def semi_markov(edges: Any) -> IntervalProcess:
+        listing = [items(edge, f"edge {k}") for k, edge in enumerate(items(edges, "the edges"), 1)]
+        for k, edge in enumerate(listing, 1):
+            if len(edge) != 5:
+                raise InvalidModel(
+                    f"edge {k} has {len(edge)} fields, not (source, target, symbol, probability, law)"
+                )
+        chain = building.from_edges([edge[:4] for edge in listing], False)
+        laws: dict[tuple[int, int], LawText] = {}
+        for source, _, symbol, _, law in listing:
+            key = chain.states.position[str(source)], chain.alphabet.position[str(symbol)]
+            if key in laws:
+                raise InvalidModel(
+                    f"{quoted(source)} has several edges for {quoted(symbol)}; a semi-Markov process "
+                    "must be unifilar, so write one law for them"
+                )
+            laws[key] = LawText.of(law)
+        return IntervalProcess(chain, {(i, x): laws[i, x] for i, _, x, _ in chain.edges()})
 
     def _place(self, key: tuple[int, int]) -> str:
         if not (chain := self.chain):
             return ""
         return f"for {quoted(chain.alphabet[key[1]])} from {quoted(chain.states[key[0]])}, "
 
-    def _advice(self, key: tuple[int, int], error: Exception) -> str:
-        is_short = self.chain and self.is_discrete and "to one, but" in str(error)
+    def _advice(self, error: Exception) -> str:
+        is_short = self.first_age and "to one, but" in str(error)
         return "; a symbol lasts at least one step, so the sum starts at n = 1" if is_short else ""
 
     @staticmethod
     def _require_visible_runs(chain: Model) -> None:
-        for i, j, x, _ in chain.edges():
-            if len(chain.matrices[x][i]) > 1:
-                raise InvalidModel(
-                    f"{quoted(chain.states[i])} has several edges for {quoted(chain.alphabet[x])}; "
-                    "a semi-Markov process must be unifilar"
-                )
+        for _, j, x, _ in chain.edges():
             if chain.matrices[x][j]:
                 raise InvalidModel(
                     f"{quoted(chain.alphabet[x])} can follow itself, in {quoted(chain.states[j])}, "
@@ -118,7 +136,7 @@ class IntervalProcess(Caching):
 
     @cached
     def laws(self) -> dict[tuple[int, int], Law]:
-        x, shift = self.x, int(self.is_discrete and not self.is_renewal)
+        x, shift = self.x, self.first_age
         distinct = {f: Law(put(f, {x: x + shift}), x) for f in set(self.formulas.values())}
         return {key: distinct[formula] for key, formula in self.formulas.items()}
 
@@ -126,8 +144,20 @@ class IntervalProcess(Caching):
     def key(self) -> Hashable:
         """Processes with equal keys are one process."""
         chain = self.chain
-        edges = chain and [(i, j, x, to_sympy(chain.field, p)) for i, j, x, p in chain.edges()]
-        return tuple(edges or ()), tuple(sorted(self.formulas.items(), key=lambda item: item[0]))
+        edges = [edge[:3] for edge in chain.edges()] if chain else []
+        return tuple(edges), tuple(self.chances), tuple(self.formulas.items())
+
+    def written(self, value: Scalar) -> sympy.Expr:
+        """An element of the chain's field, in the same symbols as the laws."""
+        assert self.chain is not None
+        field, own = self.chain.field, dict(zip(self.field.names, self.field.symbols, strict=True))
+        renamed = {s: own[s.name] for s in field.symbols if s != own[s.name]}
+        return to_sympy(field, value).xreplace(renamed)
+
+    @cached
+    def chances(self) -> list[sympy.Expr]:
+        """The probabilities of the chain's edges."""
+        return [self.written(p) for *_, p in self.chain.edges()] if self.chain else []
 
     def memo(self, derive: Callable[..., T], *arguments: Hashable) -> T:
         """`derive(self, *arguments)`, kept with this process so that measures share it."""
@@ -151,7 +181,7 @@ class IntervalProcess(Caching):
     def summary(self) -> str:
         if self.is_discrete and isinstance(self.hidden, Process):
             return self.hidden.summary()
-        return "causal states merge"
+        return "the formula changes"
 
     @cached
     def dwells(self) -> list[Dwell]:
@@ -173,7 +203,7 @@ class IntervalProcess(Caching):
         marked = Model(chain.field, chain.states, Labels(range(len(labels))), tuple(matrices))
         model = marked.restricted(chain.closed_classes[0]).lumped
         return [
-            Dwell(i, j, labels[k][0], *(to_sympy(model.field, y) for y in (p, p * model.stationary[i])), labels[k][1])
+            Dwell(i, j, labels[k][0], self.written(p), self.written(p * model.stationary[i]), labels[k][1])
             for i, j, k, p in model.edges()
         ]
 
@@ -186,6 +216,13 @@ class IntervalProcess(Caching):
             if first is not dwell:
                 found[key] = first._replace(share=first.share + dwell.share)
         return list(found.values())
+
+    def share(self, edge: tuple[int, int]) -> sympy.Expr:
+        """The part of all intervals that are of this state and symbol of the chain."""
+        if (chain := self.chain) is None:
+            return sympy.S.One
+        [chance] = chain.matrices[edge[1]][edge[0]].values()
+        return self.written(chance * chain.stationary.get(edge[0], 0))
 
     def leaving(self, state: int) -> list[Dwell]:
         return [dwell for dwell in self.dwells if dwell.source == state]
@@ -223,7 +260,7 @@ class IntervalProcess(Caching):
         """A hidden Markov model of the process, with rational entries, if each law has hidden stages."""
         found = {law: self._stages(law) for law in self.laws.values()}
         size = sum(len(x.exits) if (x := found[law]) else sympy.oo for law in self.laws.values())
-        if size > _MOST_HIDDEN_STATES or not all(is_rational(x.probability) for x in self.dwells):
+        if size > _MOST_HIDDEN_STATES or not all(map(is_rational, self.chances)):
             return None
         step = unused_symbol(sympy.Symbol("dt"), self.field.names)
         try:
@@ -240,10 +277,9 @@ class IntervalProcess(Caching):
     @cached
     def hidden_entries(self) -> list[sympy.Expr]:
         """Where all of these are positive, `hidden` is a model of the generic shape."""
-        found = (x for law in self.laws.values() for x in self._stages(law).entries())  # type: ignore[union-attr]
-        chain = self.chain
-        chances = [to_sympy(chain.field, p) for *_, p in chain.edges()] if chain else []
-        return [*(to_sympy(self.field, x) for x in found), *chances]
+        found = filter(None, map(self._stages, self.laws.values()))
+        entries = (to_sympy(self.field, x) for each in found for x in each.entries())
+        return [x for x in dict.fromkeys([*entries, *self.chances]) if x.free_symbols]
 
     def _hidden_edges(self, found: Mapping[Law, Any], step: sympy.Expr) -> Iterator[Any]:
         def name(edge: int, stage: int) -> str | int:

@@ -11,7 +11,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,8 @@ from exactcm.caching import Caching, cached, remembered
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.machines.machine import Place
 from exactcm.machines.process import Process
-from exactcm.measures import entropies
+from exactcm.measures import anatomy, entropies
+from exactcm.measures.blocks import block_entropy
 from exactcm.measures.bounded import EntropyRate
 from exactcm.measures.joining import Lasting, joining
 from exactcm.models.building import edge_name
@@ -41,8 +43,39 @@ _MEASURES: dict[str, tuple[Callable[[Process], Terms], int]] = {
     "Cμ": (entropies.statistical_complexity, 0),
     "the entropy rate per unit time": (entropies.entropy_rate, 1),
     "E": (entropies.excess_entropy, 0),
+    "the entropy of one symbol": (partial(block_entropy, length=1), 0),
+    "the entropy of one symbol per unit time": (partial(block_entropy, length=1), 1),
+    "rμ per unit time": (anatomy.r_mu, 1),
 }
-COMPLEXITY, ENTROPY_RATE, EXCESS_ENTROPY = _MEASURES
+COMPLEXITY, ENTROPY_RATE, EXCESS_ENTROPY, ONE_SYMBOL, ONE_SYMBOL_RATE, EPHEMERAL = _MEASURES
+
+
+class Growing(NamedTuple):
+    """finite + logarithmic * log2(1/dt)."""
+
+    finite: Terms
+    logarithmic: Terms
+
+    def less(self, other: Growing) -> Growing:
+        return Growing(*((a - b).collected() for a, b in zip(self, other, strict=True)))
+
+
+def anatomy_part(limit: Callable[[str], Growing], name: str, is_sparse: bool) -> Growing:
+    """One measure of the anatomy, from the limits of hμ, E, rμ and H(1).
+
+    rμ and bμ are per unit time. So are H(1), ρμ and qμ if one symbol fills nearly all of the time.
+    Otherwise those three tend to the entropy of the symbols' shares of the time.
+    """
+    if name == "r_mu":
+        return limit(EPHEMERAL)
+    if name == "b_mu":
+        return limit(ENTROPY_RATE).less(limit(EPHEMERAL))
+    if name == "sigma_mu":
+        return limit(EXCESS_ENTROPY) if is_sparse else limit(EXCESS_ENTROPY).less(limit(ONE_SYMBOL))
+    if not is_sparse:
+        return limit(ONE_SYMBOL)
+    rho = limit(ONE_SYMBOL_RATE).less(limit(ENTROPY_RATE))
+    return rho if name == "rho_mu" else rho.less(anatomy_part(limit, "b_mu", is_sparse))
 
 
 class ContinuousProcess(Caching):
@@ -90,7 +123,7 @@ class ContinuousProcess(Caching):
     def summary(self) -> str:
         return self.discrete.summary()
 
-    def limit(self, name: str) -> tuple[Terms, Terms]:
+    def limit(self, name: str) -> Growing:
         """A measure's finite part, and its coefficient of log2(1/dt)."""
         return remembered(self._limits, name, lambda: self._limit(name))
 
@@ -98,7 +131,7 @@ class ContinuousProcess(Caching):
     def _limits(self) -> dict[str, Any]:
         return {}
 
-    def _limit(self, name: str) -> tuple[Terms, Terms]:
+    def _limit(self, name: str) -> Growing:
         measure, power = _MEASURES[name]
         terms = measure(self.discrete)
         rates = tuple(first for first, order in self._leading if order == 1)
@@ -106,7 +139,7 @@ class ContinuousProcess(Caching):
         _, finite, logarithmic = self.scaling.limit(terms, power, name)
         if name == COMPLEXITY:
             finite += joining(self, self.field)
-        return finite.guarded(*guards), Terms(self.field, constant=logarithmic).guarded(*guards)
+        return Growing(finite.guarded(*guards), Terms(self.field, constant=logarithmic).guarded(*guards))
 
     @cached
     def densities(self) -> list[CFinite | None]:
@@ -161,14 +194,16 @@ class ContinuousProcess(Caching):
         }
         return {name: weight for name, weight in limits.items() if weight}
 
+    @cached
+    def lasting_symbols(self) -> list[int]:
+        """The symbols whose runs take a positive share of the time."""
+        model = self.discrete.core
+        pairs = (model.probability((x, x)) for x in range(len(model.alphabet)))
+        return [x for x, chance in enumerate(pairs) if self.expansion.coefficient(chance, 0)]
+
     def run_symbol(self) -> int:
         """The symbol that fills the intervals between events, if only one can be meant."""
-        model, runs = self.discrete.core, self.discrete.machine.runs
-        lasting = [
-            x
-            for x in range(len(model.alphabet))
-            if self.expansion.coefficient(model.probability((x, x)), 0)
-        ]
+        model, runs, lasting = self.discrete.core, self.discrete.machine.runs, self.lasting_symbols
         blocks = {
             run.orbit.block[0] for run, density in zip(runs, self.densities, strict=True) if density
         }

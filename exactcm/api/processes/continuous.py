@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import sympy
@@ -12,11 +13,14 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.api.base import Distribution, Result, parameter_values
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.budget import quickly
+from exactcm.errors import Undecided
 from exactcm.machines.families import numbering
 from exactcm.measures import continuous
 from exactcm.measures.continuous import ContinuousProcess
 from exactcm.models.labels import Labels
 from exactcm.models.words import read_pattern
+from exactcm.quantities.sources import Source
+from exactcm.quantities.terms import Terms
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph
 from exactcm.render.sequences import is_small
@@ -24,7 +28,7 @@ from exactcm.render.sequences import is_small
 # Words, since any letter may be a parameter.
 _FINITE = Math("(finite part)", r"(\text{finite part})")
 _COEFFICIENT = Math("(log coefficient)", r"(\text{log coefficient})")
-_S = sympy.Symbol("s", positive=True)
+LAPLACE = sympy.Symbol("s", positive=True)
 
 
 class Asymptotic(Result):
@@ -60,6 +64,59 @@ class Asymptotic(Result):
             *self.finite._describe(brief),
             *self.log_coefficient._describe(brief),
         ]
+
+
+def asymptotic(title: Math, step: sympy.Symbol, source: Source, *parts: tuple[Any, ...]) -> Asymptotic:
+    """From the finite part and the log coefficient, each as a function of the source with its arguments."""
+    finite, factor = (
+        measured(name, source, *part) for name, part in zip((_FINITE, _COEFFICIENT), parts, strict=True)
+    )
+    return Asymptotic(finite=finite, log_coefficient=factor, _title=title, _step=step)
+
+
+def per_step(title: Math, step: sympy.Symbol) -> Math:
+    return notation.joined(title, notation.plain("/"), sympy.Symbol(step.name))
+
+
+class ContinuousAnatomy(Result, Mapping[str, Asymptotic]):
+    """The anatomy as dt tends to zero, by attribute or by name. Each part is found when it is asked for.
+
+    Those named in `rates` vanish with dt, and are given in bits per unit time.
+    """
+
+    rates: tuple[str, ...]
+    rho_mu = property(lambda self: self["rho_mu"], doc="I[past : X_0].")
+    r_mu = property(lambda self: self["r_mu"], doc="H[X_0 | past, future].")
+    b_mu = property(lambda self: self["b_mu"], doc="I[X_0 : future | past].")
+    q_mu = property(lambda self: self["q_mu"], doc="I[past : X_0 : future].")
+    sigma_mu = property(lambda self: self["sigma_mu"], doc="I[past : future | X_0].")
+    _source: Source
+    _function: Callable[..., Terms]
+    _step: sympy.Symbol
+
+    def __init__(self, source: Source, function: Any, step: sympy.Symbol, is_sparse: bool) -> None:
+        rates = ("rho_mu", "r_mu", "b_mu", "q_mu") if is_sparse else ("r_mu", "b_mu")
+        super().__init__(_source=source, _function=function, _step=step, rates=rates)
+
+    def __getitem__(self, name: str) -> Asymptotic:
+        title, step = notation.ANATOMY[name], self._step
+        parts = ((self._function, name, k) for k in range(2))
+        return asymptotic(per_step(title, step) if name in self.rates else title, step, self._source, *parts)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(notation.ANATOMY)
+
+    def __len__(self) -> int:
+        return len(notation.ANATOMY)
+
+    def _describe(self, brief: bool) -> list[Block]:
+        blocks: list[Block] = []
+        for name, title in notation.ANATOMY.items():
+            try:
+                blocks += self[name]._describe(brief)
+            except Undecided as error:
+                blocks.append(Paragraph([title, f": {error}"]))
+        return blocks
 
 
 class ContinuousLimit(Result):
@@ -104,7 +161,7 @@ class ContinuousLimit(Result):
     def _transformed(self, f: CFinite, s: Any) -> sympy.Expr:
         field = self._source.field
         return closed_forms.laplace_expression(
-            field, f.generating_function, free_variable(field, s, _S)
+            field, f.generating_function, free_variable(field, s, LAPLACE)
         )
 
     def _density(self, family: Any) -> CFinite:
@@ -171,7 +228,7 @@ class ContinuousLimit(Result):
     def hazard_transform(self, s: Any = None, symbol: Any = None, after: Any = None) -> sympy.Expr:
         """The Laplace transform of the hazard. It is not rational, and so an Integral, unless constant."""
         t, variable = (
-            free_variable(self._source.field, *pair) for pair in ((None, expressions.t), (s, _S))
+            free_variable(self._source.field, *pair) for pair in ((None, expressions.t), (s, LAPLACE))
         )
         hazard = self.hazard(t, symbol, after)
         return (
@@ -180,12 +237,14 @@ class ContinuousLimit(Result):
             else hazard / variable
         )
 
+    @property
+    def _step(self) -> sympy.Symbol:
+        field = self._source.discrete.field
+        return field.symbols[field.names.index(self._source.step)]
+
     def _asymptotic(self, title: Math, name: str) -> Asymptotic:
-        source = self._source
-        step = source.discrete.field.symbols[source.discrete.field.names.index(source.step)]
-        finite = measured(_FINITE, source, continuous.finite_part, name)
-        factor = measured(_COEFFICIENT, source, continuous.log_coefficient, name)
-        return Asymptotic(finite=finite, log_coefficient=factor, _title=title, _step=step)
+        parts = (continuous.finite_part, name), (continuous.log_coefficient, name)
+        return asymptotic(title, self._step, self._source, *parts)
 
     def statistical_complexity(self) -> Asymptotic:
         """Cμ. It grows as log2(1/dt) where the causal state keeps track of a time."""
@@ -193,16 +252,20 @@ class ContinuousLimit(Result):
 
     def entropy_rate(self) -> Asymptotic:
         """hμ / dt, in bits per unit time."""
-        return self._asymptotic(
-            notation.joined(notation.H_MU, notation.plain("/"), sympy.Symbol(self._source.step)),
-            continuous.ENTROPY_RATE,
-        )
+        return self._asymptotic(per_step(notation.H_MU, self._step), continuous.ENTROPY_RATE)
 
     def excess_entropy(self) -> Quantity:
         """E, which stays finite as dt tends to zero."""
         return measured(
             notation.EXCESS, self._source, continuous.finite_part, continuous.EXCESS_ENTROPY
         )
+
+    def anatomy(self) -> ContinuousAnatomy:
+        """ρμ, rμ, bμ, qμ and σμ, each as `finite + log_coefficient * log2(1/dt)`."""
+        from exactcm.laws.limits import limit_anatomy  # most runs never need it
+
+        is_sparse = len(self._source.lasting_symbols) == 1
+        return ContinuousAnatomy(self._source, limit_anatomy, self._step, is_sparse)
 
     def _states(self, brief: bool) -> list[Block]:
         source, blocks = self._source, self.atoms._describe(brief) if self._source.atoms else []

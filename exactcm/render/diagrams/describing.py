@@ -13,13 +13,13 @@ from exactcm.machines.machine import Machine
 from exactcm.models.model import Model
 from exactcm.render.diagrams import dot as dot_writer
 from exactcm.render.diagrams import programs
-from exactcm.render.diagrams.diagram import Builder, Capacity, Diagram, Style
+from exactcm.render.diagrams.diagram import Builder, Capacity, Diagram, Sketch, Style
 from exactcm.render.diagrams.of_machines import MachineDiagram, add_model
 from exactcm.render.diagrams.of_pairs import add_bidirectional
 from exactcm.render.sequences import is_small
 
 #: What can be drawn.
-Subject = Model | Machine | Bidirectional
+Subject = Model | Machine | Bidirectional | Sketch
 
 _NOTEBOOK = Capacity("notebook", states=20, transitions=32)
 _NOTEBOOK_SECONDS = 3.0
@@ -29,6 +29,9 @@ _NOTEBOOK_VALUE = 24
 
 def describe(subject: Subject, capacity: Capacity, style: Style) -> Diagram:
     """The vertices, arrows and legend, before they are laid out."""
+    if isinstance(subject, Sketch):
+        subject.draw(builder := Builder(capacity, subject.parameters, style))
+        return builder.diagram()
     model = subject if isinstance(subject, Model) else subject.model
     builder = Builder(capacity, model.field.names, style)
     if isinstance(subject, Model):
@@ -42,6 +45,8 @@ def describe(subject: Subject, capacity: Capacity, style: Style) -> Diagram:
 
 def _is_modest(subject: Subject) -> bool:
     """Whether its formulas are quick to write. A clock cannot interrupt that work."""
+    if isinstance(subject, Sketch):
+        return True
     if isinstance(subject, Bidirectional):
         return _is_modest(subject.forward) and _is_modest(subject.backward)
     if isinstance(subject, Model):

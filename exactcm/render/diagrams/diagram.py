@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 import sympy
@@ -152,6 +152,13 @@ class Builder:
     def diagram(self) -> Diagram:
         arrows = (Arrow(*ends, tuple(labels)) for ends, labels in self._labels.items())
         return Diagram(tuple(self._nodes), tuple(arrows), tuple(self.legend))
+
+
+class Sketch(NamedTuple):
+    """A subject that draws itself."""
+
+    parameters: tuple[str, ...]
+    draw: Callable[[Builder], None]
 
 
 def called(name: Math, arguments: str) -> Math:

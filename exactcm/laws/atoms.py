@@ -1,0 +1,155 @@
+"""A measure of a renewal or semi-Markov process, as one kind of number."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from flint import arb
+from gmpy2 import mpq
+
+from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.reading import Substitution
+from exactcm.caching import cached
+from exactcm.errors import Flaw, NoExactForm, TooLarge, Undecided
+from exactcm.laws.calculi import BallCalculus, FormulaCalculus
+from exactcm.laws.constants import generic_point
+from exactcm.laws.floats import FloatCalculus
+from exactcm.laws.measures import Calculus
+from exactcm.laws.process import IntervalProcess
+from exactcm.quantities.floats.points import Points
+from exactcm.quantities.floats.rounding import UNIT, Floats
+from exactcm.quantities.proved.enclosure import from_nats
+from exactcm.quantities.terms import Atom, FloatAtoms, Interval, Multiples, Terms
+
+UNWRITABLE = "a certificate cannot hold a measure of a law; == and < compare its values"
+
+_MOST_BITS = 1_400
+_NAME_DIGITS = 12
+_FINEST = 3
+_POINTS_AT_ONCE = 128
+
+
+def proved_bounds(compute: Callable[[int], arb], width: mpq) -> Interval:
+    """As `from_nats`, with more precision for as long as the ball is not finite."""
+
+    def finite(bits: int) -> arb:
+        if bits > _MOST_BITS:
+            raise TooLarge("a measure of a law is found to at most 400 decimal places")
+        found = compute(bits)
+        return found if found.is_finite() else arb(0, 2**64)
+
+    return from_nats(finite, width)
+
+
+def changed_values(move: Substitution, names: Sequence[str]) -> dict[str, sympy.Expr]:
+    """Those of the named parameters that a substitution changes, with their values."""
+    images = zip(move.source.names, move.images, strict=False)
+    values = {name: to_sympy(move.target, x) for name, x in images if name in names}
+    return {name: x for name, x in values.items() if getattr(x, "name", None) != name}
+
+
+class UncertifiedAtom(Atom):
+    def written(self, writer: Any) -> dict[str, Any]:
+        raise Undecided(UNWRITABLE)
+
+    @classmethod
+    def read(cls, node: Any, reader: Any) -> Atom:
+        raise Flaw(UNWRITABLE)
+
+
+@dataclass(frozen=True, eq=False)
+class LawMeasure(UncertifiedAtom):
+    process: IntervalProcess
+    measure: Callable[[Calculus], Any]
+    kind = "law"
+
+    def __eq__(self, other: Any) -> bool:
+        is_same = type(other) is type(self) and self.measure is other.measure
+        return is_same and self.process.key == other.process.key
+
+    def __hash__(self) -> int:
+        return hash(self.process.key)
+
+    def terms(self) -> Terms:
+        return Terms(self.process.field, {self: self.process.field.one})
+
+    def substituted(self, move: Substitution) -> Terms:
+        values = changed_values(move, self.process.field.names)
+        atom = LawMeasure(self.process.substituted(values), self.measure) if values else self
+        return Terms(move.target, {atom: move.target.one})
+
+    @cached
+    def _formula(self) -> sympy.Expr:
+        process = self.process
+        try:
+            return sympy.sympify(self.measure(FormulaCalculus(process)), strict=True)
+        except NoExactForm:
+            digest = hashlib.sha256(sympy.srepr(process.key).encode()).hexdigest()
+            name = f"{self.measure.__name__}_{digest[:_NAME_DIGITS]}"
+            symbols = process.field.symbols
+            return sympy.Function(name)(*symbols) if symbols else sympy.Symbol(name)
+
+    def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
+        own = {s: field.symbols[field.names.index(s.name)] for s in self.process.field.symbols}
+        renamed = {old: new for old, new in own.items() if old != new}
+        return to_sympy(field, coefficient, self._formula.xreplace(renamed))
+
+    def bounds(self, width: mpq) -> Interval:
+        return proved_bounds(lambda bits: arb(self.measure(BallCalculus(self.process, bits))), width)
+
+    @classmethod
+    def rational(cls, field: Field, multiples: Multiples) -> Scalar | None:
+        values = [atom._formula for atom, _ in multiples]
+        if not all(x.is_Rational for x in values):
+            return None
+        return sum(c * field(mpq(x.p, x.q)) for x, (_, c) in zip(values, multiples, strict=True))
+
+    @classmethod
+    def floats(cls, field: Field, outputs: Sequence[Multiples]) -> FloatAtoms | None:
+        if not field.names or field.has_irrationals:
+            return None
+        prepared = _LawFloats(outputs)
+        probe = np.array([[float(x)] for x in generic_point(field.symbols).values()])
+        try:
+            with np.errstate(all="ignore"):
+                prepared.add_to(np.zeros((3, len(outputs), 1)), Points(field, probe), 0)
+        except NoExactForm:
+            return None
+        return prepared
+
+
+class _LawFloats:
+    footprint = 256
+
+    def __init__(self, outputs: Sequence[Multiples]) -> None:
+        self._outputs = outputs
+        self._atoms = list(dict.fromkeys(atom for terms in outputs for atom, _ in terms))
+
+    def _values(self, points: Points, fineness: float) -> Iterator[Floats]:
+        processes = dict.fromkeys(atom.process for atom in self._atoms)
+        calculi = {process: FloatCalculus(process, points, fineness) for process in processes}
+        for atom in self._atoms:
+            calculus = calculi[atom.process]
+            yield np.where(calculus.is_valid, atom.measure(calculus), np.nan)[:, 0]
+
+    def add_to(self, totals: Floats, points: Points, level: int) -> None:
+        found = np.full((2, len(self._atoms), points.count), np.nan)
+        size = max(_POINTS_AT_ONCE >> 2 * level, 1)
+        for start in range(0, points.count * (level < _FINEST), size):
+            where = np.arange(start, min(start + size, points.count))
+            for k, fineness in enumerate((1.3 * 2**level, 2**level)):
+                found[k][:, where] = list(self._values(points.subset(where), fineness))
+        for output, terms in enumerate(self._outputs):
+            for atom, coefficient in terms:
+                value, rough = found[:, self._atoms.index(atom)]
+                factor, relative = points.bounded(coefficient)
+                magnitude = np.abs(factor * value)
+                error = 2 * np.abs(factor * (value - rough)) + magnitude * (relative + 64 * UNIT)
+                # A rule that missed a part of the law may do better when it is finer.
+                totals[:, output] += factor * value, error, np.nan_to_num(magnitude)
