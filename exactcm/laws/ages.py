@@ -57,7 +57,9 @@ class AtAge(Caching):
             place = self.age - process.first_age
             if constants.sign(place) < 0 or (process.is_discrete and not place.is_Integer):
                 kind = "a whole number" if process.is_discrete else "a number"
-                raise InvalidModel(f"an age is {kind}, at least {process.first_age}, not {quoted(self.age)}")
+                raise InvalidModel(
+                    f"an age is {kind}, at least {process.first_age}, not {quoted(self.age)}"
+                )
 
     def constraints(self) -> dict[Scalar, str]:
         return {}
@@ -93,10 +95,16 @@ class AgeMeasure(UncertifiedAtom):
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
         source = self.source
-        return to_sympy(field, coefficient, age_formula(source.process, source.edge, self.name, source.age))
+        return to_sympy(
+            field, coefficient, age_formula(source.process, source.edge, self.name, source.age)
+        )
 
     def _in_nats(self, bits: int) -> arb:
-        (value, scale, rest), process, edge = self.source.rest, self.source.process, self.source.edge
+        (value, scale, rest), process, edge = (
+            self.source.rest,
+            self.source.process,
+            self.source.edge,
+        )
         left = integrals(rest, bits + 8).mass * constants.ball(scale)
         if self.name == "hazard":
             return constants.ball(value) / left * arb.const_log2()

@@ -67,10 +67,13 @@ class UncertifiedAtom(Atom):
 class LawMeasure(UncertifiedAtom):
     process: IntervalProcess
     measure: Callable[[Calculus], Any]
+    #: Whether it stands for a formula that was derived before the parameters got these values.
+    is_carried_over: bool = False
     kind = "law"
 
     def __eq__(self, other: Any) -> bool:
         is_same = type(other) is type(self) and self.measure is other.measure
+        is_same = is_same and self.is_carried_over == other.is_carried_over
         return is_same and self.process.key == other.process.key
 
     def __hash__(self) -> int:
@@ -81,7 +84,7 @@ class LawMeasure(UncertifiedAtom):
 
     def substituted(self, move: Substitution) -> Terms:
         values = changed_values(move, self.process.field.names)
-        atom = LawMeasure(self.process.substituted(values), self.measure) if values else self
+        atom = LawMeasure(self.process.substituted(values), self.measure, True) if values else self
         return Terms(move.target, {atom: move.target.one})
 
     @cached
@@ -101,12 +104,14 @@ class LawMeasure(UncertifiedAtom):
         return to_sympy(field, coefficient, self._formula.xreplace(renamed))
 
     def bounds(self, width: mpq) -> Interval:
-        return proved_bounds(lambda bits: arb(self.measure(BallCalculus(self.process, bits))), width)
+        return proved_bounds(
+            lambda bits: arb(self.measure(BallCalculus(self.process, bits))), width
+        )
 
     @classmethod
     def rational(cls, field: Field, multiples: Multiples) -> Scalar | None:
         values = [atom._formula for atom, _ in multiples]
-        if not all(x.is_Rational for x in values):
+        if not all(x.is_Rational for x in values) or any(x.is_carried_over for x, _ in multiples):
             return None
         return sum(c * field(mpq(x.p, x.q)) for x, (_, c) in zip(values, multiples, strict=True))
 

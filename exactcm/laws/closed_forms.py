@@ -44,7 +44,9 @@ class Shape:
         if not part.has(x):
             self.factor *= power(part, exponent)
         elif part.is_Mul:
-            for factor in part.as_independent(x, as_Add=False)[:1] + tuple(y for y in part.args if y.has(x)):
+            for factor in part.as_independent(x, as_Add=False)[:1] + tuple(
+                y for y in part.args if y.has(x)
+            ):
                 self._multiply(factor, exponent)
         elif line := linear(part, x):
             self.factor *= power(line[0], exponent)
@@ -83,7 +85,13 @@ class Shape:
 
     def _monomial(self, part: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
         inner = Shape(part, self._x)
-        if set(inner.powers) != {0} or inner.exponents or inner.gammas or inner.square or inner.ratio != 1:
+        if (
+            set(inner.powers) != {0}
+            or inner.exponents
+            or inner.gammas
+            or inner.square
+            or inner.ratio != 1
+        ):
             raise NoExactForm("no rule fits")
         return inner.factor, inner.powers[S.Zero]
 
@@ -128,7 +136,9 @@ def _integrated(term: Shape) -> Summed:
         raise NoExactForm("no rule fits")
     if len(term.powers) == 1 and a == 1 and not (found or term.square):
         [(b, e)] = term.powers.items()
-        return Summed(-c * power(b, e + 1) / (e + 1), -b / (e + 2), lambda x: power(1 + x / b, e + 1))
+        return Summed(
+            -c * power(b, e + 1) / (e + 1), -b / (e + 2), lambda x: power(1 + x / b, e + 1)
+        )
     if set(term.powers) - {0}:
         raise NoExactForm("no rule fits")
     if len(found) == 1 and not term.square and not (m := next(iter(found))).is_negative:
@@ -205,7 +215,9 @@ def _tidied(value: sympy.Expr) -> sympy.Expr:
     positive = {s: sympy.Dummy(positive=True) for s in value.free_symbols}
     held = {x: sympy.Dummy(positive=True) for x in value.atoms(Held)}
     value = sympy.powsimp(put(value.xreplace(held), positive))
-    inside = {x: sympy.exp(sympy.factor_terms(sympy.expand(x.args[0]))) for x in value.atoms(sympy.exp)}
+    inside = {
+        x: sympy.exp(sympy.factor_terms(sympy.expand(x.args[0]))) for x in value.atoms(sympy.exp)
+    }
     return put(put(value, inside), {new: old for old, new in (positive | held).items()})
 
 
@@ -281,7 +293,10 @@ class ClosedForms:
             return self.mass
         y = sympy.Dummy(positive=True)
         return sympy.Add(
-            *(x.mass * put(x.share(y), {y: place if low == 0 else sympy.Max(place - low, 0)}) for low, x in self._parts)
+            *(
+                x.mass * put(x.share(y), {y: place if low == 0 else sympy.Max(place - low, 0)})
+                for low, x in self._parts
+            )
         )
 
 

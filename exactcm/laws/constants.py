@@ -127,7 +127,9 @@ def sign(value: sympy.Expr) -> int:
 def generic_point(symbols: Iterable[sympy.Symbol]) -> dict[sympy.Symbol, sympy.Expr]:
     """Unrelated values between 0 and 1 for parameters, which most laws take."""
     listing = sorted(symbols, key=str)
-    return {s: sympy.Rational(1009 + 200 * k * k, 3001 + 701 * k * k) for k, s in enumerate(listing)}
+    return {
+        s: sympy.Rational(1009 + 200 * k * k, 3001 + 701 * k * k) for k, s in enumerate(listing)
+    }
 
 
 def is_zero(value: sympy.Expr, points: Iterable[dict[Any, Any]] = ({},)) -> bool:

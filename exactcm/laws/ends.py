@@ -29,7 +29,9 @@ def onsets() -> Iterator[Onset]:
     return (Onset(arb(start), order) for start, order in product(_ONSETS, _ORDERS))
 
 
-def expanded(formula: sympy.Expr, x: sympy.Symbol, onset: Onset, side: int = 1) -> tuple[int, Growth]:
+def expanded(
+    formula: sympy.Expr, x: sympy.Symbol, onset: Onset, side: int = 1
+) -> tuple[int, Growth]:
     """The sign and the logarithm of a formula at x = X^side."""
     y = onset.function([(X if side > 0 else quotient(ONE, X), sympy.S.One)])
     log_y = onset.function([(LOG, sympy.Integer(side))])
@@ -84,7 +86,9 @@ class End:
                 raise InvalidModel(f"the law goes negative {self._where}")
             if not (logarithm.grows and isinstance(logarithm.leading[1], arb)):
                 return logarithm
-            if rank(logarithm.leading[0]) > rank(LOG) and (logarithm.real < 0 or logarithm.real > 0):
+            if rank(logarithm.leading[0]) > rank(LOG) and (
+                logarithm.real < 0 or logarithm.real > 0
+            ):
                 return logarithm
         raise self._undecided()
 

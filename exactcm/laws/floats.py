@@ -211,7 +211,9 @@ class FloatCalculus(Calculus):
         self._of = {law: _Sampled(law, self._formulas, points.count, fineness) for law in laws}
         self._points = points
         checks = [x.is_valid for x in self._of.values()]
-        self.is_valid = reduce(np.logical_and, checks + [self.number(p) > 0 for p in process.chances])
+        self.is_valid = reduce(
+            np.logical_and, checks + [self.number(p) > 0 for p in process.chances]
+        )
         super().__init__(process)
 
     def number(self, value: sympy.Expr) -> Floats:
@@ -230,7 +232,9 @@ class FloatCalculus(Calculus):
         if age != 0 and not self._is_start(law, age):
             raise NoExactForm("no rule in floats")
         found = self._of[law]
-        return found.total(found.values * (found.places + law.is_discrete + found.start * (age == 0)))
+        return found.total(
+            found.values * (found.places + law.is_discrete + found.start * (age == 0))
+        )
 
     def entropy(self, law: Law, scale: Floats, degree: int) -> Floats:
         found = self._of[law]
@@ -244,7 +248,9 @@ class FloatCalculus(Calculus):
             raise NoExactForm("no rule in floats")
         if length is not sympy.oo:
             return found.start * _eta(scale * found.mass)
-        return found.total(_eta(scale * np.maximum(found.tails, 0))) + found.delay * _eta(scale * found.mass)
+        return found.total(_eta(scale * np.maximum(found.tails, 0))) + found.delay * _eta(
+            scale * found.mass
+        )
 
     def _over_pairs(self, law: Law, summand: Any) -> Floats:
         """The total of summand(point, ln f(a) + ln f(b), ln f at their joined length)."""

@@ -208,7 +208,9 @@ class LawText(NamedTuple):
     def substituted(self, values: Mapping[str, Any]) -> LawText:
         readings = {s.name: read(values[s.name]) for s in self.symbols if s.name in values}
         for name, reading in readings.items():
-            if not self.variable.is_Dummy and any(("name", x) in reading.formula for x in _VARIABLES):
+            if not self.variable.is_Dummy and any(
+                ("name", x) in reading.formula for x in _VARIABLES
+            ):
                 raise InvalidModel(f"the value of {name} cannot depend on n or t")
         kept = [s for s in self.symbols if s.name not in values]
         passed = [s for reading in readings.values() for s in reading.symbols]

@@ -143,7 +143,9 @@ class Growth:
 
     def over(self, monomial: Monomial) -> arb:
         """A ball with all values of the function, divided by a monomial that grows no slower."""
-        parts = (as_ball(c) * self.onset.falling(quotient(m, monomial)) for m, c in self.terms.items())
+        parts = (
+            as_ball(c) * self.onset.falling(quotient(m, monomial)) for m, c in self.terms.items()
+        )
         return sum(parts, arb(0))
 
     def _split(self) -> tuple[Growth, Any, Growth]:

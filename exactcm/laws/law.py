@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import sympy
@@ -51,6 +52,15 @@ def _with_poles_as_steps(formula: sympy.Expr, n: sympy.Symbol) -> sympy.Expr:
             if a.is_Integer and b.is_Integer and min(a, b) <= 0:
                 steps[part] = part * sympy.Heaviside(a * n + b - 1, 1)
     return put(formula, steps)
+
+
+def _plain_zeros(formula: sympy.Expr, x: sympy.Symbol) -> Iterator[sympy.Expr]:
+    """Where the base of a power vanishes, if it is linear and the power is a factor of some term."""
+    if formula.is_Pow and (line := linear(formula.base, x)) and line[0] != 0:
+        yield -line[1] / line[0]
+    elif formula.is_Add or formula.is_Mul or formula.is_Pow:
+        for part in formula.args[:1] if formula.is_Pow else formula.args:
+            yield from _plain_zeros(part, x)
 
 
 class Law(Caching):
@@ -107,8 +117,7 @@ class Law(Caching):
             raise NoExactForm("the law changes its formula at a place that depends on parameters")
         fixed = {step: int(constants.sign(step.args[0]) >= 0) for step in steps - set(jumps)}
         if not self.is_discrete:
-            lines = filter(None, (linear(part.base, x) for part in formula.atoms(sympy.Pow)))
-            knots += [-b / a for a, b in lines if a != 0 and not (b / a).free_symbols]
+            knots += [y for y in _plain_zeros(formula, x) if not y.free_symbols]
         knots = constants.in_order([sympy.S.Zero, *(y for y in knots if constants.sign(y) > 0)])
         found: list[Piece] = []
         for low, high in zip(knots, [*knots[1:], sympy.oo], strict=True):

@@ -35,7 +35,9 @@ class Memoryless(NamedTuple):
     ratio: sympy.Expr
 
 
-def _inside(x: sympy.Symbol, low: sympy.Expr, high: sympy.Expr) -> list[dict[sympy.Symbol, sympy.Expr]]:
+def _inside(
+    x: sympy.Symbol, low: sympy.Expr, high: sympy.Expr
+) -> list[dict[sympy.Symbol, sympy.Expr]]:
     if high is sympy.oo:
         return [{x: low + k} for k in (_STEPS if x.is_integer else (S(3) / 7, 21, S.One / 701))]
     places = (low + (high - low) * k / 11 for k in (4, 9, 1))
@@ -79,7 +81,9 @@ def _require_no_period(law: Law) -> None:
         with suppress(Undecided):
             if len(law.phases) == 1 and law.far_end.exponent is not sympy.oo:
                 return
-    raise NoExactForm("cannot list the causal states of this oscillating law: its hazard may repeat")
+    raise NoExactForm(
+        "cannot list the causal states of this oscillating law: its hazard may repeat"
+    )
 
 
 def memoryless(law: Law) -> Memoryless | None:

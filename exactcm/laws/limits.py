@@ -28,6 +28,7 @@ from exactcm.laws.neighbours import joined_logarithm
 from exactcm.measures import anatomy, continuous
 from exactcm.measures.continuous import ContinuousProcess, Growing
 from exactcm.quantities.atoms.logarithms import nats
+from exactcm.quantities.proved.modes import modes_of
 from exactcm.quantities.terms import Interval, Terms
 
 
@@ -39,7 +40,8 @@ def _in_time(f: CFinite, t: sympy.Expr) -> sympy.Expr:
 def _in_real_terms(formula: sympy.Expr, t: sympy.Symbol) -> sympy.Expr:
     """A real sum of exponentials, with its sums over roots written out, and with no complex number."""
     formula = formula.replace(
-        lambda x: isinstance(x, sympy.RootSum), lambda x: sympy.Add(*map(x.fun, x.poly.all_roots(radicals=False)))
+        lambda x: isinstance(x, sympy.RootSum),
+        lambda x: sympy.Add(*map(x.fun, x.poly.all_roots(radicals=False))),
     )
     hidden = {root: sympy.Dummy() for root in formula.atoms(sympy.CRootOf)}
     back = {new: old for old, new in hidden.items()}
@@ -55,7 +57,11 @@ def _in_real_terms(formula: sympy.Expr, t: sympy.Symbol) -> sympy.Expr:
         factor, rest = term.as_independent(t, as_Add=False)
         exponent = sympy.Add(*(call.args[0] for call in rest.atoms(sympy.exp)))
         (a, b), (decay, turn) = parts(factor), parts(exponent.subs(t, 1))
-        wave = a * sympy.cos(turn * t, evaluate=False) - b * sympy.sin(turn * t, evaluate=False) if turn else a
+        wave = (
+            a * sympy.cos(turn * t, evaluate=False) - b * sympy.sin(turn * t, evaluate=False)
+            if turn
+            else a
+        )
         result += rest.replace(sympy.exp, lambda _: sympy.S.One) * sympy.exp(decay * t) * wave
     return result
 
@@ -68,7 +74,9 @@ class JoinedEntropy(UncertifiedAtom):
     kind = "joined"
 
     def substituted(self, move: Substitution) -> Terms:
-        return Terms(move.target, {JoinedEntropy(self.f.mapped(move, move.target)): move.target.one})
+        return Terms(
+            move.target, {JoinedEntropy(self.f.mapped(move, move.target)): move.target.one}
+        )
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
         a = unused_symbol(expressions.t, field.names)
@@ -95,7 +103,14 @@ class JoinedEntropy(UncertifiedAtom):
         return Law(_in_real_terms(_in_time(f, t), t), t, near)
 
     def bounds(self, width: mpq) -> Interval:
-        return proved_bounds(lambda bits: -joined_logarithm(self._law, bits), width)
+        _, poles = closed_forms.partial_fractions(self.f.field, self.f.generating_function)
+
+        def in_nats(bits: int) -> arb:
+            # Rates that nearly meet make the modes cancel.
+            with balls.precision(2 * bits + 64):
+                return -joined_logarithm(self._law, bits, modes_of(poles, True))
+
+        return proved_bounds(in_nats, width)
 
 
 def _starts(process: ContinuousProcess, symbol: int) -> Scalar | None:
@@ -116,7 +131,9 @@ def _of_renewal(process: ContinuousProcess, run: int, rate: Scalar) -> Growing:
     if not any((continuous.derivative(f) + f.scaled(rate)).terms(f.order)):
         return entropy
     joined = Terms(field, {JoinedEntropy(f): rate})
-    return Growing((entropy.finite.scaled(2) + nats(field, rate) - joined).collected(), entropy.logarithmic)
+    return Growing(
+        (entropy.finite.scaled(2) + nats(field, rate) - joined).collected(), entropy.logarithmic
+    )
 
 
 def _ephemeral(process: ContinuousProcess) -> Growing:
@@ -130,7 +147,7 @@ def _ephemeral(process: ContinuousProcess) -> Growing:
         if len(events) == len(lasting) == 1 and sparse.has_rank_one(model.matrices[events[0]]):
             if process.expansion.coefficient(model.probability((events[0],)), 1) == rates[0]:
                 return _of_renewal(process, lasting[0], rates[0])
-    terms = anatomy.r_mu(process.discrete) if process.discrete.machine.is_finite else None
+    terms = anatomy.r_mu(process.discrete) if not process.discrete.machine.runs else None
     if terms is None or terms.sequences() or not terms.narrows_freely:
         raise NoExactForm(
             "rμ and bμ in continuous time are known for a renewal process, where every symbol lasts, "

@@ -109,8 +109,6 @@ def timed_weight(c: Calculus) -> Any:
     return c.bit * (1 - sum(_lump_weights(c)))
 
 
-
-
 def excess_entropy(c: Calculus) -> Any:
     """The entropies of the age and of what is left of the interval, less that of the two together."""
     process, ahead = c.process, defaultdict(list)
@@ -118,7 +116,9 @@ def excess_entropy(c: Calculus) -> Any:
         ahead[kind.symbol, kind.target].append((kind, S.Zero))
     result = sum(c.tail_entropy(tuple(ages), sympy.oo) for ages in ahead.values())
     for kind in process.kinds:
-        result += c.tail_entropy(((kind, S.Zero),), sympy.oo) - c.entropy(kind.law, c.scale(kind), 1)
+        result += c.tail_entropy(((kind, S.Zero),), sympy.oo) - c.entropy(
+            kind.law, c.scale(kind), 1
+        )
     # In discrete time a run may have just ended, and the next is then drawn afresh.
     return result - entropy_rate(c) if process.first_age else result
 

@@ -130,7 +130,10 @@ def _require_symbols_apart(process: IntervalProcess, trees: list[_Tree]) -> None
             raise _undetermined()
         with balls.precision(2 * _BITS):
             p, q = staying(a, i), staying(b, j)
-            gaps = (p - (1 - q) * constants.ball(following(b, a)), q - (1 - p) * constants.ball(following(a, b)))
+            gaps = (
+                p - (1 - q) * constants.ball(following(b, a)),
+                q - (1 - p) * constants.ball(following(a, b)),
+            )
             if not any(gap > 0 or gap < 0 for gap in gaps):
                 raise Undecided("cannot tell whether runs of two symbols reach one causal state")
 

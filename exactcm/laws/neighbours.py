@@ -8,20 +8,24 @@ from functools import cache, partial
 from typing import Any
 
 import sympy
-from flint import acb, acb_poly, arb, arb_poly, arb_series, ctx
+from flint import acb, acb_poly, arb, arb_poly, ctx
 
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.errors import Undecided
 from exactcm.laws.constants import ball
 from exactcm.laws.ends import Envelope
-from exactcm.laws.evaluation import Compiler, TooWide
-from exactcm.laws.law import Law, linear
+from exactcm.laws.evaluation import TooWide
+from exactcm.laws.exponentials import exponentials
+from exactcm.laws.law import Law
 from exactcm.laws.measures import Way
 from exactcm.laws.pairs import PairFunction, PairSum, Side
 from exactcm.laws.sweeps import Stretch, far_end_of, integrals, stretches
+from exactcm.quantities.proved.block_sums import expand
+from exactcm.quantities.proved.modes import Mode, value_at
 
 _ROUGH_BITS = 30
+_TESTED_TERMS = 16
 
 
 class _Doubt(PairFunction):
@@ -106,7 +110,11 @@ class _Doubt(PairFunction):
                 for log, scale, found in terms:
                     if found:
                         weight = scale * found[1]
-                        whole, parts, count = whole + weight, parts + weight * (log + found[0]), count + 1
+                        whole, parts, count = (
+                            whole + weight,
+                            parts + weight * (log + found[0]),
+                            count + 1,
+                        )
                 if count > 1:
                     line += (whole * whole.log() - parts) * inner
             result += line * outer
@@ -141,39 +149,79 @@ def doubt(ways: Sequence[Way], bits: int) -> arb:
     return PairSum(_Doubt(ways), bits)(side, side) + balls.within(error)
 
 
-def _without_cancelling(law: Law, stretch: Stretch) -> Callable[[Any, Any], Any]:
-    """The law's logarithm. Near a zero of a sum of exponentials, it comes from their Taylor series."""
-    x, formula, plain = law.x, stretch.formula, law.logarithm(stretch.formula)
+def _positive_logarithm(value: Any) -> Any:
+    if not value.real > 0:
+        raise TooWide
+    return value.log()
 
-    def direct(y: Any, log_y: Any) -> Any:
-        sign, logarithm = plain(y, log_y)
-        if sign < 0:
+
+class _LogOfModes:
+    """The logarithm of a sum of polynomials times exponentials, which has a zero of that order at zero.
+
+    Its terms cancel, so a wide ball goes through a Taylor series of the whole sum.
+    """
+
+    def __init__(self, modes: list[Mode], order: int) -> None:
+        self._modes, self._order = modes, order
+        self._reach = (1 / max(abs(mode.rate).abs_upper() for mode in modes)).mid()
+        local = expand(modes, arb(0), self._reach, arb(0), order + ctx.prec // 3 + _TESTED_TERMS)
+        real, rest = arb_poly(local.coefficients[order:]), balls.within(local.rest)
+        self._near = {arb: (real, rest), acb: (acb_poly(real), acb(rest, rest))}
+
+    def __call__(self, y: Any, log_y: Any) -> Any:
+        if y.abs_upper() < self._reach:
+            polynomial, rest = self._near[type(y)]
+            if (inner := polynomial(y / self._reach) + rest).real > 0.5 * abs(inner.real.mid()):
+                if not self._order:
+                    return inner.log()
+                log_y = _positive_logarithm(y) if log_y is None else log_y
+                return inner.log() + self._order * (log_y - self._reach.log())
+        centre = y.real.mid()
+        if (radius := (y - centre).abs_upper()) < self._reach / 2**20 and type(y) is arb:
+            return _positive_logarithm(value_at(self._modes, y))
+        value, slope = expand(self._modes, centre, radius, arb(0), 2).coefficients
+        if not (value > 0 and abs(slope := (slope / value).mid()) < 1e6):
             raise TooWide
-        return logarithm
+        # What is far smaller than the rest only needs a bound, however fast it turns.
+        sizes = [
+            abs(m.polynomial(acb(y)) * (m.rate * y - slope * (y - centre) / radius).exp())
+            for m in self._modes
+        ]
+        small = [size < value / 64 for size in sizes]
+        kept = [mode for mode, is_small in zip(self._modes, small, strict=True) if not is_small]
+        local = expand(kept, centre, radius, slope, _TESTED_TERMS)
+        rest = sum(
+            (x for x, is_small in zip(sizes, small, strict=True) if is_small), local.variation()
+        )
+        if (
+            not (share := rest / local.coefficients[0]).upper() < 0.95
+            or not local.coefficients[0] > 0
+        ):
+            raise TooWide
+        gap = balls.within((1 - share.upper()).log())
+        return (
+            local.coefficients[0].log()
+            + slope * (y - centre) / radius
+            + gap * (1 if type(y) is arb else acb(1, 1))
+        )
 
-    calls = [part for part in formula.atoms(sympy.Function) if part.has(x)]
-    lines = [isinstance(f, sympy.exp | sympy.sin | sympy.cos) and linear(f.args[0], x) for f in calls]
-    powers = [part.exp for part in formula.atoms(sympy.Pow) if part.has(x)]
-    order = stretch.edge.exponent
-    is_entire = all(lines) and all(k.is_Integer and 0 < k <= 8 for k in powers)
-    if not (is_entire and lines and formula.has(sympy.Add) and order.is_Integer and order > 0):
-        return direct
-    order, value = int(order), Compiler(x, ball).value(formula)
-    radius = (16 / max(ball(line[0]).abs_upper() for line in lines if line)).mid()
-    length, box = order + ctx.prec // 3 + 20, balls.within(radius)
-    series = balls.whole_series(length, lambda: value(arb_series([0, 1], length), None))
-    real = arb_poly(series.coeffs()[order:])
-    # Cauchy's estimate, at an eighth of the radius.
-    rest = balls.within(2 * abs(value(acb(box, box), None)) / radius**order / 8 ** (length - order))
-    forms = {arb: (real, rest), acb: (acb_poly(real), acb(rest, rest))}
+
+def _logarithm(law: Law, stretch: Stretch, modes: list[Mode] | None) -> Callable[[Any, Any], Any]:
+    """The logarithm of a positive law, on real or complex balls."""
+    if modes is None and len(terms := exponentials(stretch.formula, law.x) or {}) > 1:
+        modes = [
+            Mode(acb(ball(rate)), acb_poly([0] * degree + [ball(c)]))
+            for (rate, degree), c in terms.items()
+        ]
+    if modes and stretch.edge.exponent.is_Integer:
+        return _LogOfModes(modes, int(stretch.edge.exponent))
+    plain = law.logarithm(stretch.formula)
 
     def logarithm(y: Any, log_y: Any) -> Any:
-        if not 8 * y.abs_upper() < radius:
-            return direct(y, log_y)
-        polynomial, error = forms[type(y)]
-        if not (inner := polynomial(y) + error).real > 0 or (log_y is None and not y.real > 0):
+        sign, found = plain(y, log_y)
+        if sign < 0:
             raise TooWide
-        return inner.log() + order * (y.log() if log_y is None else log_y)
+        return found
 
     return logarithm
 
@@ -183,8 +231,8 @@ class _Joined(PairFunction):
 
     is_symmetric = True
 
-    def __init__(self, law: Law, stretch: Stretch) -> None:
-        self.logarithm, self._origin = _without_cancelling(law, stretch), ball(stretch.origin)
+    def __init__(self, logarithm: Callable[[Any, Any], Any], origin: arb) -> None:
+        self.logarithm, self._origin = logarithm, origin
 
     def _at(self, u: Any) -> tuple[Any, Any]:
         return (y := u.exp()), self.logarithm(y, u) + u
@@ -221,10 +269,11 @@ def _largest_between(logarithm: Any, low: float, high: float, near: arb, far: ar
     return largest
 
 
-def joined_logarithm(law: Law, bits: int) -> arb:
+def joined_logarithm(law: Law, bits: int, modes: list[Mode] | None = None) -> arb:
     """The integral of f(a) f(b) ln f(a + b), for a law with one formula from its least interval on."""
     [stretch] = law.memo(stretches, law.pieces[-1])
-    function, edge, end = _Joined(law, stretch), stretch.edge, far_end_of(law, stretch)
+    function = _Joined(_logarithm(law, stretch, modes), ball(stretch.origin))
+    edge, end = stretch.edge, far_end_of(law, stretch)
     spare = sympy.Rational(1, 8)
     while (4 * spare - edge.exponent - 1).is_positive:
         spare /= 4
@@ -248,5 +297,7 @@ def joined_logarithm(law: Law, bits: int) -> arb:
 
     far = end.cut(arb(0), tolerance, (q + 1).max(2).upper(), far_loss)
     near = edge.cut(arb(0), tolerance, (p - 1).upper(), partial(near_loss, far))
-    side = Side(-math.ceil(float(near.onset) + 1e-9), math.ceil(4 * float(far.onset) + 1e-9) / 4, False)
+    side = Side(
+        -math.ceil(float(near.onset) + 1e-9), math.ceil(4 * float(far.onset) + 1e-9) / 4, False
+    )
     return PairSum(function, bits)(side, side) + balls.within(far_loss(far) + near_loss(far, near))

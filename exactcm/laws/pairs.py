@@ -32,12 +32,18 @@ def _gauss_rule(count: int | None, points: int, bits: int) -> list[tuple[arb, ar
         pairs = (arb.legendre_p_root(points, k, weight=True) for k in range(points))
         return [(x, w / 2) for x, w in pairs]
     with balls.precision(bits + 6 * points + 32):
-        betas = [arb(j * j * (count**2 - j * j)) / (count**2 * (4 * j * j - 1)) for j in range(1, points)]
+        betas = [
+            arb(j * j * (count**2 - j * j)) / (count**2 * (4 * j * j - 1)) for j in range(1, points)
+        ]
         polynomials = [arb_poly([1]), arb_poly([0, 1])]
         for beta in betas:
             polynomials.append(polynomials[-1].left_shift(1) - polynomials[-2] * beta)
         before, last = polynomials[-2:]
-        slope, norm, gap = last.derivative(), math.prod(betas, start=arb(1)), arb(2) ** -(bits + 3 * points)
+        slope, norm, gap = (
+            last.derivative(),
+            math.prod(betas, start=arb(1)),
+            arb(2) ** -(bits + 3 * points),
+        )
         rule = []
         for guess in np.linalg.eigvalsh(np.diag(np.sqrt(list(map(float, betas))), -1)):
             x = arb(float(guess))
@@ -163,7 +169,11 @@ class PairSum:
             if best and points >= best[0]:
                 break
             best = points, 4 * bound * arb(rho) ** (1 - 2 * points) / (rho - 1)
-        return best if best and best[0] <= min(self._most, side.size if side.is_whole else math.inf) else None
+        return (
+            best
+            if best and best[0] <= min(self._most, side.size if side.is_whole else math.inf)
+            else None
+        )
 
     def _cell(self, a: Side, b: Side) -> arb | int:
         """Its total, or else the axis along which to halve it."""

@@ -19,7 +19,7 @@ from exactcm.laws.exponentials import Stages, is_rational, stages
 from exactcm.laws.formulas import LawText, put
 from exactcm.laws.law import Law
 from exactcm.laws.likeness import are_one_law
-from exactcm.laws.sweeps import require_normalised
+from exactcm.laws.sweeps import require_normalised, unnormalised
 from exactcm.machines.process import Process
 from exactcm.measures.continuous import ContinuousProcess
 from exactcm.models import building
@@ -125,8 +125,7 @@ class IntervalProcess(Caching):
             except Undecided:  # Each value of the parameters is checked when it is given.
                 return
             if is_wrong:
-                verb = "sum" if self.is_discrete else "integrate"
-                raise InvalidModel(f"the law does not {verb} to one, but to {quoted(forms.mass)}")
+                raise unnormalised(law, quoted(forms.mass))
 
     @cached
     def formulas(self) -> dict[tuple[int, int], sympy.Expr]:
@@ -203,7 +202,14 @@ class IntervalProcess(Caching):
         marked = Model(chain.field, chain.states, Labels(range(len(labels))), tuple(matrices))
         model = marked.restricted(chain.closed_classes[0]).lumped
         return [
-            Dwell(i, j, labels[k][0], self.written(p), self.written(p * model.stationary[i]), labels[k][1])
+            Dwell(
+                i,
+                j,
+                labels[k][0],
+                self.written(p),
+                self.written(p * model.stationary[i]),
+                labels[k][1],
+            )
             for i, j, k, p in model.edges()
         ]
 

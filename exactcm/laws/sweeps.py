@@ -25,6 +25,7 @@ from exactcm.laws.law import Law, Piece
 from exactcm.laws.taylor import TaylorModel
 
 _CHECKED_BITS = 40
+_FAR_TOO_MUCH = 1_000_000
 _NARROWEST = 2.0**-36
 _FEWEST_IN_A_PANEL = 96
 _MOST_OSCILLATING_TERMS = 2_000_000
@@ -73,6 +74,11 @@ def far_end_of(law: Law, stretch: Stretch) -> End:
     return end
 
 
+def unnormalised(law: Law, total: str) -> InvalidModel:
+    verb = "sum" if law.is_discrete else "integrate"
+    return InvalidModel(f"the law does not {verb} to one, but to {total}")
+
+
 class _Stuck(Exception):
     """No panel is narrow enough, perhaps for lack of precision."""
 
@@ -102,6 +108,8 @@ class Sweep:
     def _add(self, *parts: arb) -> None:
         for k, part in enumerate(parts):
             self._sums[k] += part
+        if self._is_brief and self._sums[0] > _FAR_TOO_MUCH:
+            raise unnormalised(self._law, f"more than {_FAR_TOO_MUCH:,}")
 
     def _add_piece(self, piece: Piece) -> None:
         if piece.formula == 0:
@@ -228,6 +236,10 @@ class Sweep:
 
     def _add_terms(self, piece: Piece) -> None:
         law, low = self._law, int(piece.low)
+        # A vast first term would otherwise be met last, after a long tail.
+        first = law.log_probability(law.logarithm(piece.formula), low) if self._is_brief else None
+        if first is not None and first > math.log(_FAR_TOO_MUCH):
+            raise unnormalised(law, f"more than {_FAR_TOO_MUCH:,}")
         if piece.high is sympy.oo:
             onset = self._add_tail(law.far_end, arb(low + 1).log(), arb(2))
             budget.require("digits", float(onset), "the number of terms of a slow series")
@@ -260,14 +272,15 @@ class Sweep:
             count = count * int(256 * _stride(ratio, length)) // 256
 
     def _add_one_by_one(self, evaluate: Evaluator, low: int, high: int) -> None:
-        mass, moment, entropy, weighted, tails = self._sums
+        beyond = self._sums[0]
+        mass = moment = entropy = weighted = tails = arb(0)
         for n in range(high - 1, low - 1, -1):
             if (logarithm := self._law.log_probability(evaluate, n)) is not None:
                 f = logarithm.exp()
                 mass, moment, term = mass + f, moment + f * (n + 1), f * logarithm
                 entropy, weighted = entropy - term, weighted - term * (n + 1)
-            tails += balls.eta(mass)
-        self._sums = [mass, moment, entropy, weighted, tails]
+            tails += balls.eta(beyond + mass)
+        self._add(mass, moment, entropy, weighted, tails)
 
 
 def _stride(ratio: float, length: int) -> float:
@@ -293,5 +306,4 @@ def require_normalised(law: Law) -> None:
     total = Sweep(law, _CHECKED_BITS, is_brief=True).integrals.mass
     if not total.contains(1):
         shown = 0 if abs(total) < 1e-12 else float(total)
-        verb = "sum" if law.is_discrete else "integrate"
-        raise InvalidModel(f"the law does not {verb} to one, but to {shown:.13g}")
+        raise unnormalised(law, f"{shown:.13g}")

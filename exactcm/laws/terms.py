@@ -150,7 +150,11 @@ def finite_part(process: IntervalProcess, name: str) -> Terms:
     """Cμ, hμ or E. In continuous time it is without its multiple of log2(1/dt)."""
 
     def derive(model: Any) -> Terms:
-        return _OF_MODELS[name](model) if isinstance(model, Process) else continuous.finite_part(model, name)
+        return (
+            _OF_MODELS[name](model)
+            if isinstance(model, Process)
+            else continuous.finite_part(model, name)
+        )
 
     return _from_model(process, derive) or _from_laws(process, name)
 
@@ -196,7 +200,9 @@ def _limit(process: IntervalProcess, name: str) -> Growing:
     if name == ENTROPY_RATE or _is_memoryless(process):
         return Growing(rate, events)
     if name in (continuous.ONE_SYMBOL, continuous.ONE_SYMBOL_RATE):
-        return Growing(_atom(process, measures.symbol_entropy), events if process.is_renewal else zero)
+        return Growing(
+            _atom(process, measures.symbol_entropy), events if process.is_renewal else zero
+        )
     if not process.is_renewal:
         # Only the two steps around a change of symbol are in doubt, by one bit each.
         return Growing(events.scaled(2), zero)
@@ -206,7 +212,12 @@ def _limit(process: IntervalProcess, name: str) -> Growing:
     except NoExactForm:
         if not process.field.names:
             raise
-        return Growing(*(_atom(process, x).guarded(Everywhere()) for x in (measures.ephemeral, measures.doubted_events)))
+        return Growing(
+            *(
+                _atom(process, x).guarded(Everywhere())
+                for x in (measures.ephemeral, measures.doubted_events)
+            )
+        )
     return Growing(_atom(process, measures.ephemeral), events)
 
 

@@ -139,7 +139,9 @@ class ContinuousProcess(Caching):
         _, finite, logarithmic = self.scaling.limit(terms, power, name)
         if name == COMPLEXITY:
             finite += joining(self, self.field)
-        return Growing(finite.guarded(*guards), Terms(self.field, constant=logarithmic).guarded(*guards))
+        return Growing(
+            finite.guarded(*guards), Terms(self.field, constant=logarithmic).guarded(*guards)
+        )
 
     @cached
     def densities(self) -> list[CFinite | None]:

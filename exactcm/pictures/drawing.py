@@ -18,7 +18,10 @@ _MOST_DIGITS = 20
 def described(value: Any, capacity: Capacity, style: Style) -> Diagram:
     """The diagram of a public object, once the options have been checked."""
     if (subject := drawn(value)) is None:
-        raise wrong_type(value, "an HMM, an EpsilonMachine, MixedStates, a BidirectionalMachine, a Renewal or a SemiMarkov")
+        raise wrong_type(
+            value,
+            "an HMM, an EpsilonMachine, MixedStates, a BidirectionalMachine, a Renewal or a SemiMarkov",
+        )
     whole_number(style.first, "first", 1)
     if style.digits is not None and whole_number(style.digits, "digits", 1) > _MOST_DIGITS:
         raise InvalidInput(f"digits must be at most {_MOST_DIGITS}, not {style.digits}")

@@ -66,10 +66,13 @@ class Asymptotic(Result):
         ]
 
 
-def asymptotic(title: Math, step: sympy.Symbol, source: Source, *parts: tuple[Any, ...]) -> Asymptotic:
+def asymptotic(
+    title: Math, step: sympy.Symbol, source: Source, *parts: tuple[Any, ...]
+) -> Asymptotic:
     """From the finite part and the log coefficient, each as a function of the source with its arguments."""
     finite, factor = (
-        measured(name, source, *part) for name, part in zip((_FINITE, _COEFFICIENT), parts, strict=True)
+        measured(name, source, *part)
+        for name, part in zip((_FINITE, _COEFFICIENT), parts, strict=True)
     )
     return Asymptotic(finite=finite, log_coefficient=factor, _title=title, _step=step)
 
@@ -101,7 +104,9 @@ class ContinuousAnatomy(Result, Mapping[str, Asymptotic]):
     def __getitem__(self, name: str) -> Asymptotic:
         title, step = notation.ANATOMY[name], self._step
         parts = ((self._function, name, k) for k in range(2))
-        return asymptotic(per_step(title, step) if name in self.rates else title, step, self._source, *parts)
+        return asymptotic(
+            per_step(title, step) if name in self.rates else title, step, self._source, *parts
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(notation.ANATOMY)
@@ -228,7 +233,8 @@ class ContinuousLimit(Result):
     def hazard_transform(self, s: Any = None, symbol: Any = None, after: Any = None) -> sympy.Expr:
         """The Laplace transform of the hazard. It is not rational, and so an Integral, unless constant."""
         t, variable = (
-            free_variable(self._source.field, *pair) for pair in ((None, expressions.t), (s, LAPLACE))
+            free_variable(self._source.field, *pair)
+            for pair in ((None, expressions.t), (s, LAPLACE))
         )
         hazard = self.hazard(t, symbol, after)
         return (

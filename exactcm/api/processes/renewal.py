@@ -56,7 +56,9 @@ class AgeValues(Result):
         return measured(title, self._source, age_terms, name)
 
     def _describe(self, brief: bool) -> list[Block]:
-        return [line for name in ("pi", "survival") for line in self._quantity(name)._describe(brief)]
+        return [
+            line for name in ("pi", "survival") for line in self._quantity(name)._describe(brief)
+        ]
 
 
 class IntervalModel(Result):
@@ -106,7 +108,9 @@ class IntervalModel(Result):
     def _edge(self, symbol: Any, state: Any) -> EdgeKey:
         edges, chain = list(self._source.laws), self._source.chain
         if chain is None and (symbol, state) != (None, None):
-            raise InvalidInput("a renewal process has one kind of interval, so it takes no symbol or state")
+            raise InvalidInput(
+                "a renewal process has one kind of interval, so it takes no symbol or state"
+            )
         if chain and symbol is not None:
             edges = [edge for edge in edges if edge[1] == chain.alphabet.find(symbol, "symbol")]
         if chain and state is not None:
@@ -144,11 +148,15 @@ class IntervalModel(Result):
         >>> cm.Renewal("t*exp(-t)").at(2).hazard.evalf(10)
         0.6666666667
         """
-        return AgeValues(_source=AtAge(self._source, self._edge(symbol, state), LawText.of_age(age)))
+        return AgeValues(
+            _source=AtAge(self._source, self._edge(symbol, state), LawText.of_age(age))
+        )
 
     def event_rate(self, symbol: Any = None, state: Any = None) -> sympy.Expr:
         """How many intervals begin in a unit of time: all, or those of one edge."""
-        share = 1 if symbol is None and state is None else self._source.share(self._edge(symbol, state))
+        share = (
+            1 if symbol is None and state is None else self._source.share(self._edge(symbol, state))
+        )
         return share / FormulaCalculus(self._source).duration
 
     @property
@@ -167,7 +175,10 @@ class IntervalModel(Result):
     def density(self, t: Any = None, symbol: Any = None, state: Any = None) -> sympy.Expr:
         """`pi`, without the ages that `atoms` holds."""
         source, age = self._source, self._variable(t)
-        weight, tail = self.pi(age, symbol, state), source.laws[self._edge(symbol, state)].memo(memoryless)
+        weight, tail = (
+            self.pi(age, symbol, state),
+            source.laws[self._edge(symbol, state)].memo(memoryless),
+        )
         if tail is None:
             return weight
         return sympy.Piecewise((weight, age < tail.start + source.first_age), (0, True))
@@ -183,13 +194,17 @@ class IntervalModel(Result):
             return formula / s
         return sympy.Integral(sympy.exp(-s * t) * formula, (t, 0, sympy.oo))
 
-    def interval_transform(self, s: Any = None, symbol: Any = None, state: Any = None) -> sympy.Expr:
+    def interval_transform(
+        self, s: Any = None, symbol: Any = None, state: Any = None
+    ) -> sympy.Expr:
         """The Laplace transform of `interval_density`."""
         t, variable = self._source.x, sympy.Dummy("s", positive=True)
         damped = Law(self.interval_density(t, symbol, state) * sympy.exp(-variable * t), t)
         return closed_forms(damped).mass.xreplace({variable: self._laplace(s)})
 
-    def survival_transform(self, s: Any = None, symbol: Any = None, state: Any = None) -> sympy.Expr:
+    def survival_transform(
+        self, s: Any = None, symbol: Any = None, state: Any = None
+    ) -> sympy.Expr:
         """The Laplace transform of `survival`."""
         return (1 - self.interval_transform(s, symbol, state)) / self._laplace(s)
 
@@ -231,9 +246,13 @@ class IntervalModel(Result):
         """ρμ, rμ, bμ, qμ and σμ: the parts of one symbol's entropy."""
         source = self._source
         if not self.is_discrete:
-            return ContinuousAnatomy(source, terms.continuous_anatomy, self._step, source.is_renewal)
+            return ContinuousAnatomy(
+                source, terms.continuous_anatomy, self._step, source.is_renewal
+            )
         names = notation.ANATOMY.items()
-        return Anatomy(**{key: measured(x, source, terms.discrete_anatomy, key) for key, x in names})
+        return Anatomy(
+            **{key: measured(x, source, terms.discrete_anatomy, key) for key, x in names}
+        )
 
     def to_hmm(self) -> HMM:
         """The hidden Markov model, for short sums of exponentials. In continuous time it has a step `dt`."""
@@ -245,7 +264,9 @@ class IntervalModel(Result):
         return hmm_of(hidden if isinstance(hidden, Process) else hidden.discrete)
 
     def _title(self, kind: str) -> Paragraph:
-        return Paragraph(f"{kind} process in {'discrete' if self.is_discrete else 'continuous'} time")
+        return Paragraph(
+            f"{kind} process in {'discrete' if self.is_discrete else 'continuous'} time"
+        )
 
 
 class Renewal(IntervalModel):
@@ -286,7 +307,9 @@ class Renewal(IntervalModel):
             lines: list[Block] = [Equation("rate of events", self.event_rate())]
             return lines if brief else [*lines, Equation(notation.applied(_PI, x), self.pi())]
 
-        law = Equation(notation.applied(notation.plain("F" if self.is_discrete else "f"), x), self.law)
+        law = Equation(
+            notation.applied(notation.plain("F" if self.is_discrete else "f"), x), self.law
+        )
         return [self._title("Renewal"), law, *((quickly(derived) or []) if brief else derived())]
 
 

@@ -48,7 +48,9 @@ def add_counter(builder: Builder, process: IntervalProcess) -> None:
     tail = law.memo(memoryless)
     first, last = builder.style.first, tail.start if tail else n
     is_whole = last.is_Integer and last <= first + 1
-    ages: list[Any] = list(sympy.Range(last + 1)) if is_whole else [*sympy.Range(first), "before", last]
+    ages: list[Any] = (
+        list(sympy.Range(last + 1)) if is_whole else [*sympy.Range(first), "before", last]
+    )
     ages += ["after"] * (tail is None)
     hazard = age_formula(process, (0, 0), "hazard", n)
     name = builder.named(hazard, n.name) if builder.style.probabilities else None
