@@ -274,3 +274,19 @@ def scipy_quad(values):
     return lambda: (
         np.array([measures(a, b) for a, b in product(values.tolist(), values.tolist())]).T
     )
+
+
+def ising_by_eigenvectors(B, T):
+    def work():
+        spins = np.array([1.0, -1.0])
+        W = np.exp((spins[:, None] * spins + B[:, None, None, None] * spins) / T[:, None, None])
+        values, vectors = np.linalg.eig(W)
+        k = values.argmax(axis=-1)[..., None]
+        r = np.abs(np.take_along_axis(vectors, k[..., None], axis=-1))
+        P = W * r.swapaxes(-1, -2) / (np.take_along_axis(values, k, axis=-1)[..., None] * r)
+        pi = np.stack([P[..., 1, 0], P[..., 0, 1]], axis=-1)
+        pi /= pi.sum(axis=-1, keepdims=True)
+        complexity, rate = _eta(pi).sum(axis=-1), (pi * _eta(P).sum(axis=-1)).sum(axis=-1)
+        return np.array([complexity, rate, complexity - rate])
+
+    return work

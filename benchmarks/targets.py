@@ -55,6 +55,18 @@ def on_grid(values, quantities, peer):
     return race(ours, lambda: peer(values), lambda a, b: np.abs(a - b).max() < 1e-8)
 
 
+def ising_grid():
+    B, T = np.linspace(-2, 2, 100), np.linspace(0.2, 5, 100)
+
+    def ours():
+        function = cm.lambdify("B T", measures(cm.catalog.ising(J=1)))
+        return lambda: function(B[:, None], T)
+
+    return race(
+        ours, lambda: peers.ising_by_eigenvectors(B, T), lambda a, b: np.abs(a - b).max() < 1e-8
+    )
+
+
 def to_digits(digits, count, peer):
     def ours():
         model = source(*POINT)
@@ -315,6 +327,7 @@ TARGETS = [
     Target("S16", "hμ of 100 by 100 noisy chains", "10,000 simulated steps", 2, noisy_grid),
     Target("S20", "beliefs along 1,000 by 1,000 symbols", "an einsum for each step", 2, beliefs),
     Target("S21", "E of an 8-state machine to 1e-8", "blocks of length 22", 2, slow_excess),
+    Target("ising", "Cμ, hμ, E of the Ising chain, 100 by 100", "batched numpy eig", 2, ising_grid),
     Target(
         "rates",
         "continuous limits, 100 by 100 rates",

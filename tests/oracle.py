@@ -13,11 +13,16 @@ def entropy(probabilities):
     return -fsum(float(p) * log2(p) for p in probabilities if float(p) > 0)
 
 
+def _fraction(p):
+    """An irrational number is rounded."""
+    return Fraction(str(p if getattr(p, "is_Rational", True) else p.evalf(30)))
+
+
 class Oracle:
     """An irreducible model, from edges with rational probabilities."""
 
     def __init__(self, edges):
-        self.edges = [(a, b, x, Fraction(str(p))) for a, b, x, p in edges if p != 0]
+        self.edges = [(a, b, x, _fraction(p)) for a, b, x, p in edges if p != 0]
         self.states = sorted({edge[0] for edge in self.edges})
         self.symbols = sorted({edge[2] for edge in self.edges})
         self.pi = self._stationary()

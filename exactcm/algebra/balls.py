@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from flint import arb, arb_poly, ctx
+from flint import arb, arb_mat, arb_poly, ctx
 from gmpy2 import mpq
 
 from exactcm import budget
@@ -125,3 +125,7 @@ def rightmost_root(*coefficients: arb) -> arb:
         if value < 0 and all(c > 0 for c in others) and exact(x + radius) > 0:
             return x + within(radius)
     return arb("nan")
+
+
+def ball_matrix(rows: Sequence[Mapping[int, Scalar]], width: int) -> arb_mat:
+    return arb_mat([[ball(row[j]) if j in row else 0 for j in range(width)] for row in rows])

@@ -13,14 +13,15 @@ from exactcm.algebra import balls, sparse
 from exactcm.algebra.closed_forms import Pole, partial_fractions
 from exactcm.algebra.dense import Dense
 from exactcm.algebra.expressions import looks_negative, to_sympy
-from exactcm.algebra.fields import Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.fields import QQ, Field, flint_matrix, from_fmpq, to_fmpq
 from exactcm.algebra.sequences import GeneratingFunction, characteristic_factors
 from exactcm.errors import InvalidModel
 from exactcm.models import powers
 
 _RELATIVE_ERROR = 1e-15
-#: Each eigenvalue brings a new irrational number, and formulas grow quickly with their count.
-MOST_EXACT_EIGENVALUES = 4
+#: Each eigenvalue but 0 brings an irrational number, and formulas grow quickly with their count. Rational
+#: rates stop sooner, since they can be rounded.
+MOST_EIGENVALUES, _MOST_OF_RATIONAL_RATES = 4, 2
 
 
 def _part(field: Field, pole: Pole) -> sympy.Expr:
@@ -47,7 +48,8 @@ def exact(field: Field, generator: Dense) -> list[list[sympy.Expr]] | None:
     """exp(G) as formulas. None if the eigenvalues are too many, or need more than square roots."""
     matrix = sparse.from_table(generator)
     degrees = [len(factor) - 1 for factor, _ in characteristic_factors(field, matrix)]
-    if max(degrees, default=0) > 2 or sum(degrees) > MOST_EXACT_EIGENVALUES:
+    most = _MOST_OF_RATIONAL_RATES if field is QQ else MOST_EIGENVALUES
+    if max(degrees, default=0) > 2 or sum(degrees) > most:
         return None
 
     def entry(function: GeneratingFunction) -> sympy.Expr:

@@ -170,7 +170,7 @@ def _exponential(
     if field is not QQ:
         raise InvalidModel(
             "with symbols or irrational rates, method='exp' needs at most "
-            f"{exponentials.MOST_EXACT_EIGENVALUES} different eigenvalues besides 0, which need no more "
+            f"{exponentials.MOST_EIGENVALUES} different eigenvalues besides 0, which need no more "
             "than square roots; give decimals, or use method='euler'"
         )
     table = exponentials.rounded(generator)

@@ -179,7 +179,12 @@ def test_the_exponential_keeps_identical_states_alike():
         [rate * (-size if i == j else 1) for j in range(size + 1)] for i in range(1, size + 1)
     ]
     model = cm.HMM.from_rates(rates, [0] + [1] * size, "3/2", method="exp")
-    assert len(model.epsilon_machine().states) == 2 and "1e-15" in model.rounding
+    assert len(model.epsilon_machine().states) == 2 and model.rounding is None
+    # A tail of two more states gives too many eigenvalues for formulas.
+    longer = [[-3, *rates[0][1:], 1, 0], *([*row, 0, 0] for row in rates[1:])]
+    longer += [[0] * 5 + [-2, 2], [5] + [0] * 5 + [-5]]
+    rounded = cm.HMM.from_rates(longer, [0] + [1] * size + [2, 3], "3/2", method="exp")
+    assert len(rounded.epsilon_machine().states) == 4 and "1e-15" in rounded.rounding
     with mpmath.workdps(30):
         exact = mpmath.expm(mpmath.matrix(sympy.Matrix(rates).evalf(30).tolist()) * 1.5)
         assert (
@@ -202,7 +207,16 @@ def test_the_exponential_keeps_identical_states_alike():
             "row of state '0' sum to 1, not to 0",
         ),
         (lambda: cm.HMM.from_rates([[-3, 3], [1, -1]], [0, 1], 0.5), "dt is too long"),
-        (lambda: cm.HMM.from_rates([[-a, a], [1, -1]], [0, 1], 1, method="exp"), "needs numbers"),
+        (
+            lambda: cm.HMM.from_rates(
+                np.diag([a, 1, 2, 3])
+                @ (np.roll(np.eye(4, dtype=int), 1, 1) - np.eye(4, dtype=int)),
+                None,
+                1,
+                method="exp",
+            ),
+            "square roots",
+        ),
         (lambda: cm.catalog.sns("dt", "dt^2").continuous_limit(dt), "far longer than 1/dt"),
         (lambda: cm.catalog.golden_mean("1/2 + dt").continuous_limit(dt), "random at every step"),
         (lambda: cm.catalog.sns("1/2 + dt", "1/3").continuous_limit(dt), "random at every step"),

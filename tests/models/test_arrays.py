@@ -164,7 +164,6 @@ def test_products_without_a_sign():
     for text in (
         "1/2p",
         "1/p(1-q)",
-        "exp(-p)",
         "f(p)",
         "H(1-p)",
         "2e",

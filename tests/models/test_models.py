@@ -82,7 +82,7 @@ def test_rounded_rows():
         ({"a": [[1]], "b": [[0, 0], [0, 0]]}, "matrix of 'b' has 2 rows"),
         ([], "no states"),
         ({"a": []}, "no states"),
-        ([[sympy.sqrt(2) / 2, 1 - sympy.sqrt(2) / 2], [1, 0]], "make it a parameter"),
+        ([[sympy.sqrt(2), 1 - sympy.sqrt(2)], [1, 0]], "is negative"),
         ([["1/0", 1], [1, 0]], "divides by zero"),
         ([["2 p", 1], [1, 0]], "before 'p'"),
         ([[None, 1], [1, 0]], "NoneType"),

@@ -34,7 +34,7 @@ class OutsideDomain(Exception):
     """A function is undefined at the sample point, so another point must be tried."""
 
 
-class Multiples:
+class CommonUnits:
     """The rational multiples of each thing that have been met, in groups with a common unit."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ def _turned(a: tuple[Real, Real], b: tuple[Real, Real]) -> tuple[Real, Real]:
 class Adjoining:
     """Gives the values of functions in one field, and adds the generators that they need."""
 
-    def __init__(self, field: Any, multiples: Multiples) -> None:
+    def __init__(self, field: Any, multiples: CommonUnits) -> None:
         self._field, self._multiples = field, multiples
 
     def value(self, function: str, *x: Real) -> Real:

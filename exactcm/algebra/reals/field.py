@@ -22,7 +22,7 @@ from exactcm.algebra import expressions, parsing, univariate
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
 from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
-from exactcm.algebra.reals.adjoining import Adjoining, Multiples, OutsideDomain
+from exactcm.algebra.reals.adjoining import Adjoining, CommonUnits, OutsideDomain
 from exactcm.algebra.reals.factoring import joined, monic_factors
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
@@ -62,7 +62,7 @@ class RealField(Field):
         room: int,
         point: Sequence[mpq],
         is_algebraic: bool,
-        multiples: Multiples,
+        multiples: CommonUnits,
     ) -> None:
         self.symbols, self.definitions = symbols, definitions
         self.first_parameter, self.spare = room, room + len(symbols)
@@ -391,7 +391,7 @@ class _Mapping:
         for index in source.variables_of(value):
             if index not in self._images:
                 self._images[index] = self._evaluated(source.generators[index].formula)
-        images = [self._images.get(k, self._work.zero) for k in range(source.spare + 1)]
+        images: list[Any] = [self._images.get(k, self._work.zero) for k in range(source.spare + 1)]
         return self._work.composed(value.formal, images, source.formal)
 
     def _attempts(self, value: Real) -> Iterator[Any]:
@@ -431,7 +431,7 @@ def _sample_points(symbols: Sequence[sympy.Symbol]) -> Iterator[list[mpq]]:
 
 def _built(symbols: tuple[sympy.Symbol, ...], definitions: tuple[Definition, ...]) -> RealField:
     multiples, room, clock = (
-        Multiples(),
+        CommonUnits(),
         4,
         budget.Clock("finding the irrational numbers of a model"),
     )

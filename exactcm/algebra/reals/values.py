@@ -19,6 +19,8 @@ from exactcm.errors import Undecided
 
 #: A number that has no digit within this many bits of its terms may be zero.
 _MOST_LOST_BITS = 2**16
+#: Up to here, more precision costs less than exact work.
+_CHEAP_BITS = 400
 
 
 class Irrational(NamedTuple):
@@ -83,7 +85,11 @@ class Evaluation:
         value = sum(
             (prod((self._variable(i) ** e for i, e in x), start=c) for c, x in terms), arb(0)
         )
-        is_cancelled = may_turn and 2 * value.rel_accuracy_bits() < ctx.prec
+        is_cancelled = (
+            may_turn
+            and ctx.prec > _CHEAP_BITS * len(terms) // 8
+            and 2 * value.rel_accuracy_bits() < ctx.prec
+        )
         if not (
             pair := is_cancelled and self._field.conjugates(self._field.polynomial(polynomial))
         ):
@@ -98,7 +104,7 @@ class Evaluation:
         top = self._polynomial(value.numerator)
         return top if value.denominator.is_one() else top / self._polynomial(value.denominator)
 
-    def narrowed(self, compute: Callable[[], arb], most_lost: int = _MOST_LOST_BITS) -> arb | None:
+    def narrowed(self, compute: Callable[[], arb], most_lost: int) -> arb | None:
         """A ball that is right to the current precision, relative to its value, if one is found."""
         goal, clock = ctx.prec, None
         # Few precisions are used, so that the generators' balls are shared.
@@ -113,10 +119,14 @@ class Evaluation:
             bits *= 4 if bits < 4096 else 2
 
     def accurate(self, value: RationalFunction) -> arb:
-        if (result := self.narrowed(lambda: self.ball(value))) is None:
+        is_slow = any(
+            x.function in ("gamma", "zeta", "erf") for x in self._field.generators.values()
+        )
+        most_lost = _MOST_LOST_BITS // (8 if is_slow else 1)
+        if (result := self.narrowed(lambda: self.ball(value), most_lost)) is None:
             raise Undecided(
                 f"cannot tell whether {self._field.described(value)} is zero: it is not seen to "
-                f"vanish, and {_MOST_LOST_BITS * 3 // 10:,} digits do not tell it from zero. If it is "
+                f"vanish, and {most_lost * 3 // 10:,} digits do not tell it from zero. If it is "
                 "zero, write the entries so that this is plain"
             )
         return result

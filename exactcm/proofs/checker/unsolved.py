@@ -17,6 +17,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse
+from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
@@ -24,7 +25,6 @@ from exactcm.caching import cached
 from exactcm.machines.process import Process
 from exactcm.measures.bounded import EntropyRate, ExcessEntropy
 from exactcm.models.model import Model
-from exactcm.quantities.proved.direct_sums import ball_matrix
 from exactcm.quantities.terms import Atom, Interval, Terms
 
 #: The engine's atom for each name. Only an argument that says so may use its enclosures.
@@ -95,7 +95,7 @@ def _stationary(model: Model) -> list[Scalar]:
     """With one closed class, any one balance equation may give way to the sum."""
     size = model.size
     system = [
-        [row.get(j, model.field.zero) - (i == j) for i, row in enumerate(model.chain)]
+        [row.get(j, 0) - model.field(int(i == j)) for i, row in enumerate(model.chain)]
         for j in range(size)
     ]
     right = [[model.field(int(j == 0))] for j in range(size)]

@@ -88,6 +88,8 @@ class Entropy(Atom):
     @classmethod
     def rational(cls, field: Field, multiples: Multiples) -> Scalar | None:
         logs = _logarithms(field, multiples)
+        if field.has_irrationals:
+            logs = _without_relations(field, logs)
         bits = logs.pop(field(2), field.zero)
         if logs:
             return None
@@ -232,6 +234,17 @@ def _logarithms(field: Field, multiples: Multiples) -> dict[Scalar, Scalar]:
                 integers[whole] = integers.get(whole, 0) - coefficient * x * exponent
     result |= {field(base): value for base, value in _coprime(integers).items()}
     return {base: value for base, value in result.items() if value}
+
+
+def _without_relations(field: Field, logs: dict[Scalar, Scalar]) -> dict[Scalar, Scalar]:
+    """With roots, factors are not unique. If relations among the bases leave only a multiple of log 2, that."""
+    from exactcm.algebra.reals.relations import unit_products  # most runs never need it
+
+    bases = list(dict.fromkeys([field(2), *logs]))
+    relations = (sparse.mapped(powers, field) for powers in unit_products(bases))
+    span = sparse.Span([{0: field.one}, *relations])
+    found = span.coordinates({k: logs[base] for k, base in enumerate(bases) if base in logs})
+    return logs if found is None else {bases[0]: found.get(0, field.zero)}
 
 
 def _coprime(logs: dict[mpz, Scalar]) -> dict[mpz, Scalar]:

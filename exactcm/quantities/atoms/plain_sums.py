@@ -16,10 +16,10 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, univariate
+from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.algebra.weighted import Weighted
-from exactcm.quantities.proved.direct_sums import ball_matrix
 from exactcm.quantities.terms import Interval
 
 _MOST_PRODUCTS = 4_000_000
@@ -40,7 +40,7 @@ def in_bits(nats: Callable[[arb], arb | None], width: mpq) -> Interval | None:
 
 def _lifetimes(f: CFinite) -> list[mpq]:
     system = [
-        [(i == j) - row.get(j, f.field.zero) for j in range(f.order)]
+        [f.field(int(i == j)) - row.get(j, 0) for j in range(f.order)]
         for i, row in enumerate(f.matrix)
     ]
     return [x for [x] in f.field.solve(system, [[f.field.one]] * f.order)]

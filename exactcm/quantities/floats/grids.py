@@ -61,6 +61,14 @@ class GridSolver:
         self._signs = dict(source.field.domain) | source.constraints()
         self._surfaces: dict[Scalar, Any] = {}
         self._systems: dict[int, Any] = {}
+        if source.field.has_irrationals and self.floats.is_closed_form:
+            # One point splits and factors every element, so that the first call is no slower than others.
+            one = in_field(
+                Points(source.field, np.ones((len(source.field.names), 1))), source.field
+            )
+            with np.errstate(all="ignore"):
+                self.floats.totals(one, 0)
+                one.array(self._signs)
 
     @property
     def is_pointwise(self) -> bool:
@@ -72,6 +80,7 @@ class GridSolver:
         Where there is no model they are NaN, and a reason is added to `causes`.
         """
         found = np.full((2, len(self.measures), points.count), np.nan)
+        edges: dict[Scalar, Mask] = {}
         if points.field.has_irrationals:
             pending = np.ones(points.count, dtype=bool)
             # Formulas cancel most where a field or a coupling is zero, and the model is simpler there.
@@ -81,7 +90,7 @@ class GridSolver:
                     self._on_surface(
                         points.field.parameter(name), zero, points, pending, found, causes
                     )
-            (pending, generic), edges = self._classify_by_values(points, pending, causes), {}
+            pending, generic = self._classify_by_values(points, pending, causes)
         else:
             pending, edges = self._classify(points, causes)
             generic = pending.copy()

@@ -292,7 +292,7 @@ class Points:
             self._axes[index] = _Axis(
                 np.max(gap, initial=0) if is_even else gap,
                 largest if largest < _HUGE else np.fmax(sizes, 1),
-                is_even,
+                bool(is_even),
             )
         return self._axes[index]
 

@@ -183,7 +183,7 @@ class RealPoints(Points):
                 known = value, error = self._in_floats_alone(element)
                 if not np.max(error) <= self._worst or np.isnan(np.sum(value)):
                     doubtful = ~(error + 0 * value <= self._worst)
-                    known = value, error = value.copy(), np.where(doubtful, 2 * UNIT, error)  # type: ignore[union-attr]
+                    known = value, error = value.copy(), np.where(doubtful, 2 * UNIT, error)
                     value[doubtful] = self._at_each(element, doubtful, _nearest)
             self._accurate[element] = known
         return known

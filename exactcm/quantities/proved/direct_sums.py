@@ -9,16 +9,13 @@ from flint import arb, arb_mat, ctx
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse
+from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.fields import QQ
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.quantities.proved.tails import tail_bounds
 
 CHUNK = 16
-
-
-def ball_matrix(rows: Matrix, width: int) -> arb_mat:
-    return arb_mat([[balls.ball(row[j]) if j in row else 0 for j in range(width)] for row in rows])
 
 
 class Powers:

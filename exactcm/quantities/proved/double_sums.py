@@ -15,11 +15,12 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls
+from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.errors import TooLarge
 from exactcm.quantities.proved.block_sums import NeedsPrecision
-from exactcm.quantities.proved.direct_sums import Powers, ball_matrix
+from exactcm.quantities.proved.direct_sums import Powers
 from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.proved.float_sums import EPSILON, EntropySum
 from exactcm.quantities.proved.gauss_rules import Rule, rule_for

@@ -18,10 +18,10 @@ from flint import arb, arb_poly, ctx
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse
+from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.closed_forms import partial_fractions
 from exactcm.algebra.sequences import CFinite, characteristic_factors, generating_function
 from exactcm.quantities.proved.block_sums import NeedsPrecision, expand, power_sums
-from exactcm.quantities.proved.direct_sums import ball_matrix
 from exactcm.quantities.proved.modes import Mode, modes_of, value_at
 from exactcm.quantities.proved.strides import best_strides
 

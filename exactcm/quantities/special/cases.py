@@ -71,9 +71,10 @@ class Region(NamedTuple):
         constants = [move.target.number(x) for x in constraints]
         if any((constant or 0) < 0 for constant in constants):
             return None
-        if move.target.has_irrationals and any(
-            x and move.target.is_plainly_positive(-x) for x in constraints
-        ):  # type: ignore[attr-defined]
+        target: Any = move.target
+        if target.has_irrationals and any(
+            x and target.is_plainly_positive(-x) for x in constraints
+        ):
             return None
         kept = (x for x, constant in zip(constraints, constants, strict=True) if constant is None)
         return Region(move.target, tuple(kept), tuple(values)), move

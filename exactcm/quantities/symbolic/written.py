@@ -75,10 +75,10 @@ def read_written(formula: sympy.Expr) -> Written:
 
 def _plain_parts(node: sympy.Expr) -> Iterator[sympy.Expr]:
     """The largest parts that hold no eta, H or logarithm."""
-    if node.has(eta, H, sympy.log):
-        yield from (part for argument in node.args for part in _plain_parts(argument))
-    else:
+    if not node.has(eta, H, sympy.log):
         yield node
+    elif node.is_Add or node.is_Mul or node.is_Pow or isinstance(node, eta | H | sympy.log):
+        yield from (part for argument in node.args for part in _plain_parts(argument))
 
 
 def _linear_form(node: sympy.Expr, field: Field) -> _Form:

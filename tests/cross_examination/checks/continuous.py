@@ -113,4 +113,5 @@ def exponential_of_rates(case):
     model = cm.HMM.from_rates(matrix, range(len(matrix)), 0.25, method="exp")
     gap = np.array(model.matrix(), dtype=float) - flow(np.array(matrix, dtype=float), 0.25)
     case.close(abs(gap).max(), 0, tolerance=1e-13)
-    case.expect(model.rounding, "does not say that it is rounded")
+    is_rational = all(p.is_Rational for *_, p in model.edges())
+    case.equal(bool(model.rounding), is_rational, "saying that it is rounded")
