@@ -12,7 +12,7 @@ from exactcm.caching import Caching, cached, remembered
 from exactcm.errors import NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
 from exactcm.machines.machine import Machine, minimised
-from exactcm.models import building, groups
+from exactcm.models import building, groups, rounding
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
@@ -37,6 +37,10 @@ class Process(Caching):
     @property
     def alphabet(self) -> Labels:
         return self.model.alphabet
+
+    @property
+    def is_rounded(self) -> bool:
+        return bool(self.model.slack)
 
     def constraints(self) -> dict[Scalar, str]:
         """The probabilities that depend on parameters, each with its name for messages."""
@@ -174,6 +178,11 @@ class _Reversal(Process):
     @cached
     def core(self) -> Model:
         return self._forward.core.reversed.lumped
+
+    @cached
+    def machine(self) -> Machine:
+        near = rounding.settled_reversal(self.core, self._forward.model.slack)
+        return Process(near).machine if near else minimised(self.presentation)
 
     @cached
     def reversed(self) -> Process:

@@ -71,6 +71,8 @@ class Model(Caching):
     rounding: str | None = None
     #: While parameters are left: the errors of rounded entries, by source, target and symbol.
     errors: Mapping[tuple[int, int, int], float] | None = None
+    #: With no parameters left: the largest relative error of an entry.
+    slack: float = 0.0
 
     @property
     def size(self) -> int:
@@ -141,7 +143,9 @@ class Model(Caching):
         position = sparse.positions(members)
         matrices = tuple(sparse.restrict(matrix, position) for matrix in self.matrices)
         states = Labels(self.states[i] for i in members)
-        return Model(self.field, states, self.alphabet, matrices, rounding=self.rounding)
+        return Model(
+            self.field, states, self.alphabet, matrices, rounding=self.rounding, slack=self.slack
+        )
 
     @cached
     def stationary(self) -> Vector:

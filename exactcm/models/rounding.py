@@ -7,8 +7,8 @@ from dataclasses import replace
 from gmpy2 import mpq
 
 from exactcm.algebra import graphs, sparse
-from exactcm.algebra.fields import Field
-from exactcm.algebra.rounded import magnitude
+from exactcm.algebra.fields import QQ, Field
+from exactcm.algebra.rounded import Rough, magnitude
 from exactcm.models.entries import values_of
 from exactcm.models.labels import Labels, listed
 from exactcm.models.model import Model, assemble
@@ -18,6 +18,8 @@ from exactcm.models.near_relations import near_machine, with_relations
 
 #: Relations other than equal states are sought among at most this many states.
 _MOST_RELATED = 24
+#: A tiny entry that came from a cancellation may be far rougher than the rest, and says nothing of them.
+_LARGEST_SLACK = 1e-4
 _RELATIONS = (
     "Linear relations among the states that held up to the rounding of floats were made exact."
 )
@@ -82,12 +84,17 @@ def lumpable(states: Labels, rows: list[RoughRow]) -> tuple[list[RoughRow], list
 
 
 def _model(
-    field: Field, states: Labels, alphabet: Labels, rows: list[RoughRow], notes: list[str]
+    field: Field,
+    states: Labels,
+    alphabet: Labels,
+    rows: list[RoughRow],
+    notes: list[str],
+    slack: float = 0.0,
 ) -> Model:
     open_rows = enumerate(rows if field.names else ())
     errors = {(i, j, x): p.error for i, row in open_rows for (j, x), p in row.items() if p.error}
     model = assemble(field, states, alphabet, values_of(rows))
-    return replace(model, rounding=" ".join(notes) or None, errors=errors or None)
+    return replace(model, rounding=" ".join(notes) or None, errors=errors or None, slack=slack)
 
 
 def settled(
@@ -96,6 +103,8 @@ def settled(
     """The model of rows that sum to one. `notes` say what rounding has been done before."""
     if not _is_uncertain(rows):
         return _model(field, states, alphabet, rows, notes)
+    shares = (p.error / max(magnitude(p.value), 1e-300) for row in rows for p in row.values())
+    slack = max(shares) if field is QQ else 0.0
     lumping = NearLumping(rows)
     merged, found = lumping.merged, _merger(states, rows, lumping)
     classes = _classes(merged)
@@ -115,8 +124,22 @@ def settled(
         if len(machine) <= _MOST_RELATED:
             machine = with_relations(machine) or machine
         names = Labels(f"S{i}" for i in range(len(machine)))
-        return _model(field, names, alphabet, machine, [*notes, _MACHINE])
+        return _model(field, names, alphabet, machine, [*notes, _MACHINE], slack)
     if found or len(merged) < len(rows):
         rows = lumping.lifted(merged)
     found += [_largest_move(rows)] if found else []
-    return _model(field, states, alphabet, rows, list(dict.fromkeys([*notes, *found])))
+    return _model(field, states, alphabet, rows, list(dict.fromkeys([*notes, *found])), slack)
+
+
+def settled_reversal(reversal: Model, slack: float) -> Model | None:
+    """A model that is within rounding of the reversal, if that makes some of its states coincide.
+
+    No one rational model need hold the coincidences of both directions, so each has its own.
+    """
+    if not 0 < slack < _LARGEST_SLACK or reversal.size > _MOST_RELATED:
+        return None
+    rows: list[RoughRow] = [{} for _ in reversal.states]
+    for i, j, x, p in reversal.edges():
+        rows[i][j, x] = Rough(p, slack * float(p) * (p != 1))
+    result = settled(QQ, reversal.states, reversal.alphabet, rows, [])
+    return result if result.rounding else None

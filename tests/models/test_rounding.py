@@ -308,3 +308,13 @@ def test_a_model_far_from_all_coincidences_is_not_searched(monkeypatch):
     model = cm.HMM.from_emissions(draw([1] * 24, 24), draw([1] * 50, 24))
     assert (len(model.states), model.rounding) == (24, None)
     assert cm.catalog.sns().subs(p=math.exp(-1), q=math.exp(-2)).rounding is None
+
+
+@pytest.mark.parametrize("kind", [float, np.float32])
+def test_rounding_keeps_no_reverse_states_apart(kind):
+    exact = cm.catalog.tent_map()
+    model = cm.HMM.from_edges([(*edge[:3], kind(float(edge[3]))) for edge in exact.edges()])
+    assert len(model.reverse().epsilon_machine().states) == 3
+    assert float(model.causal_irreversibility()) == pytest.approx(0.2673109792374838, abs=1e-6)
+    with pytest.raises(cm.Undecided, match="rounding of floats"):
+        model.bidirectional_machine()

@@ -12,7 +12,7 @@ from exactcm.algebra.parsing import quoted
 from exactcm.api.base import Distribution, Result, parameter_values, shown, table, whole_number
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.budget import quickly
-from exactcm.errors import InvalidInput
+from exactcm.errors import InvalidInput, Undecided
 from exactcm.machines.bidirectional import Bidirectional
 from exactcm.machines.families import numbering
 from exactcm.machines.machine import Machine, Place
@@ -58,7 +58,15 @@ class BidirectionalMachine(Result):
 
     def __init__(self, process: Process, as_hmm: Callable[[Model], Any]) -> None:
         super().__init__(_process=process, _as_hmm=as_hmm)
-        _ = self._both
+        both = self._both
+        if process.is_rounded and any(
+            len(ours.singles) > len(own.machine.singles)
+            for ours, own in ((both.forward, process), (both.backward, process.reversed))
+        ):
+            raise Undecided(
+                "some reverse causal states differ only by the rounding of floats, and no one model merges "
+                "both them and the forward ones; give the entries exactly, or add the two Cμ and subtract E"
+            )
 
     @property
     def _both(self) -> Bidirectional:

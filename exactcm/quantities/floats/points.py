@@ -199,20 +199,21 @@ class Points:
     def bounded(self, element: Scalar) -> tuple[PerPoint, PerPoint]:
         """The value, and a bound on its relative error. NaN stands for what floats cannot hold."""
         if (known := self._values.get(element)) is None:
-            scale, rounding, factors = _product(self.field, element)
-            parts = [(self._factor(factor), exponent) for factor, exponent in factors]
-            error: PerPoint = rounding
-            span = abs(math.frexp(scale)[1]) + 1.0
-            for part, exponent in parts:
-                error = error + (part.error if abs(exponent) == 1 else abs(exponent) * part.error)
-                span += abs(exponent) * part.span
-            if span < RANGE or not parts:
-                known = _multiplied(scale, parts), error
-            else:
-                steps = sum(abs(exponent) for _, exponent in parts)
-                known = _multiplied_in_range(scale, parts), error + steps * UNIT
-            self._values[element] = known
+            known = self._values[element] = self._product(element)
         return known
+
+    def _product(self, element: Scalar) -> tuple[PerPoint, PerPoint]:
+        scale, rounding, factors = _product(self.field, element)
+        parts = [(self._factor(factor), exponent) for factor, exponent in factors]
+        error: PerPoint = rounding
+        span = abs(math.frexp(scale)[1]) + 1.0
+        for part, exponent in parts:
+            error = error + (part.error if abs(exponent) == 1 else abs(exponent) * part.error)
+            span += abs(exponent) * part.span
+        if span < RANGE or not parts:
+            return _multiplied(scale, parts), error
+        steps = sum(abs(exponent) for _, exponent in parts)
+        return _multiplied_in_range(scale, parts), error + steps * UNIT
 
     def value(self, element: Scalar) -> PerPoint:
         return self.bounded(element)[0]

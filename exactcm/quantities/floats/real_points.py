@@ -87,6 +87,18 @@ def _around_a_root(field: Any, element: Scalar) -> tuple[Scalar, ...] | None:
     return (a, b, root, a * a - (b * root) ** 2) if a else None
 
 
+@lru_cache(maxsize=1 << 12)
+def _negated(field: Any, element: Scalar) -> Scalar:
+    return -element
+
+
+@lru_cache(maxsize=1 << 12)
+def _variable(field: Any, factor: Scalar) -> int | None:
+    """The index of the variable that the polynomial is, if it is one."""
+    [index, *_] = field.variables_of(factor)
+    return index if factor == field.variable(index) else None
+
+
 def _in_range(values: Floats) -> Floats:
     sizes = np.abs(values)
     is_held = sizes.min() > 2.0**-RANGE and sizes.max() < 2.0**RANGE
@@ -105,7 +117,6 @@ class RealPoints(Points):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._generators: dict[int, _Bounded] = {}
-        self._accurate: dict[Scalar, _Bounded] = {}
         # Balls are dear, so at first they are used only where floats give nothing.
         self._worst = _LARGEST_ERROR if self.worst_factor > _SHARP else _SHARP
         self._evaluations: dict[tuple[mpq, ...], Evaluation] = {}
@@ -142,19 +153,23 @@ class RealPoints(Points):
         if factor not in self._factors:
             if self.field.number(factor):
                 values, error = (np.full(self.count, x) for x in self.bounded(factor))
+            elif (index := _variable(self.field, factor)) is not None:
+                values, error = self._row(index), self._axis(index).gap
             else:
                 values, error = self._in_floats(factor)
-            if not (worst := error.max(initial=0)) < _LARGEST_ERROR:
+            if not (worst := np.max(error, initial=0)) < _LARGEST_ERROR:
                 values = np.where(error < _LARGEST_ERROR, values, np.nan)
             found = FactorValues.of(values, error)
-            self._factors[factor] = found._replace(error=worst) if worst < _EVEN_ERROR else found
+            self._factors[factor] = (
+                found._replace(error=worst, raw_error=worst) if worst < _EVEN_ERROR else found
+            )
         return self._factors[factor]
 
     def _in_floats_alone(self, element: Scalar) -> _Bounded:
         if self.field.number(element) is not None:
             return self.bounded(element)
         if not (parts := _around_a_root(self.field, element)):
-            return super().bounded(element)
+            return self._product(element)
         (a, a_error), (b, b_error), (root, root_error) = map(self._in_floats_alone, parts[:3])
         b = b * root
         if np.max(error := np.maximum(a_error, b_error + root_error)) > _EVEN_ERROR * 10:
@@ -176,16 +191,20 @@ class RealPoints(Points):
         return np.zeros(self.count) + self.bounded(factor)[1]
 
     def bounded(self, element: Scalar) -> tuple[PerPoint, PerPoint]:
-        if (known := self._accurate.get(element := self.field(element))) is None:
+        if (known := self._values.get(element := self.field(element))) is None:
             if self.field.number(element) is not None:
                 known = _nearest(element.ball), 2 * UNIT
+            elif element.rough < 0:
+                # x - 1 is asked for beside 1 - x.
+                value, error = self.bounded(_negated(self.field, element))
+                return -value, error
             else:
                 known = value, error = self._in_floats_alone(element)
                 if not np.max(error) <= self._worst or np.isnan(np.sum(value)):
                     doubtful = ~(error + 0 * value <= self._worst)
                     known = value, error = value.copy(), np.where(doubtful, 2 * UNIT, error)
                     value[doubtful] = self._at_each(element, doubtful, _nearest)
-            self._accurate[element] = known
+            self._values[element] = known
         return known
 
     def _at_each(self, element: Scalar, where: Selection, convert: Callable[..., Any]) -> Argument:
