@@ -129,3 +129,10 @@ def rightmost_root(*coefficients: arb) -> arb:
 
 def ball_matrix(rows: Sequence[Mapping[int, Scalar]], width: int) -> arb_mat:
     return arb_mat([[ball(row[j]) if j in row else 0 for j in range(width)] for row in rows])
+
+
+def exp_coefficient(power: arb, *polynomial: arb) -> arb:
+    """The coefficient of that power of x in the remainder of exp(x), on division by the polynomial."""
+    *lower, last = polynomial
+    shift = [[int(j == i + 1) for j in range(len(lower))] for i in range(len(lower) - 1)]
+    return arb_mat([*shift, [-c / last for c in lower]]).exp()[0, int(power.unique_fmpz())]

@@ -28,7 +28,7 @@ class largest_root(sympy.Function):
         return (sympy.sqrt((b[0] / a) ** 2 - 4 * c / a) - b[0] / a) / 2 if b else -c / a
 
     def _eval_evalf(self, bits: int) -> sympy.Expr | None:
-        return _evaluated_root(self.args, 64 * (bits // 64 + 1)) if self.is_number else None
+        return _evaluated(balls.rightmost_root, self.args, bits // 64 + 1)
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         listing = ", ".join(map(printer._print, self.args))
@@ -36,19 +36,30 @@ class largest_root(sympy.Function):
         return f"{{{root}}}^{{{exp}}}" if exp else root
 
 
+class exp_coefficient(sympy.Function):
+    """With arguments k, c0, c1, ...: the coefficient of G^k in exp(G), where c0 + c1 G + ... = 0."""
+
+    def _eval_evalf(self, bits: int) -> sympy.Expr | None:
+        return _evaluated(balls.exp_coefficient, self.args, bits // 64 + 1)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        power, *polynomial = map(printer._print, self.args)
+        value = rf"\operatorname{{exp}}_{{{power}}}\left({', '.join(polynomial)}\right)"
+        return f"{{{value}}}^{{{exp}}}" if exp else value
+
+
 @lru_cache(maxsize=64)
-def _evaluated_root(coefficients: tuple[sympy.Expr, ...], bits: int) -> sympy.Expr | None:
+def _evaluated(function: Callable[..., arb], arguments: tuple[sympy.Expr, ...], words: int) -> Any:
     """sympy asks for the value of every number that it prints, to put the terms in order."""
-    for extra in (64, 512, 4_096):
-        values = [c.evalf((bits + extra) // 3, maxn=bits + extra) for c in coefficients]
+    bits = 64 * words
+    for extra in (64, 512, 4_096) if all(x.is_number for x in arguments) else ():
+        values = [c.evalf((bits + extra) // 3, maxn=bits + extra) for c in arguments]
         if not all(x.is_Number and x.is_finite for x in values):
             break
         with balls.precision(bits + extra):
             parts = (sympy.Float(x, precision=bits + extra)._mpf_ for x in values)
             blur = arb(1, arb(2) ** (8 - bits - extra))
-            root = balls.rightmost_root(
-                *(arb((int(m), e)) * (-1) ** s * blur for s, m, e, _ in parts)
-            )
+            root = function(*(arb((int(m), e)) * (-1) ** s * blur for s, m, e, _ in parts))
             if root.is_finite() and root.rel_accuracy_bits() > bits:
                 mantissa, exponent = map(int, root.mid().man_exp())
                 return (
@@ -74,6 +85,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int, int]] = {
     "factorial": (sympy.factorial, 1, 1),
     "binomial": (sympy.binomial, 2, 2),
     "largest_root": (largest_root, 2, 201),
+    "exp_coefficient": (exp_coefficient, 3, 32),
     "real_root": (_real_root, 3, 202),
 }
 

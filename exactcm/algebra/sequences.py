@@ -173,10 +173,10 @@ class CFinite:
             return self
         return self.mapped(lambda value: self.field.embed(value, target), target)
 
-    def residues(self, count: int) -> list[Scalar]:
-        """The first terms modulo the working prime: a cheap way to tell sequences apart."""
-        image = self.mapped(self.field.residue, self.field)
-        row, zero, terms = image.row, self.field.residue(self.field.zero), []
+    def images(self, image_of: Callable[[Scalar], Scalar], count: int) -> list[Scalar]:
+        """The first terms, under a map into the numbers modulo a prime."""
+        image = self.mapped(image_of, self.field)
+        row, zero, terms = image.row, image_of(self.field.zero), []
         for _ in range(count):
             terms.append(sparse.dot(row, image.column, zero))
             row = sparse.times(row, image.matrix)

@@ -12,16 +12,16 @@ from gmpy2 import mpq
 from exactcm.algebra import balls, sparse
 from exactcm.algebra.closed_forms import Pole, partial_fractions
 from exactcm.algebra.dense import Dense
-from exactcm.algebra.expressions import looks_negative, to_sympy
+from exactcm.algebra.expressions import looks_negative, rational, to_sympy
 from exactcm.algebra.fields import QQ, Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.functions import exp_coefficient
 from exactcm.algebra.sequences import GeneratingFunction, characteristic_factors
 from exactcm.errors import InvalidModel
 from exactcm.models import powers
 
 _RELATIVE_ERROR = 1e-15
-#: Each eigenvalue but 0 brings an irrational number, and formulas grow quickly with their count. Rational
-#: rates stop sooner, since they can be rounded.
-MOST_EIGENVALUES, _MOST_OF_RATIONAL_RATES = 4, 2
+#: Each eigenvalue but 0 brings an irrational number, and formulas grow quickly with their count.
+MOST_EIGENVALUES = 4
 
 
 def _part(field: Field, pole: Pole) -> sympy.Expr:
@@ -44,12 +44,28 @@ def _part(field: Field, pole: Pole) -> sympy.Expr:
     return 2 * sympy.exp(to_sympy(field, middle)) * inner
 
 
+def _in_powers(generator: Dense) -> list[list[sympy.Expr]] | None:
+    """As a polynomial in G, whose coefficients are the irrational numbers. They need no roots."""
+    matrix = flint_matrix(generator)
+    minimal = [rational(from_fmpq(c)) for c in matrix.minpoly().coeffs()]
+    if len(minimal) - 2 > MOST_EIGENVALUES:
+        return None
+    result, step = (
+        sympy.eye(len(generator)),
+        sympy.Matrix([list(map(rational, row)) for row in generator]),
+    )
+    for k in range(1, len(minimal) - 1):
+        result += step**k * exp_coefficient(k, *minimal)
+    return list(result.tolist())
+
+
 def exact(field: Field, generator: Dense) -> list[list[sympy.Expr]] | None:
-    """exp(G) as formulas. None if the eigenvalues are too many, or need more than square roots."""
+    """exp(G) as formulas. None if the eigenvalues are too many or, with symbols, need more than square roots."""
     matrix = sparse.from_table(generator)
     degrees = [len(factor) - 1 for factor, _ in characteristic_factors(field, matrix)]
-    most = _MOST_OF_RATIONAL_RATES if field is QQ else MOST_EIGENVALUES
-    if max(degrees, default=0) > 2 or sum(degrees) > most:
+    if field is QQ and sum(degrees) > 2:
+        return _in_powers(generator)
+    if max(degrees, default=0) > 2 or sum(degrees) > MOST_EIGENVALUES:
         return None
 
     def entry(function: GeneratingFunction) -> sympy.Expr:

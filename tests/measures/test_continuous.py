@@ -180,11 +180,11 @@ def test_the_exponential_keeps_identical_states_alike():
     ]
     model = cm.HMM.from_rates(rates, [0] + [1] * size, "3/2", method="exp")
     assert len(model.epsilon_machine().states) == 2 and model.rounding is None
-    # A tail of two more states gives too many eigenvalues for formulas.
-    longer = [[-3, *rates[0][1:], 1, 0], *([*row, 0, 0] for row in rates[1:])]
-    longer += [[0] * 5 + [-2, 2], [5] + [0] * 5 + [-5]]
-    rounded = cm.HMM.from_rates(longer, [0] + [1] * size + [2, 3], "3/2", method="exp")
-    assert len(rounded.epsilon_machine().states) == 4 and "1e-15" in rounded.rounding
+    # A tail of three more states gives too many eigenvalues for formulas.
+    longer = [[-3, *rates[0][1:], 1, 0, 0], *([*row, 0, 0, 0] for row in rates[1:])]
+    longer += [[0] * 5 + [-2, 2, 0], [0] * 6 + [-7, 7], [5] + [0] * 6 + [-5]]
+    rounded = cm.HMM.from_rates(longer, [0] + [1] * size + [2, 3, 4], "3/2", method="exp")
+    assert len(rounded.epsilon_machine().states) == 5 and "1e-15" in rounded.rounding
     with mpmath.workdps(30):
         exact = mpmath.expm(mpmath.matrix(sympy.Matrix(rates).evalf(30).tolist()) * 1.5)
         assert (

@@ -342,6 +342,20 @@ def test_exact_exponentials_of_rates():
             assert model.rounding is None and mpmath.norm(gap) < 1e-35
 
 
+def test_an_exponential_with_many_eigenvalues(tmp_path):
+    rates = [[-3, 1, 2, 0], [0, -2, 1, 1], [1, 0, -5, 4], [2, 1, 0, -3]]
+    model = cm.HMM.from_rates(rates, [0, 1, 1, 1], 0.3, method="exp")
+    with mpmath.workdps(50):
+        exact = mpmath.expm(mpmath.matrix(rates) * 3 / 10)
+        assert mpmath.norm(mpmath.matrix(model.matrix().evalf(45).tolist()) - exact) < 1e-40
+        near = [[R(str(x)) for x in row] for row in exact.tolist()]
+    rounded = cm.HMM.from_partition(near, [0, 1, 1, 1], normalize=True)
+    for ours, theirs in zip(measures(model), measures(rounded), strict=True):
+        assert ours.evalf(35) == theirs.evalf(35)
+    cm.save(model, tmp_path / "model.csv")
+    assert model.rounding is None and cm.load(tmp_path / "model.csv") == model and cm.latex(model)
+
+
 def test_continuous_limits_with_irrational_rates():
     found = cm.catalog.sns("sqrt(2)*dt", "pi()*dt").continuous_limit("dt").excess_entropy()
     generic = cm.catalog.continuous_sns().continuous_limit("dt").excess_entropy()

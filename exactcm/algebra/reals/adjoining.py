@@ -123,6 +123,7 @@ class Adjoining:
             "zeta": self._zeta,
             "largest_root": self._largest_root,
             "real_root": self._real_root,
+            "exp_coefficient": self._exp_coefficient,
         }
         return rules[function](*x)
 
@@ -187,6 +188,16 @@ class Adjoining:
             return self._opaque("zeta", u)
         scale = abs(from_fmpq(fmpq.bernoulli(int(x)))) / 2 / math.factorial(int(x))
         return (2 * field.applied("pi", ())) ** int(x) * scale
+
+    def _exp_coefficient(self, power: Real, *polynomial: Real) -> Real:
+        k, *numbers = (x.constant() for x in (power, *polynomial))
+        if k not in range(len(numbers) - 1) or None in numbers or not numbers[-1]:
+            raise InvalidModel(
+                "exp_coefficient takes a power below the degree, and rational coefficients"
+            )
+        if max(abs(c / numbers[-1]) for c in numbers) > 10**100:
+            raise InvalidModel("a coefficient in exp_coefficient is above the limit of 1e100")
+        return self._field.adjoined("exp_coefficient", (power, *polynomial))
 
     def _terms(self, u: Real) -> Iterator[tuple[Real, mpq]]:
         """The element as a sum of rational multiples of monomials over its denominator."""

@@ -24,6 +24,7 @@ from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.algebra.reals.adjoining import Adjoining, CommonUnits, OutsideDomain
 from exactcm.algebra.reals.factoring import joined, monic_factors
+from exactcm.algebra.reals.hints import Hints
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
 from exactcm.algebra.reals.tower import Tower, coefficients
@@ -312,6 +313,10 @@ class RealField(Field):
             self.formula(Real(self, value)), dict(zip(self.names, self.names, strict=True))
         )
         return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}..."
+
+    @cached
+    def hint(self) -> Hints:
+        return Hints(self)
 
     @cached
     def notation(self) -> Notation:

@@ -49,6 +49,7 @@ _OF_BALLS: dict[str, Callable[..., arb]] = {
     "pi": arb.pi,
     "root": lambda x, degree: x.root(int(degree.unique_fmpz())) if x != 0 else x,
     "largest_root": balls.rightmost_root,
+    "exp_coefficient": balls.exp_coefficient,
 }
 
 

@@ -6,7 +6,7 @@ Residues modulo a prime suggest each step, and exact arithmetic confirms it.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flint import nmod_mat
 
@@ -87,7 +87,7 @@ def _matches(series: Sequence[Weighted], fingerprints: _Fingerprints) -> dict[in
 class _Fingerprints:
     """The first terms of sequences modulo the prime. Sequences of one run share their rows."""
 
-    def __init__(self, field: Field, series: Sequence[Weighted]) -> None:
+    def __init__(self, field: Any, series: Sequence[Weighted]) -> None:
         self._field = field
         #: From here on, zero roots have no effect, even after a shift.
         self.settled = max(s.sequence.order for s in series) + _LARGEST_SHIFT
@@ -97,6 +97,8 @@ class _Fingerprints:
         self._terms: dict[CFinite, list[Scalar]] = {}
 
     def of(self, sequence: CFinite) -> list[Scalar]:
+        if sequence not in self._terms and self._field.has_irrationals:
+            self._terms[sequence] = sequence.images(self._field.hint, self._count)
         if sequence not in self._terms:
             order, key = sequence.order, (id(sequence.row), id(sequence.matrix))
             if key not in self._orbits:
