@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from flint import arb, arb_poly, ctx
+from flint import arb, arb_mat, arb_poly, ctx
 from gmpy2 import mpq
 
 from exactcm import budget
@@ -125,3 +125,14 @@ def rightmost_root(*coefficients: arb) -> arb:
         if value < 0 and all(c > 0 for c in others) and exact(x + radius) > 0:
             return x + within(radius)
     return arb("nan")
+
+
+def ball_matrix(rows: Sequence[Mapping[int, Scalar]], width: int) -> arb_mat:
+    return arb_mat([[ball(row[j]) if j in row else 0 for j in range(width)] for row in rows])
+
+
+def exp_coefficient(power: arb, *polynomial: arb) -> arb:
+    """The coefficient of that power of x in the remainder of exp(x), on division by the polynomial."""
+    *lower, last = polynomial
+    shift = [[int(j == i + 1) for j in range(len(lower))] for i in range(len(lower) - 1)]
+    return arb_mat([*shift, [-c / last for c in lower]]).exp()[0, int(power.unique_fmpz())]

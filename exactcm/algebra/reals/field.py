@@ -22,8 +22,9 @@ from exactcm.algebra import expressions, parsing, univariate
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
 from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
-from exactcm.algebra.reals.adjoining import Adjoining, Multiples, OutsideDomain
+from exactcm.algebra.reals.adjoining import Adjoining, CommonUnits, OutsideDomain
 from exactcm.algebra.reals.factoring import joined, monic_factors
+from exactcm.algebra.reals.hints import Hints
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
 from exactcm.algebra.reals.tower import Tower, coefficients
@@ -62,7 +63,7 @@ class RealField(Field):
         room: int,
         point: Sequence[mpq],
         is_algebraic: bool,
-        multiples: Multiples,
+        multiples: CommonUnits,
     ) -> None:
         self.symbols, self.definitions = symbols, definitions
         self.first_parameter, self.spare = room, room + len(symbols)
@@ -314,6 +315,10 @@ class RealField(Field):
         return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}..."
 
     @cached
+    def hint(self) -> Hints:
+        return Hints(self)
+
+    @cached
     def notation(self) -> Notation:
         return Notation(self)
 
@@ -391,7 +396,7 @@ class _Mapping:
         for index in source.variables_of(value):
             if index not in self._images:
                 self._images[index] = self._evaluated(source.generators[index].formula)
-        images = [self._images.get(k, self._work.zero) for k in range(source.spare + 1)]
+        images: list[Any] = [self._images.get(k, self._work.zero) for k in range(source.spare + 1)]
         return self._work.composed(value.formal, images, source.formal)
 
     def _attempts(self, value: Real) -> Iterator[Any]:
@@ -431,7 +436,7 @@ def _sample_points(symbols: Sequence[sympy.Symbol]) -> Iterator[list[mpq]]:
 
 def _built(symbols: tuple[sympy.Symbol, ...], definitions: tuple[Definition, ...]) -> RealField:
     multiples, room, clock = (
-        Multiples(),
+        CommonUnits(),
         4,
         budget.Clock("finding the irrational numbers of a model"),
     )
