@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import sympy
@@ -11,9 +12,11 @@ import sympy
 from exactcm.algebra import expressions
 from exactcm.algebra.expressions import free_variable
 from exactcm.api.base import Result
+from exactcm.api.processes.continuous import Asymptotic
 from exactcm.api.processes.family import Family
 from exactcm.api.processes.machines import EpsilonMachine, TreeMachine
 from exactcm.api.processes.model import HMM
+from exactcm.api.processes.renewal import IntervalModel, Renewal, SemiMarkov
 from exactcm.api.proof import prove
 from exactcm.api.values.quantity import Quantity
 from exactcm.errors import Undecided
@@ -216,3 +219,34 @@ class Report(Result):
     def to_json(self) -> str:
         """The report as JSON, with formulas as strings and proofs as certificates."""
         return json.dumps(self._data, indent=2, ensure_ascii=False)
+
+
+class LawReport(Report):
+    """The report on a renewal or semi-Markov process."""
+
+    def __init__(self, model: IntervalModel, digits: int | None = None) -> None:
+        Result.__init__(self, _blocks=[Heading("Model"), *model._describe(False)], _data={})
+        edges = model.edges() if isinstance(model, SemiMarkov) else []
+        data: dict[str, Any] = {"parameters": [symbol.name for symbol in model.parameters]}
+        if isinstance(model, Renewal):
+            formulas = {"law": model.law, "pi": model.pi(), "hazard": model.hazard()}
+            data |= {key: printers.text(formula) for key, formula in formulas.items()}
+        else:
+            listing = zip(_edges([edge[:4] for edge in edges]), edges, strict=True)
+            data["edges"] = [row | {"law": printers.text(edge[4])} for row, edge in listing]
+        self._data["model"] = data | {"event_rate": printers.text(model.event_rate())}
+        self._blocks.extend([Heading("Measures"), Paragraph(_NOTATION)])
+        measures = {key: (getattr(model, key), _MEASURES[key]) for key in list(_MEASURES)[:3]}
+        measures["b_mu"] = (lambda: model.anatomy()["b_mu"]), notation.ANATOMY["b_mu"]
+        self._data["measures"] = {key: self._any(*pair, digits) for key, pair in measures.items()}
+
+    def _any(self, measure: Callable[[], Any], name: Math, digits: int | None) -> dict[str, Any]:
+        found: Any = _attempt(measure)
+        if not isinstance(found, Asymptotic):
+            return self._measure(lambda: found, name, digits)
+        self._blocks.append(found._form())
+        parts = {key: getattr(found, key) for key in ("finite", "log_coefficient")}
+        return {
+            key: self._measure(partial(getattr, found, key), x._name, digits)
+            for key, x in parts.items()
+        }

@@ -8,7 +8,8 @@ from typing import Any
 
 from exactcm.api.base import whole_number
 from exactcm.api.output import latex
-from exactcm.api.report import Report
+from exactcm.api.processes.model import HMM
+from exactcm.api.report import LawReport, Report
 from exactcm.budget import require
 from exactcm.commands import options
 
@@ -26,5 +27,6 @@ def add(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.digits is not None:
         require("digits", whole_number(arguments.digits, "--digits", 1), "--digits")
-    report = Report(options.model_from(arguments), arguments.digits)
+    model, digits = options.model_from(arguments), arguments.digits
+    report = Report(model, digits) if isinstance(model, HMM) else LawReport(model, digits)
     print(_FORMATS[arguments.format](report))

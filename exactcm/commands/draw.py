@@ -16,7 +16,7 @@ from exactcm.render.diagrams import programs
 from exactcm.render.diagrams.diagram import Style
 
 _KINDS = ("tex", "dot", "svg", "pdf", "png")
-_MACHINES = {
+_MACHINES: dict[str, Any] = {
     "model": lambda model: model,
     "epsilon": HMM.epsilon_machine,
     "mixed": HMM.mixed_states,
@@ -44,7 +44,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise InvalidInput(f"{quoted(path.name)} must end in one of .{', .'.join(_KINDS)}")
     if arguments.tikz and kind in ("dot", "svg"):
         raise InvalidInput(f"--tikz makes .tex, .pdf or .png, not .{kind}")
-    value = _MACHINES[arguments.machine](options.model_from(arguments))
+    model = options.model_from(arguments)
+    if arguments.machine != "model" and not isinstance(model, HMM):
+        raise InvalidInput(
+            "a process that is given by its laws has one diagram; leave out --machine"
+        )
+    value = _MACHINES[arguments.machine](model)
     style = Style(arguments.first, not arguments.no_probabilities, arguments.digits)._asdict()
     if arguments.tikz or kind == "tex":
         source, convert = tikz(value, document=True, **style), programs.from_latex

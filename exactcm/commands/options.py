@@ -9,6 +9,7 @@ from pathlib import Path
 from exactcm import catalog
 from exactcm.algebra.parsing import quoted
 from exactcm.api.processes.model import HMM
+from exactcm.api.processes.renewal import IntervalModel, Renewal
 from exactcm.errors import InvalidInput
 from exactcm.files.models import load
 
@@ -17,7 +18,8 @@ _NAMES = ", ".join(catalog.names())
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     option, models = parser.add_argument, f"a model file, or one of: {_NAMES}"
-    option("model", metavar="MODEL", nargs="?", default="sns", help=models)
+    option("model", metavar="MODEL", nargs="?", help=models)
+    option("--law", help="in place of MODEL, a renewal process with this law in n or t")
     setting = "give a parameter a value, such as p=1/3"
     option("--set", action="append", default=[], metavar="NAME=VALUE", help=setting)
     option("--normalize", action="store_true", help="scale each row of a file to sum to one")
@@ -27,7 +29,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     option("--name", help="the sheet or the array of a file that has several")
 
 
-def model_from(arguments: argparse.Namespace) -> HMM:
+def model_from(arguments: argparse.Namespace) -> HMM | IntervalModel:
     """The model that the arguments name, with the values of `--set`."""
     values: dict[str, str] = {}
     for setting in arguments.set:
@@ -35,7 +37,11 @@ def model_from(arguments: argparse.Namespace) -> HMM:
         if not equals or name in values:
             raise InvalidInput(f"--set takes NAME=VALUE, once for each name, not {quoted(setting)}")
         values[name] = value
-    if (model := arguments.model) in catalog.names():
+    if arguments.law is not None:
+        if arguments.model is not None:
+            raise InvalidInput("give either a model or --law, and not both")
+        return Renewal(arguments.law).subs(values)
+    if (model := "sns" if arguments.model is None else arguments.model) in catalog.names():
         build = catalog.get(model)
         known = inspect.signature(build).parameters
         own = {key: _like(known[key].default, values.pop(key)) for key in known if key in values}

@@ -89,7 +89,7 @@ def formula_cell(formula: str) -> str:
         return formula
     negative, plus, rest = formula[1:].partition(" + ")
     first, space, others = rest.partition(" ")
-    return f"{first} - {negative}{space}{others}" if plus else f"({formula})"
+    return f"{first} - {negative}{space}{others}" if plus and "(" not in formula else f"({formula})"
 
 
 def formula(cell: str, grouping: str) -> str:

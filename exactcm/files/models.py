@@ -9,10 +9,12 @@ from typing import Any
 
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.api.processes.model import HMM, hmm_of
+from exactcm.api.processes.renewal import IntervalModel, interval_model, intervals_of
 from exactcm.errors import InvalidInput, InvalidModel, LimitExceeded
 from exactcm.files import binary, cssr, grids, peers, saving, tables
 from exactcm.files.conversions import finite_model
 from exactcm.files.edges import build, build_chain, fault
+from exactcm.laws.process import IntervalProcess
 from exactcm.models.building import is_transposed
 from exactcm.models.model import Model
 
@@ -66,7 +68,7 @@ def _format_of(text: str) -> str:
 
 def _model(
     data: bytes, format: str | None, normalize: bool, encoding: str, convention: str, name: Any
-) -> Model:
+) -> Model | IntervalProcess:
     if format in ("npy", "npz", "mat"):
         return binary.read_arrays(data, format == "mat", name, convention, normalize)
     if format == "xlsx":
@@ -90,13 +92,14 @@ def load(
     encoding: str = "utf-8",
     convention: str = "row",
     name: str | None = None,
-) -> HMM:
+) -> HMM | IntervalModel:
     r"""Read a model from a table of edges, a transition matrix, or the file of another program.
 
     `format` is csv, dot, json, yaml, mtx, tra, npy, npz, mat or xlsx. By default the suffix decides,
     or else the content. A state's probabilities must sum to 1, within the rounding of the program that
     wrote them, unless `normalize` scales them. `convention="column"` reads a matrix whose columns
-    sum to 1, and `name` chooses among several sheets or arrays.
+    sum to 1, and `name` chooses among several sheets or arrays. A table with a column `law` gives a
+    `Renewal` or a `SemiMarkov`.
 
     >>> from pathlib import Path
     >>> _ = Path("coin.csv").write_text("source,target,symbol,probability\nA,A,0,1-p\nA,A,1,p")
@@ -111,13 +114,14 @@ def load(
     is_transposed(convention)
     try:
         format = format or _SUFFIXES.get(file.suffix.lower())
-        return hmm_of(_model(read_bytes(file), format, normalize, encoding, convention, name))
+        found = _model(read_bytes(file), format, normalize, encoding, convention, name)
+        return hmm_of(found) if isinstance(found, Model) else interval_model(found)
     except (InvalidModel, LimitExceeded) as error:
         raise type(error)(f"{file}, {error}") from None
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a model or a finite machine as an edge table that `load` reads back exactly.
+    """Write a model, a finite machine or a process with laws as an edge table that `load` reads back exactly.
 
     If it fails, a file that was there stays as it was.
 
@@ -125,7 +129,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> cm.load("even.csv") == cm.catalog.even()
     True
     """
-    source, file = finite_model(model), as_path(path)
+    source = intervals_of(model) if isinstance(model, IntervalModel) else finite_model(model)
+    file = as_path(path)
     suffix = file.suffix.lower()
     if _SUFFIXES.get(suffix, "csv") != "csv" or suffix in _WORKBOOKS:
         raise InvalidInput(f"a model is saved as a table, not as {suffix}; name the file .csv")

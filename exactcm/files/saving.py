@@ -7,44 +7,62 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.parsing import NAME
 from exactcm.files import cells
-from exactcm.files.tables import COLUMNS, PARAMETER_ROW, SYMBOL_ROW
+from exactcm.files.tables import COLUMNS, LAW_COLUMN, PARAMETER_ROW, RENEWAL_ROW, SYMBOL_ROW
+from exactcm.laws.process import IntervalProcess
 from exactcm.models.model import Model
 from exactcm.proofs.writing import Writer
+
+CellRow = tuple[str, ...]
 
 # Spreadsheets split at any of these, depending on their settings.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 
 
-def _rows(model: Model) -> Iterator[tuple[str, ...]]:
-    writer = Writer(model.field)
+def _edge_rows(
+    model: Model, names: Mapping[str, str], laws: Mapping[Any, str]
+) -> Iterator[CellRow]:
+    identifiers = [names[name] for name in model.field.names]
     states = list(map(cells.name_cell, model.states.position))
     symbols = list(map(cells.name_cell, model.alphabet.position))
-    yield COLUMNS
     formulas: dict[object, str] = {}
-    for i, j, x, probability in model.edges():
-        if probability not in formulas:
-            formulas[probability] = cells.formula_cell(writer.number(probability))
-        yield states[i], states[j], symbols[x], formulas[probability]
+    for i, j, x, chance in model.edges():
+        if chance not in formulas:
+            formulas[chance] = cells.formula_cell(formula_text(model.field, chance, identifiers))
+        yield states[i], states[j], symbols[x], formulas[chance], *([laws[i, x]] if laws else [])
     unused = set(range(len(symbols))) - {x for _, _, x, _ in model.edges()}
     yield from ((states[0], states[0], symbols[x], "0") for x in sorted(unused))
     if model.alphabet != model.alphabet.ordered():
         yield from ((SYMBOL_ROW, "", symbol, "") for symbol in symbols)
-    used = {name for formula in formulas.values() for name in NAME.findall(formula)}
-    for identifier, name in zip(writer.identifiers, model.field.names, strict=True):
+
+
+def _rows(source: Model | IntervalProcess) -> Iterator[CellRow]:
+    names = dict(zip(source.field.names, Writer(source.field).identifiers, strict=True))
+    model, texts = (source, {}) if isinstance(source, Model) else (source.chain, source.texts)
+    laws = {key: cells.formula_cell(law.text(names)) for key, law in texts.items()}
+    header = (*COLUMNS, LAW_COLUMN) if laws else COLUMNS
+    rows: list[CellRow] = (
+        list(_edge_rows(model, names, laws)) if model else [(RENEWAL_ROW, "", "", "", laws[0, 0])]
+    )
+    formulas = {formula for row in rows for formula in row[3:]}
+    used = {name for formula in formulas for name in NAME.findall(formula)}
+    for name, identifier in names.items():
         if identifier != name or name not in used:
-            yield PARAMETER_ROW, "", cells.name_cell(name), identifier
+            rows.append((PARAMETER_ROW, "", cells.name_cell(name), identifier))
+    return (row + ("",) * (len(header) - len(row)) for row in (header, *rows))
 
 
 def _field(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def table_text(model: Model, delimiter: str) -> str:
+def table_text(model: Model | IntervalProcess, delimiter: str) -> str:
     """The model's edge table, with the rows that declare its symbols and parameters if needed."""
     return "".join(delimiter.join(map(_field, row)) + "\n" for row in _rows(model))
 

@@ -17,13 +17,17 @@ from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.files import cells, grids
 from exactcm.files.cells import Line
 from exactcm.files.edges import EdgeLine, Listing, build, build_chain, fault, require_edges
+from exactcm.files.laws import read_intervals
 from exactcm.inference.symbols import ERROR
+from exactcm.laws.process import IntervalProcess
 from exactcm.models.entries import located
 from exactcm.models.matrices import EDGE_TITLES, edge_columns, require_edge_columns
 from exactcm.models.model import Model
 
 COLUMNS = tuple(EDGE_TITLES)
 SYMBOL_ROW, PARAMETER_ROW = "#symbol", "#parameter"
+LAW_COLUMN, RENEWAL_ROW = "law", "#renewal"
+_VARIABLE = re.compile(r"(?<![^\W\d])[nt](?!\w)")
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_LINES = 1_000
 _LONGEST_HEADER = 100_000
@@ -201,7 +205,17 @@ def _matrix(text: str, normalize: bool, clock: budget.Clock) -> Listing | Invali
     return grids.shape_fault(max(tables, key=lambda rows: sum(len(row) > 1 for _, row in rows)))
 
 
-def read_table(text: str, normalize: bool, convention: str) -> Model:
+def _law_column(header: _Header, rows: list[Line]) -> int | None:
+    """The column of laws. One with that title and no n or t in it holds remarks."""
+    for k, title in enumerate(header.cells):
+        if title.lower() == LAW_COLUMN and any(
+            _VARIABLE.search(x) for _, row in rows for x in row[k : k + 1]
+        ):
+            return k
+    return None
+
+
+def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalProcess:
     """The model of an edge table or a matrix. Titles, remarks and totals around it are skipped."""
     clock = budget.Clock("reading a table")
     with _long_cells(len(text)):
@@ -217,6 +231,10 @@ def read_table(text: str, normalize: bool, convention: str) -> Model:
     if convention != "row":
         raise InvalidInput("convention is for a matrix, and this is a table of edges")
     body = _Body(header, counts=normalize)
-    for line, row in _without_row_names(rows, header):
+    for line, row in (rows := _without_row_names(rows, header)):
         body.add(line, row)
-    return build(body.listing(), normalize)
+    if (column := _law_column(header, rows)) is None:
+        return build(body.listing(), normalize)
+    is_renewal = not body.edges and any(RENEWAL_ROW in row for _, row in rows)
+    listing = None if is_renewal else body.listing()
+    return read_intervals(rows, column, body.parameters, listing, normalize)

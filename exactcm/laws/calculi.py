@@ -15,13 +15,13 @@ from exactcm.laws import neighbours
 from exactcm.laws.closed_forms import closed_forms
 from exactcm.laws.constants import Enclosed, ball
 from exactcm.laws.formulas import put
+from exactcm.laws.inert import LawIntegral, LawSum
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
 from exactcm.laws.merging import Ages
 from exactcm.laws.process import IntervalProcess
 from exactcm.laws.sweeps import Integrals, integrals
 from exactcm.quantities.symbolic.entropy_functions import eta
-from exactcm.quantities.symbolic.sums import Integral, Sum
 
 
 class BallCalculus(Calculus):
@@ -77,7 +77,7 @@ class FormulaCalculus(Calculus):
     bit, nat = S.One, 1 / sympy.log(2)
 
     def __init__(self, process: IntervalProcess) -> None:
-        self._x, self._whole = process.x, Sum if process.is_discrete else Integral
+        self._x, self._whole = process.x, LawSum if process.is_discrete else LawIntegral
         super().__init__(process)
 
     def number(self, value: sympy.Expr) -> sympy.Expr:
@@ -102,12 +102,21 @@ class FormulaCalculus(Calculus):
     def entropy(self, law: Law, scale: sympy.Expr, degree: int) -> sympy.Expr:
         x = self._x
         weight = (x + int(law.is_discrete)) ** degree
-        start, formula = law.from_its_step()
-        return self._whole(weight * eta(scale * formula), (x, start, sympy.oo))
+        parts = []
+        for low, high, formula in law.support():
+            if law.is_discrete or formula.has(x):
+                limits = x, low, high - int(law.is_discrete)
+                parts.append(self._whole(weight * eta(scale * formula), limits))
+            else:
+                extent = (high ** (degree + 1) - low ** (degree + 1)) / (degree + 1)
+                parts.append(extent * eta(scale * formula))
+        return sympy.Add(*parts)
 
     def tail_entropy(self, ages: Ages, length: sympy.Expr) -> sympy.Expr:
         x = self._x
         weights = (self.scale(kind) * closed_forms(kind.law).tail(x + age) for kind, age in ages)
+        if len(ages) == 1:
+            length = sympy.Min(length, ages[0][0].law.support()[-1].high - ages[0][1])
         return self._whole(eta(sum(weights)), (x, 0, length - int(self.process.is_discrete)))
 
     def doubt(self, ways: Sequence[Way]) -> sympy.Expr:
@@ -117,7 +126,7 @@ class FormulaCalculus(Calculus):
             for scale, first, second in ways
         ]
         summand = sympy.Add(*map(eta, weights)) - eta(sum(weights))
-        return sympy.Sum(summand, (a, 0, sympy.oo), (b, 0, sympy.oo))
+        return LawSum(summand, (a, 0, sympy.oo), (b, 0, sympy.oo))
 
     def joined_entropy(self, law: Law) -> Any:
         a, mass = self._x, self.mass(law)
@@ -125,4 +134,4 @@ class FormulaCalculus(Calculus):
         start, formula = law.from_its_step()
         f, g, both = (put(formula, {a: y}) / mass for y in (a, b, a + b))
         limits = (a, start, sympy.oo), (b, start, sympy.oo)
-        return -sympy.Integral(f * g * sympy.log(both), *limits) / sympy.log(2)
+        return -LawIntegral(f * g * sympy.log(both), *limits) / sympy.log(2)

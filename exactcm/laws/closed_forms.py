@@ -17,6 +17,7 @@ from exactcm.algebra.expressions import unused_symbol
 from exactcm.errors import NoExactForm
 from exactcm.laws.exponentials import is_rational
 from exactcm.laws.formulas import Held, call, power, put, released
+from exactcm.laws.inert import LawIntegral, LawSum
 from exactcm.laws.law import Law, Piece, linear
 
 _MOST_TERMS = 32
@@ -281,9 +282,25 @@ class ClosedForms:
         return unused_symbol(law.x, [law.x.name, *(s.name for s in law.formula.free_symbols)])
 
     def _inert(self, u: sympy.Symbol, weight: sympy.Expr, start: sympy.Expr) -> sympy.Expr:
-        law = self._law
-        whole = sympy.Sum if law.is_discrete else sympy.Integral
-        return whole(weight * put(law.formula, {law.x: u}), (u, start, sympy.oo))
+        return sympy.Add(*(self._over(piece, u, weight, start) for piece in self._law.support()))
+
+    def _over(
+        self, piece: Piece, u: sympy.Symbol, weight: sympy.Expr, start: sympy.Expr
+    ) -> sympy.Expr:
+        """The part of a piece that lies at or beyond the start."""
+        term = weight * put(piece.formula, {self._law.x: u})
+        low = sympy.Min(sympy.Max(start, piece.low) if piece.low != 0 else start, piece.high)
+        if self._law.is_discrete:
+            return LawSum(term, (u, low, piece.high - 1))
+        powers = [part.exp for part in term.atoms(sympy.Pow)]
+        if (
+            piece.high is sympy.oo
+            or not term.is_polynomial(u)
+            or any(abs(k) > _MOST_TERMS for k in powers if k.is_number)
+        ):
+            return LawIntegral(term, (u, low, piece.high))
+        whole = term.as_poly(u).integrate().as_expr()
+        return whole.subs(u, piece.high) - whole.subs(u, low)
 
     def tail(self, place: sympy.Expr) -> sympy.Expr:
         """The weight at the place and beyond."""

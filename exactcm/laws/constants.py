@@ -11,13 +11,14 @@ import sympy
 from flint import acb, arb, ctx, fmpq, fmpz_poly
 
 from exactcm.algebra import balls
+from exactcm.algebra.functions import FUNCTIONS
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel, Undecided
 from exactcm.laws.formulas import Held, put, released
 
 _PRECISIONS = (64, 512, 4096)
 _MOST_SIMPLIFIED = 300
-_METHODS = "exp log sin cos tan asin acos atan sinh cosh tanh coth sech erf erfc gamma zeta".split()
+_METHODS = {*FUNCTIONS} & {*dir(arb)}
 
 
 class Enclosed(sympy.Dummy):
@@ -145,9 +146,13 @@ def is_zero(value: sympy.Expr, points: Iterable[dict[Any, Any]] = ({},)) -> bool
     raise Undecided(f"cannot tell whether {quoted(value)} is zero")
 
 
+def _compared(a: sympy.Expr, b: sympy.Expr) -> int:
+    return sign(a - b)
+
+
 def in_order(values: Iterable[sympy.Expr]) -> list[sympy.Expr]:
     """Constants from the least up, without repeats."""
-    listing = sorted(set(values), key=cmp_to_key(lambda a, b: sign(a - b)))
+    listing = sorted(set(values), key=cmp_to_key(_compared))
     return [x for k, x in enumerate(listing) if not k or sign(x - listing[k - 1])]
 
 

@@ -35,7 +35,7 @@ def expanded(
     """The sign and the logarithm of a formula at x = X^side."""
     y = onset.function([(X if side > 0 else quotient(ONE, X), sympy.S.One)])
     log_y = onset.function([(LOG, sympy.Integer(side))])
-    return Compiler(x, onset.constant).logarithm(formula)(y, log_y)  # type: ignore[no-any-return]
+    return Compiler(x, onset.constant).logarithm(formula)(y, log_y)
 
 
 class Envelope(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from functools import reduce
@@ -106,7 +107,7 @@ def _in_turn(field: Field, terms: list[Scalar], poles: list[Scalar], is_discrete
     column = []
     for pole in poles:
         column.append(terms[0])
-        terms = [b - pole * a for a, b in zip(terms, terms[1:], strict=False)]
+        terms = [b - pole * a for a, b in itertools.pairwise(terms)]
     while column and not column[-1]:
         column.pop()
     beyond, moves, exits = field.zero, [], []

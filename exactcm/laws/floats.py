@@ -117,7 +117,7 @@ def may_be_memoryless(law: Law, points: Points) -> Mask:
 
 
 @cache
-def _gauss_panel() -> tuple[Floats, Floats, Floats]:
+def _gauss_panel() -> tuple[Floats, Floats, Any]:
     """Places and weights on [-1, 1], and the matrix that integrates from each place to 1."""
     places, weights = legendre.leggauss(_NODES)
     basis = np.linalg.inv(legendre.legvander(places, _NODES - 1))

@@ -21,13 +21,13 @@ from exactcm.laws.evaluation import TooWide
 from exactcm.laws.formulas import call, released
 
 #: The exponents of e^X, X, ln X and ln ln X.
-Monomial = tuple[sympy.Expr, ...]
+Rate = tuple[sympy.Expr, ...]
 
 _0, _1 = sympy.S.Zero, sympy.S.One
-ONE: Monomial = (_0, _0, _0, _0)
-X: Monomial = (_0, _1, _0, _0)
-LOG: Monomial = (_0, _0, _1, _0)
-LOG_LOG: Monomial = (_0, _0, _0, _1)
+ONE: Rate = (_0, _0, _0, _0)
+X: Rate = (_0, _1, _0, _0)
+LOG: Rate = (_0, _0, _1, _0)
+LOG_LOG: Rate = (_0, _0, _0, _1)
 _LEVEL = (0, 0, 0, 0)
 #: The logarithms of the first three.
 _LOGS = (X, LOG, LOG_LOG)
@@ -48,16 +48,16 @@ def _times(a: Any, b: Any) -> Any:
 
 
 @lru_cache(maxsize=1 << 12)
-def _product(a: Monomial, b: Monomial, sign: int = 1) -> Monomial:
+def _product(a: Rate, b: Rate, sign: int = 1) -> Rate:
     return tuple(x + sign * y for x, y in zip(a, b, strict=True))
 
 
-def quotient(a: Monomial, b: Monomial) -> Monomial:
+def quotient(a: Rate, b: Rate) -> Rate:
     return _product(a, b, -1)
 
 
 @lru_cache(maxsize=1 << 12)
-def rank(monomial: Monomial) -> tuple[Any, ...]:
+def rank(monomial: Rate) -> tuple[Any, ...]:
     """It sorts monomials by growth. No bound rests on it, since `Onset.falling` proves each."""
     return tuple(mpq(x.p, x.q) if x.is_Rational else balls.endpoints(ball(x))[0] for x in monomial)
 
@@ -69,11 +69,11 @@ class Onset:
         self.order, self.logarithm = order, logarithm
         self._levels = logarithm.exp(), logarithm, logarithm.log(), logarithm.log().log()
 
-    def at(self, monomial: Monomial) -> arb:
+    def at(self, monomial: Rate) -> arb:
         pairs = zip(monomial, self._levels, strict=True)
         return sum((ball(e) * level for e, level in pairs if e), arb(0)).exp()
 
-    def falling(self, monomial: Monomial) -> arb:
+    def falling(self, monomial: Rate) -> arb:
         """A ball with all values of a monomial that is proved to fall."""
         slope = arb(0)
         first = next((k for k, e in enumerate(monomial) if e), None)
@@ -85,8 +85,8 @@ class Onset:
             raise TooWide
         return self.at(monomial).union(0)
 
-    def function(self, terms: Iterable[tuple[Monomial, Any]]) -> Growth:
-        found: dict[Monomial, Any] = {}
+    def function(self, terms: Iterable[tuple[Rate, Any]]) -> Growth:
+        found: dict[Rate, Any] = {}
         for monomial, c in terms:
             found[monomial] = _plus(found[monomial], c) if monomial in found else c
         kept = [m for m, c in found.items() if not (c.is_zero() if isinstance(c, arb) else c == 0)]
@@ -105,7 +105,7 @@ class Onset:
 class Growth:
     """Its terms are in order, from the one that grows fastest."""
 
-    def __init__(self, onset: Onset, terms: dict[Monomial, Any]) -> None:
+    def __init__(self, onset: Onset, terms: dict[Rate, Any]) -> None:
         self.onset, self.terms = onset, terms
 
     def _lifted(self, other: Any) -> Growth:
@@ -129,7 +129,7 @@ class Growth:
         )
 
     @property
-    def leading(self) -> tuple[Monomial, Any]:
+    def leading(self) -> tuple[Rate, Any]:
         return next(iter(self.terms.items()), (ONE, _0))
 
     @property
@@ -141,7 +141,7 @@ class Growth:
     def grows(self) -> bool:
         return rank(self.leading[0]) > _LEVEL
 
-    def over(self, monomial: Monomial) -> arb:
+    def over(self, monomial: Rate) -> arb:
         """A ball with all values of the function, divided by a monomial that grows no slower."""
         parts = (
             as_ball(c) * self.onset.falling(quotient(m, monomial)) for m, c in self.terms.items()

@@ -140,7 +140,7 @@ class Law(Caching):
 
     @property
     def is_empty(self) -> bool:
-        return all(piece.formula == 0 for piece in self.pieces)
+        return not self.support()
 
     @property
     def is_one_shift(self) -> bool:
@@ -156,6 +156,14 @@ class Law(Caching):
             return sympy.S.Zero, self.formula
         start = self.jump(next(iter(steps)))[0]
         return sympy.Max(start, 0), put(self.formula, dict.fromkeys(steps, 1))
+
+    def support(self) -> list[Piece]:
+        """The pieces that are not zero. If they depend on parameters, there is one, which may hold steps."""
+        try:
+            return [piece for piece in self.pieces if piece.formula != 0]
+        except NoExactForm:
+            start, formula = self.from_its_step()
+            return [Piece(start, sympy.oo, formula)]
 
     def at(self, place: sympy.Expr) -> sympy.Expr:
         return put(self.formula, {self.x: place})

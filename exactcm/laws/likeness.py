@@ -6,7 +6,7 @@ Each answer is proved, by balls that differ or by an identity. Otherwise it is U
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy
 from flint import arb
@@ -73,7 +73,7 @@ def _require_no_period(law: Law) -> None:
     """The hazard of an oscillating law repeats only if the law falls alike over each period."""
     x, low = law.x, law.pieces[-1].low
     if law.is_discrete and len(law.phases) > 1 and all(law.waves.values()):
-        ratios = [_ratio(phase, x, low) for phase in law.phases if phase != 0]
+        ratios: list[Any] = [_ratio(phase, x, low) for phase in law.phases if phase != 0]
         if None in ratios or not all(is_zero(ratio - ratios[0]) for ratio in ratios):
             return
     else:

@@ -23,6 +23,7 @@ from exactcm.caching import cached
 from exactcm.errors import InvalidInput, NoExactForm
 from exactcm.laws.atoms import UncertifiedAtom, proved_bounds
 from exactcm.laws.constants import Enclosed
+from exactcm.laws.inert import LawIntegral
 from exactcm.laws.law import Law
 from exactcm.laws.neighbours import joined_logarithm
 from exactcm.measures import anatomy, continuous
@@ -82,7 +83,7 @@ class JoinedEntropy(UncertifiedAtom):
         a = unused_symbol(expressions.t, field.names)
         b = unused_symbol(a, [a.name, *field.names])
         f, g, both = (_in_time(self.f, x) for x in (a, b, a + b))
-        whole = sympy.Integral(f * g * sympy.log(both), (a, 0, sympy.oo), (b, 0, sympy.oo))
+        whole = LawIntegral(f * g * sympy.log(both), (a, 0, sympy.oo), (b, 0, sympy.oo))
         return to_sympy(field, -coefficient, whole / sympy.log(2))
 
     def sequences(self) -> Iterable[CFinite]:
@@ -139,14 +140,20 @@ def _of_renewal(process: ContinuousProcess, run: int, rate: Scalar) -> Growing:
 def _ephemeral(process: ContinuousProcess) -> Growing:
     model, field, lasting = process.discrete.core, process.field, process.lasting_symbols
     events = [x for x, T in enumerate(model.matrices) if x not in lasting and any(T)]
-    rates = [_starts(process, x) for x in lasting]
-    if all(x is not None for x in rates):
+    rates = [rate for x in lasting if (rate := _starts(process, x)) is not None]
+    if len(rates) == len(lasting):
         if not events:
             guards = process.limit(continuous.ENTROPY_RATE).finite.guards
             return Growing(Terms(field, constant=2 * sum(rates)).guarded(*guards), Terms(field))
-        if len(events) == len(lasting) == 1 and sparse.has_rank_one(model.matrices[events[0]]):
-            if process.expansion.coefficient(model.probability((events[0],)), 1) == rates[0]:
-                return _of_renewal(process, lasting[0], rates[0])
+        is_renewal = len(events) == len(lasting) == 1 and sparse.has_rank_one(
+            model.matrices[events[0]]
+        )
+        # In a burst, events would outnumber the runs that last.
+        if (
+            is_renewal
+            and process.expansion.coefficient(model.probability(tuple(events)), 1) == rates[0]
+        ):
+            return _of_renewal(process, lasting[0], rates[0])
     terms = anatomy.r_mu(process.discrete) if not process.discrete.machine.runs else None
     if terms is None or terms.sequences() or not terms.narrows_freely:
         raise NoExactForm(

@@ -29,7 +29,7 @@ Ages = tuple[tuple[Dwell, sympy.Expr], ...]
 _BITS = 60
 
 
-class Span(NamedTuple):
+class AgeSpan(NamedTuple):
     """One causal state for each x from 0 up to `length`: all of these kinds, each at x plus its age."""
 
     ages: Ages
@@ -37,7 +37,7 @@ class Span(NamedTuple):
 
 
 class AgeStates(NamedTuple):
-    spans: list[Span]
+    spans: list[AgeSpan]
     #: Single states. Each holds these kinds, each from its age on.
     lumps: list[Ages]
 
@@ -84,11 +84,11 @@ class _Tree:
         self.offsets[kind] = offset
         return True
 
-    def spans(self) -> Iterator[Span]:
+    def spans(self) -> Iterator[AgeSpan]:
         offsets, top = self.offsets, self.top
         if len(offsets) == 1:
             [(kind, offset)] = offsets.items()
-            yield from [Span(((kind, S.Zero),), top + offset)] * (top + offset != 0)
+            yield from [AgeSpan(((kind, S.Zero),), top + offset)] * (top + offset != 0)
             return
         places = [*(-d for d in offsets.values()), *self.joins.values()]
         places = constants.in_order(places + [top] * (top is not sympy.oo))
@@ -98,7 +98,7 @@ class _Tree:
                 first, *rest = left
                 joined = [x for x in rest if constants.sign(low - self.joins[first, x]) >= 0]
                 left = [x for x in rest if x not in joined]
-                yield Span(tuple((x, low + offsets[x]) for x in (first, *joined)), high - low)
+                yield AgeSpan(tuple((x, low + offsets[x]) for x in (first, *joined)), high - low)
 
     def restarts(self) -> Iterator[tuple[Dwell, sympy.Expr]]:
         """In discrete time, the ages after which what is left may be nothing, or a whole new interval."""

@@ -19,11 +19,12 @@ from exactcm.laws.evaluation import TooWide
 from exactcm.laws.exponentials import exponentials
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Way
-from exactcm.laws.pairs import PairFunction, PairSum, Side
+from exactcm.laws.pairs import Extent, PairFunction, PairSum
 from exactcm.laws.sweeps import Stretch, far_end_of, integrals, stretches
 from exactcm.quantities.proved.block_sums import expand
 from exactcm.quantities.proved.modes import Mode, value_at
 
+_ZERO = arb(0)
 _ROUGH_BITS = 30
 _TESTED_TERMS = 16
 
@@ -61,7 +62,7 @@ class _Doubt(PairFunction):
 
         return at
 
-    def _factors(self, a: Side, b: Side) -> list[tuple[arb, Any, Any]]:
+    def _factors(self, a: Extent, b: Extent) -> list[tuple[arb, Any, Any]]:
         return [
             (scale, self._between(first, a.low, a.high), self._between(second, b.low, b.high))
             if second
@@ -69,7 +70,7 @@ class _Doubt(PairFunction):
             for scale, first, second in self._ways
         ]
 
-    def largest(self, a: Side, b: Side, x: Any, y: Any) -> arb:
+    def largest(self, a: Extent, b: Extent, x: Any, y: Any) -> arb:
         logs = []
         for scale, first, second in self._factors(a, b):
             parts = [first(x), second(y)] if second else [first(x + y)]
@@ -87,7 +88,7 @@ class _Doubt(PairFunction):
         widest = max(gap.abs_upper() for gap in gaps)
         return sum(log.real.upper().exp() for log in rest) * (20 + len(logs) + 2 * widest)
 
-    def total(self, a: Side, b: Side, rows: list[Any], columns: list[Any]) -> arb:
+    def total(self, a: Extent, b: Extent, rows: list[Any], columns: list[Any]) -> arb:
         factors = [(scale, scale.exp(), *laws) for scale, *laws in self._factors(a, b)]
         products = [
             (log, scale, first, [second(y) for y, _ in columns])
@@ -106,7 +107,7 @@ class _Doubt(PairFunction):
             for k, (y, inner) in enumerate(columns):
                 terms = [(log, scale, right[k]) for log, scale, right in left]
                 terms += [(log, scale, first(x + y)) for log, scale, first in sums]
-                whole = parts = count = 0
+                whole, parts, count = _ZERO, _ZERO, 0
                 for log, scale, found in terms:
                     if found:
                         weight = scale * found[1]
@@ -139,13 +140,13 @@ def doubt(ways: Sequence[Way], bits: int) -> arb:
     ways = [way for way in ways if all(law is None or not law.is_empty for law in way[1:])]
     end, error = 1, arb(0)
     # Far out, each product x adds at most x + eta(x), and pays for the one other way too.
-    for scale, *laws in (way for way in ways if way.second):
-        for law, other in (laws, laws[::-1]):
+    for scale, first, second in ways:
+        for law, other in ((first, second), (second, first)) if second else ():
             whole = integrals(other, _ROUGH_BITS)
             factor = scale * ((2 + abs(scale.log())) * whole.mass + abs(whole.entropy))
             last, loss = _beyond(law, arb(2) ** -(bits + 4) / factor.abs_upper())
             end, error = max(end, last), error + factor * loss
-    side = Side(0, 1 << (end - 1).bit_length(), True)
+    side = Extent(0, 1 << (end - 1).bit_length(), True)
     return PairSum(_Doubt(ways), bits)(side, side) + balls.within(error)
 
 
@@ -237,11 +238,11 @@ class _Joined(PairFunction):
     def _at(self, u: Any) -> tuple[Any, Any]:
         return (y := u.exp()), self.logarithm(y, u) + u
 
-    def largest(self, a: Side, b: Side, x: Any, y: Any) -> arb:
+    def largest(self, a: Extent, b: Extent, x: Any, y: Any) -> arb:
         (first, f), (second, g) = self._at(x), self._at(y)
         return (f + g).real.upper().exp() * abs(self.logarithm(first + second + self._origin, None))
 
-    def total(self, a: Side, b: Side, rows: list[Any], columns: list[Any]) -> arb:
+    def total(self, a: Extent, b: Extent, rows: list[Any], columns: list[Any]) -> arb:
         left, right = ([(*self._at(u), w) for u, w in nodes] for nodes in (rows, columns))
         weighted = [(y + self._origin, log.exp() * w) for y, log, w in right]
         inner = self.logarithm
@@ -252,7 +253,7 @@ class _Joined(PairFunction):
 
 def _largest_between(logarithm: Any, low: float, high: float, near: arb, far: arb) -> arb:
     """At least |ln f(y)| / max(y^-near, y^far), for ln y between those bounds."""
-    sides, largest, clock = [Side(low, high, False)], arb(0), budget.Clock("bounding a law")
+    sides, largest, clock = [Extent(low, high, False)], arb(0), budget.Clock("bounding a law")
     while sides:
         clock.check()
         u = (side := sides.pop()).values()
@@ -297,7 +298,7 @@ def joined_logarithm(law: Law, bits: int, modes: list[Mode] | None = None) -> ar
 
     far = end.cut(arb(0), tolerance, (q + 1).max(2).upper(), far_loss)
     near = edge.cut(arb(0), tolerance, (p - 1).upper(), partial(near_loss, far))
-    side = Side(
+    side = Extent(
         -math.ceil(float(near.onset) + 1e-9), math.ceil(4 * float(far.onset) + 1e-9) / 4, False
     )
     return PairSum(function, bits)(side, side) + balls.within(far_loss(far) + near_loss(far, near))

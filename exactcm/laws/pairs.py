@@ -57,7 +57,7 @@ def _gauss_rule(count: int | None, points: int, bits: int) -> list[tuple[arb, ar
         return rule
 
 
-class Side(NamedTuple):
+class Extent(NamedTuple):
     """The real numbers from `low` to `high`, or the whole numbers from `low` to below `high`."""
 
     low: Any
@@ -76,7 +76,7 @@ class Side(NamedTuple):
     def centre(self) -> arb:
         return (arb(self.low) + self.high - self.is_whole) / 2
 
-    def halves(self) -> tuple[Side, Side]:
+    def halves(self) -> tuple[Extent, Extent]:
         low, high = self.low, self.high
         if not self.is_whole:
             middle = (low + high) / 2
@@ -112,11 +112,11 @@ class PairFunction(ABC):
     is_symmetric = False
 
     @abstractmethod
-    def largest(self, a: Side, b: Side, x: Any, y: Any) -> arb:
+    def largest(self, a: Extent, b: Extent, x: Any, y: Any) -> arb:
         """A bound at balls around the sides. For complex ones it must be analytic there, or raise TooWide."""
 
     @abstractmethod
-    def total(self, a: Side, b: Side, rows: list[Any], columns: list[Any]) -> arb:
+    def total(self, a: Extent, b: Extent, rows: list[Any], columns: list[Any]) -> arb:
         """The weighted sum over all pairs of these places, each with its weight."""
 
 
@@ -127,7 +127,7 @@ class PairSum:
         self._function, self._bits = function, bits + 8
         self._most = bits // 3 + 8
 
-    def __call__(self, first: Side, second: Side) -> arb:
+    def __call__(self, first: Extent, second: Extent) -> arb:
         clock = budget.Clock("summing over pairs of intervals")
         result, cells = arb(0), [(first, second, 1)]
         while cells:
@@ -140,7 +140,9 @@ class PairSum:
                 cells += self._parts(a, b, count, found)
         return result
 
-    def _parts(self, a: Side, b: Side, count: int, axis: int) -> Iterator[tuple[Side, Side, int]]:
+    def _parts(
+        self, a: Extent, b: Extent, count: int, axis: int
+    ) -> Iterator[tuple[Extent, Extent, int]]:
         if (a, b)[axis].size < _NARROWEST:
             raise Undecided("cannot bound the law at the sum of two intervals")
         if a == b and self._function.is_symmetric:
@@ -148,14 +150,14 @@ class PairSum:
             return iter([(low, low, count), (high, high, count), (low, high, 2 * count)])
         return ((a, half, count) if axis else (half, b, count) for half in (a, b)[axis].halves())
 
-    def _bound(self, a: Side, b: Side, x: Any, y: Any) -> arb | None:
+    def _bound(self, a: Extent, b: Extent, x: Any, y: Any) -> arb | None:
         try:
             bound = self._function.largest(a, b, x, y) * a.size * b.size
         except TooWide:
             return None
         return bound.abs_upper() if bound.is_finite() else None
 
-    def _points(self, a: Side, b: Side, axis: int, other: Any) -> tuple[int, arb] | None:
+    def _points(self, a: Extent, b: Extent, axis: int, other: Any) -> tuple[int, arb] | None:
         """How many nodes one side needs while the other takes those values, and their error."""
         side, best = (a, b)[axis], None
         if side.is_short:
@@ -175,7 +177,7 @@ class PairSum:
             else None
         )
 
-    def _cell(self, a: Side, b: Side) -> arb | int:
+    def _cell(self, a: Extent, b: Extent) -> arb | int:
         """Its total, or else the axis along which to halve it."""
         values = a.values(), b.values()
         bound = self._bound(a, b, *values)

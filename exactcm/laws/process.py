@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import sympy
 
 from exactcm.algebra.expressions import to_sympy, unused_symbol
-from exactcm.algebra.fields import Field, Scalar, field_of
+from exactcm.algebra.fields import Scalar, field_of
 from exactcm.algebra.parsing import quoted
 from exactcm.caching import Caching, cached, remembered
 from exactcm.errors import InvalidModel, NoExactForm, Undecided

@@ -212,7 +212,7 @@ class Sweep:
         if not self._is_brief:
             entropy = -(f * logarithm)
             parts += map(to_end, (f * x, entropy, entropy * x))
-        error = sum(part.error for part in parts)
+        error = sum((part.error for part in parts), arb(0))
         sums = [part.at(-1) for part in parts]
         if error < self._tolerance and not self._is_brief:
             beyond, extent = self._sums[0], to_end(width).at(-1)

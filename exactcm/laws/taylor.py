@@ -6,7 +6,7 @@ needs to be known of a function off the real line.
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 from flint import acb, arb, arb_poly, arb_series, ctx, fmpq, fmpz
@@ -28,7 +28,7 @@ def _series(name: str, coefficients: list[Any], length: int) -> arb_poly:
     return arb_poly(found.coeffs())
 
 
-@lru_cache(maxsize=None)
+@cache
 def _bernoulli(k: int) -> fmpq:
     return fmpq.bernoulli(k) / fmpz.fac_ui(k)
 

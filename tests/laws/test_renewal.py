@@ -425,6 +425,12 @@ def test_the_names_of_a_continuous_limit():
     )
 
 
+def test_a_step_stands_only_in_a_law():
+    with pytest.raises(cm.InvalidModel, match="only in the law"):
+        cm.HMM({0: [["step(p)"]], 1: [["1 - step(p)"]]})
+    assert cm.Renewal("step(1 - t)").entropy_rate().finite.evalf() == 0
+
+
 def test_sympy_spellings():
     k = sympy.Symbol("k", positive=True)
     model = cm.Renewal(

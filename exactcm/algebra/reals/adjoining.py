@@ -125,6 +125,8 @@ class Adjoining:
             "real_root": self._real_root,
             "exp_coefficient": self._exp_coefficient,
         }
+        if function not in rules:
+            raise InvalidModel(f"{function} can stand only in the law of an interval")
         return rules[function](*x)
 
     def _require_positive(self, value: Real, what: str) -> None:

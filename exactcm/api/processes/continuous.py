@@ -54,16 +54,15 @@ class Asymptotic(Result):
         }
         return Asymptotic(**parts, _title=self._title, _step=self._step)
 
-    def _describe(self, brief: bool) -> list[Block]:
+    def _form(self) -> Equation:
         logarithm = notation.applied(Math(" log2", r"\log_2"), notation.plain("1/"), self._step)
         form = notation.joined(
             _FINITE, notation.plain(" + "), _COEFFICIENT, logarithm, notation.plain(" + o(1)")
         )
-        return [
-            Equation(self._title, form),
-            *self.finite._describe(brief),
-            *self.log_coefficient._describe(brief),
-        ]
+        return Equation(self._title, form)
+
+    def _describe(self, brief: bool) -> list[Block]:
+        return [self._form(), *self.finite._describe(brief), *self.log_coefficient._describe(brief)]
 
 
 def asymptotic(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import sympy
 
@@ -27,6 +27,7 @@ from exactcm.laws.ages import AtAge, EdgeKey, age_formula, age_terms
 from exactcm.laws.calculi import FormulaCalculus
 from exactcm.laws.closed_forms import closed_forms
 from exactcm.laws.formulas import LawText
+from exactcm.laws.inert import LawIntegral
 from exactcm.laws.law import Law
 from exactcm.laws.likeness import memoryless
 from exactcm.laws.merging import age_states
@@ -88,9 +89,7 @@ class IntervalModel(Result):
     def subs(self, /, *arguments: Any, **keywords: Any) -> Self:
         """The process at other values of the parameters, where its laws are checked again."""
         values = parameter_values(self._source.field, arguments, keywords)
-        result = type(self).__new__(type(self))
-        Result.__init__(result, _source=self._source.substituted(values))
-        return result
+        return cast(Self, interval_model(self._source.substituted(values)))
 
     def __eq__(self, other: Any) -> bool:
         """Whether both are written alike. Two ways to write one law are not equal."""
@@ -192,7 +191,7 @@ class IntervalModel(Result):
         t, s = self._source.x, self._laplace(s)
         if not formula.has(t):
             return formula / s
-        return sympy.Integral(sympy.exp(-s * t) * formula, (t, 0, sympy.oo))
+        return LawIntegral(sympy.exp(-s * t) * formula, (t, 0, sympy.oo))
 
     def interval_transform(
         self, s: Any = None, symbol: Any = None, state: Any = None
@@ -305,7 +304,10 @@ class Renewal(IntervalModel):
 
         def derived() -> list[Block]:
             lines: list[Block] = [Equation("rate of events", self.event_rate())]
-            return lines if brief else [*lines, Equation(notation.applied(_PI, x), self.pi())]
+            titles = {name: notation.applied(_AT_AN_AGE[name], x) for name in ("pi", "hazard")}
+            return lines + [
+                Equation(y, getattr(self, name)()) for name, y in titles.items() if not brief
+            ]
 
         law = Equation(
             notation.applied(notation.plain("F" if self.is_discrete else "f"), x), self.law
@@ -360,3 +362,10 @@ class SemiMarkov(IntervalModel):
 def intervals_of(model: IntervalModel) -> IntervalProcess:
     """What a renewal or semi-Markov process is made of."""
     return model._source
+
+
+def interval_model(source: IntervalProcess) -> IntervalModel:
+    """The public object for a process that has been checked."""
+    result: IntervalModel = object.__new__(Renewal if source.is_renewal else SemiMarkov)
+    Result.__init__(result, _source=source)
+    return result
