@@ -58,6 +58,51 @@ def mpmath_nsum(p, q, digits):
     return work
 
 
+def mpmath_renewal(name, digits):
+    """Cμ, hμ and E. It is given the mean, and the tail as one of mpmath's own functions."""
+
+    def work():
+        mp = mpmath
+        with mp.workdps(digits):
+            k, z = mp.mpf(5) / 2, mp.zeta(3)
+            c, g = mp.exp(-3), mp.gamma(k)
+            mean, law, tail = {
+                "Poisson": (
+                    4,
+                    lambda n: c * 3**n / mp.factorial(n),
+                    lambda n: mp.gammainc(n, 0, 3, regularized=True) if n else mp.mpf(1),
+                ),
+                "power": (
+                    mp.zeta(2) / z,
+                    lambda n: (n + 1) ** -3 / z,
+                    lambda n: mp.zeta(3, n + 1) / z,
+                ),
+                "gamma": (
+                    k,
+                    lambda t: t ** (k - 1) * mp.exp(-t) / g,
+                    lambda t: mp.gammainc(k, t) / g,
+                ),
+            }[name]
+            # nsum's default extrapolation gives this power law's Cμ to three digits only.
+            options = {"method": "euler-maclaurin"} if name == "power" else {}
+            total, step = (mp.quad, 0) if name == "gamma" else (mp.nsum, 1)
+
+            def eta(x):
+                return -x * mp.log(x, 2)
+
+            stored, entropy, joint = (
+                total(f, [0, mp.inf], **options)
+                for f in (
+                    lambda x: eta(tail(x) / mean),
+                    lambda x: eta(law(x)) / mean,
+                    lambda x: (x + step) * eta(law(x) / mean),
+                )
+            )
+            return [str(x) for x in (stored, entropy, 2 * stored - joint)]
+
+    return work
+
+
 def mpmath_fsum(p, q, digits):
     def work():
         with mpmath.workdps(digits + 5):

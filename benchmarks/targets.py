@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import models
@@ -80,6 +81,18 @@ def to_digits(digits, count, peer):
         )
 
     return race(lambda: ours, lambda: peer(*POINT, digits), agree)
+
+
+def renewal(law, name):
+    def ours():
+        return [str(getattr(x, "finite", x).evalf(30)) for x in measures(cm.Renewal(law))]
+
+    def agree(a, b):
+        return all(abs(Fraction(x) - Fraction(y)) < 1e-20 for x, y in zip(a, b, strict=True))
+
+    # Neither side is timed while it imports.
+    cm.Renewal("exp(-t)")
+    return race(lambda: ours, lambda: peers.mpmath_renewal(name, 30), agree)
 
 
 def slow_rates():
@@ -328,6 +341,14 @@ TARGETS = [
     Target("S20", "beliefs along 1,000 by 1,000 symbols", "an einsum for each step", 2, beliefs),
     Target("S21", "E of an 8-state machine to 1e-8", "blocks of length 22", 2, slow_excess),
     Target("ising", "Cμ, hμ, E of the Ising chain, 100 by 100", "batched numpy eig", 2, ising_grid),
+    *(
+        Target(name, f"30 digits of a {name} law", peer, 2, partial(renewal, law, name))
+        for name, law, peer in [
+            ("Poisson", "3^n*exp(-3)/n!", "mpmath.nsum"),
+            ("power", "(n + 1)^-3/zeta(3)", "mpmath.nsum"),
+            ("gamma", "t^(3/2)*exp(-t)/gamma(5/2)", "mpmath.quad"),
+        ]
+    ),
     Target(
         "rates",
         "continuous limits, 100 by 100 rates",

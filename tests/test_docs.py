@@ -66,6 +66,8 @@ def test_the_reference_names_everything_public():
         cm.Quantity,
         cm.Proof,
         cm.ContinuousLimit,
+        cm.Renewal,
+        cm.SemiMarkov,
         cm.BidirectionalMachine,
     ]
     names = {

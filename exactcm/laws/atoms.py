@@ -20,14 +20,15 @@ from exactcm.errors import Flaw, NoExactForm, TooLarge, Undecided
 from exactcm.laws.calculi import BallCalculus, FormulaCalculus
 from exactcm.laws.constants import generic_point
 from exactcm.laws.floats import FloatCalculus
-from exactcm.laws.measures import Calculus
+from exactcm.laws.measures import OF_STATES, Calculus
+from exactcm.laws.merging import age_states
 from exactcm.laws.process import IntervalProcess
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats
 from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.terms import Atom, FloatAtoms, Interval, Multiples, Terms
 
-UNWRITABLE = "a certificate cannot hold a measure of a law; == and < compare its values"
+UNWRITABLE = "a certificate cannot hold a measure of a law; with numbers, == and < compare it"
 
 _MOST_BITS = 1_400
 _NAME_DIGITS = 12
@@ -54,6 +55,13 @@ def changed_values(move: Substitution, names: Sequence[str]) -> dict[str, sympy.
     return {name: x for name, x in values.items() if getattr(x, "name", None) != name}
 
 
+def _lumps(process: IntervalProcess) -> int | None:
+    try:
+        return len(process.memo(age_states).lumps)
+    except NoExactForm:
+        return None
+
+
 class UncertifiedAtom(Atom):
     def written(self, writer: Any) -> dict[str, Any]:
         raise Undecided(UNWRITABLE)
@@ -67,7 +75,7 @@ class UncertifiedAtom(Atom):
 class LawMeasure(UncertifiedAtom):
     process: IntervalProcess
     measure: Callable[[Calculus], Any]
-    #: Whether it stands for a formula that was derived before the parameters got these values.
+    #: Whether it stands for a formula that was derived before some states merged.
     is_carried_over: bool = False
     kind = "law"
 
@@ -83,8 +91,11 @@ class LawMeasure(UncertifiedAtom):
         return Terms(self.process.field, {self: self.process.field.one})
 
     def substituted(self, move: Substitution) -> Terms:
-        values = changed_values(move, self.process.field.names)
-        atom = LawMeasure(self.process.substituted(values), self.measure, True) if values else self
+        atom = self
+        if values := changed_values(move, self.process.field.names):
+            process = self.process.substituted(values)
+            is_stale = self.measure in OF_STATES and _lumps(process) != _lumps(self.process)
+            atom = LawMeasure(process, self.measure, self.is_carried_over or is_stale)
         return Terms(move.target, {atom: move.target.one})
 
     @cached

@@ -127,8 +127,7 @@ def _gamma(x: sympy.Expr) -> sympy.Expr:
 
 
 def _upper_share(shape: sympy.Expr, y: sympy.Expr) -> sympy.Expr:
-    is_short = shape.is_Integer and 0 < shape < 6
-    return sympy.uppergamma(shape, y, evaluate=bool(is_short) or y == 0) / _gamma(shape)
+    return call(sympy.uppergamma, shape, y) / _gamma(shape)
 
 
 def _integrated(term: Shape) -> Summed:
@@ -174,7 +173,7 @@ def _added(term: Shape) -> Summed:
         [(b, e)] = term.powers.items()
 
         def zeta(s: sympy.Expr, x: sympy.Expr) -> sympy.Expr:
-            return call(sympy.zeta, s) if x == 1 else sympy.zeta(s, x, evaluate=False)
+            return call(sympy.zeta, s, *[x] * (x != 1))
 
         whole = zeta(-e, b)
         return Summed(c * whole, zeta(-e - 1, b) / whole - b, lambda n: zeta(-e, n + b) / whole)

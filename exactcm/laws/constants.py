@@ -119,7 +119,10 @@ def sign(value: sympy.Expr) -> int:
         return found
     with balls.precision(_PRECISIONS[-1]):
         if not ball(value).is_finite():
-            raise InvalidModel(f"the law is not a real number: it has {quoted(value)}")
+            inner = (x.args[0] for x in value.atoms(sympy.Pow, sympy.log))
+            if value.has(sympy.I, sympy.zoo, sympy.nan) or any(ball(x) < 0 for x in inner):
+                raise InvalidModel(f"the law is not a real number: it has {quoted(value)}")
+            raise Undecided(f"cannot bound {quoted(value)} in a law")
     if _is_shown_zero(value):
         return 0
     raise Undecided(f"cannot tell whether {quoted(value)} is zero")

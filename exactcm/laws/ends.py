@@ -16,11 +16,22 @@ from flint import arb
 from exactcm.algebra import balls
 from exactcm.errors import InvalidModel, Undecided
 from exactcm.laws.evaluation import Compiler, TooWide
-from exactcm.laws.growth import LOG, LOG_LOG, ONE, Growth, Onset, X, as_ball, quotient, rank
+from exactcm.laws.growth import (
+    BITS,
+    LOG,
+    LOG_LOG,
+    ONE,
+    Growth,
+    Onset,
+    Rate,
+    X,
+    as_ball,
+    quotient,
+    rank,
+)
 
-_BITS = 128
 _ONSETS = (3, 6, 12, 24, 48, 200, 800)
-_ORDERS = (2, 4, 8)
+_ORDERS = (1, 2, 4, 8)
 _LATEST_ONSET = 10**7
 
 
@@ -68,7 +79,7 @@ class End:
     def __init__(self, phases: Sequence[sympy.Expr], x: sympy.Symbol, edge: sympy.Expr) -> None:
         self.is_far = edge is sympy.oo
         self._where = f"for large {x}" if self.is_far else f"near {x} = {edge}"
-        with balls.precision(_BITS):
+        with balls.precision(BITS):
             self._logarithms = [self._expanded(formula, x) for formula in phases]
             for logarithm in self._logarithms:
                 self._require_convergence(logarithm)
@@ -108,25 +119,20 @@ class End:
             return (arb(least) + 2).mid()
         return ((least - 3 * as_ball(logarithm.terms.get(LOG, arb(0))).upper()) / 4).mid()
 
-    def _envelope(self, start: arb, exponent: arb) -> Envelope:
-        scale = arb(0)
-        for logarithm in self._logarithms:
-            raised = logarithm + logarithm.onset.function([(LOG, exponent)])
-            scale += raised.supremum(Onset(start, 0)).exp()
-        return Envelope(scale.upper(), exponent, start)
-
     def cut(
         self, earliest: arb, tolerance: arb, least: float | arb, loss: Callable[[Envelope], arb]
     ) -> Envelope:
         """A bound with an exponent above `least`, from an onset so late that its loss is small."""
-        with balls.precision(_BITS):
+        with balls.precision(BITS):
             exponent = min(self._decay(logarithm, least) for logarithm in self._logarithms)
             if not exponent > least:
                 raise self._undecided()
+            raised = [x + x.onset.function([(LOG, exponent)]) for x in self._logarithms]
 
             def tried(start: arb) -> Envelope | None:
                 try:
-                    envelope = self._envelope(start, exponent)
+                    scale = sum((x.supremum(Onset(start, 0)).exp() for x in raised), arb(0))
+                    envelope = Envelope(scale.upper(), exponent, start)
                     return envelope if loss(envelope) < tolerance else None
                 except TooWide:
                     return None
@@ -136,7 +142,7 @@ class End:
                 low, high = high, (high * 1.5).mid()
                 if high > _LATEST_ONSET:
                     raise self._undecided()
-            for _ in range(4 * (low != high)):
+            for _ in range(2 * (low != high)):
                 closer = tried(middle := ((low + high) / 2).mid())
                 low, high, found = (low, middle, closer) if closer else (middle, high, found)
             return found
@@ -152,8 +158,8 @@ class End:
         """C, q and ln X0 such that |ln f| is at most C X^q from X0 on. q has that much to spare."""
         [logarithm] = self._logarithms
         lead = logarithm.leading[0] if logarithm.grows else ONE
-        bound = (ONE[0], lead[1] + spare, *ONE[2:])
-        with balls.precision(_BITS):
+        bound = Rate(ONE[0], lead[1] + spare, *ONE[2:])
+        with balls.precision(BITS):
             # Over a small power of X, a power of ln X rises for a while.
             for start in (x for x in _ONSETS if logarithm.onset.logarithm <= x):
                 with suppress(TooWide):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import sympy
+from flint import arb
 
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel, Undecided
@@ -33,7 +34,7 @@ def elementary(formula: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
         return formula
     inner = [elementary(part, x) for part in formula.args]
     if isinstance(formula, sympy.factorial):
-        return sympy.gamma(inner[0] + 1)
+        return sympy.gamma(inner[0] + 1, evaluate=False)
     if isinstance(formula, sympy.binomial):
         top, bottom = inner
         if bottom.is_Integer and 0 <= bottom <= _MOST_MULTIPLIED:
@@ -187,6 +188,9 @@ def _raised(base: Any, count: int) -> Any:
 def _log_gamma(value: Any) -> Any:
     if not value.real > 0:
         raise TooWide
+    if type(value) is arb and value.rad() > 0.01 and value > 2:
+        # It rises there, and FLINT gives up on a wide ball.
+        return value.lower().lgamma().union(value.upper().lgamma())
     return value.lgamma()
 
 

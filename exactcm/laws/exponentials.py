@@ -29,6 +29,8 @@ _LONGEST_HEAD = 200
 def _with_one_gamma(formula: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
     """Gamma functions that differ by a few whole steps become multiples of the first of them."""
     calls = [part for part in formula.atoms(sympy.gamma) if part.has(x)]
+    if len(calls) < 2:
+        return formula
     values = {}
     for part in calls:
         gaps = (part.args[0] - other.args[0] for other in calls)
@@ -70,8 +72,11 @@ def exponentials(formula: sympy.Expr, x: sympy.Symbol) -> Exponentials | None:
         ratio, factor = (call(sympy.exp, k) if base is sympy.E else power(base, k) for k in line)
         return {(ratio if x.is_integer else line[0] * sympy.log(base), 0): factor}
 
+    formula = _with_one_gamma(formula, x)
+    if any(part.has(x) for part in formula.atoms(sympy.gamma)):
+        return None
     try:
-        return read(_with_one_gamma(formula, x)) if formula != 0 else {}
+        return read(formula) if formula != 0 else {}
     except NoExactForm:
         return None
 

@@ -14,15 +14,16 @@ from sympy.core.relational import Relational
 from exactcm import budget
 from exactcm.algebra import expressions
 from exactcm.algebra.functions import FUNCTIONS, Postfix, as_sympy, as_text, folded, replaced
-from exactcm.algebra.parsing import quoted
+from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, read, read_expression
 from exactcm.errors import InvalidModel, TooLarge
 
 _LONGEST_FORMULA = 4_000
 _LONGEST_EXPONENT = 100
-_LARGEST_FACTORIAL = 100_000
+_LARGEST_FACTORIAL = 200
 _LARGEST_ZETA = 100
-_MOST_BITS = 2_000_000
+_MOST_BITS = 12_000
+_MOST_ROOTED_BITS = 500
 _VARIABLES = {"n": expressions.n, "t": expressions.t}
 _FACTORIALS = (sympy.gamma, sympy.factorial, sympy.binomial)
 
@@ -68,15 +69,24 @@ def _is_long(x: sympy.Rational) -> bool:
     return bool(max(abs(x.p), x.q) >= _LONGEST_EXPONENT)
 
 
+def _size(x: sympy.Rational) -> int:
+    return int(x.p.bit_length() + x.q.bit_length())
+
+
 def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     if base.is_zero and exponent.has(*_VARIABLES.values()):
         return sympy.Heaviside(-exponent, 1)
-    size = sum(x.p.bit_length() + x.q.bit_length() for x in base.atoms(sympy.Rational))
-    if exponent.is_Integer and abs(exponent.p) * max(size, 200) < _MOST_BITS:
-        return base**exponent
-    if size * _LONGEST_EXPONENT > _MOST_BITS:
-        raise TooLarge("a power in the law is too large a number")
-    return base ** _held(released(exponent), _is_long)
+    size, exponent = sum(map(_size, base.atoms(sympy.Rational))), released(exponent)
+    if exponent.is_Integer:
+        is_small = abs(exponent.p) * max(size, 16) < _MOST_BITS // 4
+        if is_small or base == -1 or abs(exponent) == 1:
+            return base**exponent
+
+    def is_dear(x: sympy.Rational) -> bool:
+        # Under a root, sympy multiplies a number out and looks for its factors.
+        return _is_long(x) or (abs(x) != 1 and size * max(abs(x.p), x.q) > _MOST_ROOTED_BITS)
+
+    return base ** _held(exponent, is_dear)
 
 
 def call(function: Any, *arguments: sympy.Expr) -> sympy.Expr:
@@ -87,6 +97,12 @@ def call(function: Any, *arguments: sympy.Expr) -> sympy.Expr:
         return sympy.exp(_held(released(arguments[0]), _is_long))
     if function is sympy.binomial and not all(x.is_Rational for x in arguments):
         return sympy.binomial(*arguments, evaluate=False)
+    if function is sympy.uppergamma:
+        shape, start = arguments
+        is_short = bool(shape.is_Integer and 0 < shape < 6)
+        return call(sympy.gamma, shape) if start == 0 else function(shape, start, evaluate=is_short)
+    if function is sympy.zeta and arguments[1:] not in ((), (1,)):
+        return function(*arguments, evaluate=False)
     if function in _FACTORIALS or function is sympy.zeta:
         most = _LARGEST_ZETA if function is sympy.zeta else _LARGEST_FACTORIAL
         if any(x.is_Rational and x < -most for x in arguments):
@@ -200,6 +216,8 @@ class LawText(NamedTuple):
     def _checked(formula: Postfix, known: Any, variable: sympy.Symbol) -> LawText:
         if len(formula) > _LONGEST_FORMULA:
             raise TooLarge(f"a law may have at most {_LONGEST_FORMULA:,} numbers, names and signs")
+        if sum(max(bits(x) - 64, 0) for kind, x in formula if kind == "number") > _MOST_BITS:
+            raise TooLarge(f"the long numbers of a law may have at most {_MOST_BITS:,} bits in all")
         names = sorted({name for kind, name in formula if kind == "name"} - {variable.name})
         own = {symbol.name: symbol for symbol in reversed(known)}
         symbols = tuple(own.get(name) or sympy.Symbol(name) for name in names)

@@ -16,18 +16,33 @@ from flint import arb
 from gmpy2 import mpq
 
 from exactcm.algebra import balls
+from exactcm.caching import cached
 from exactcm.laws.constants import ball
 from exactcm.laws.evaluation import TooWide
 from exactcm.laws.formulas import call, released
 
-#: The exponents of e^X, X, ln X and ln ln X.
-Rate = tuple[sympy.Expr, ...]
 
+class Rate(tuple[sympy.Expr, ...]):
+    """The exponents of e^X, X, ln X and ln ln X. sympy is slow to hash its numbers."""
+
+    _hash: int
+
+    def __new__(cls, *exponents: sympy.Expr) -> Rate:
+        result = super().__new__(cls, exponents)
+        result._hash = hash(exponents)
+        return result
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+BITS = 128
 _0, _1 = sympy.S.Zero, sympy.S.One
-ONE: Rate = (_0, _0, _0, _0)
-X: Rate = (_0, _1, _0, _0)
-LOG: Rate = (_0, _0, _1, _0)
-LOG_LOG: Rate = (_0, _0, _0, _1)
+ONE = Rate(_0, _0, _0, _0)
+X = Rate(_0, _1, _0, _0)
+LOG = Rate(_0, _0, _1, _0)
+LOG_LOG = Rate(_0, _0, _0, _1)
+_STIRLING = sympy.log(2 * sympy.pi) / 2
 _LEVEL = (0, 0, 0, 0)
 #: The logarithms of the first three.
 _LOGS = (X, LOG, LOG_LOG)
@@ -49,7 +64,7 @@ def _times(a: Any, b: Any) -> Any:
 
 @lru_cache(maxsize=1 << 12)
 def _product(a: Rate, b: Rate, sign: int = 1) -> Rate:
-    return tuple(x + sign * y for x, y in zip(a, b, strict=True))
+    return Rate(*(x + sign * y for x, y in zip(a, b, strict=True)))
 
 
 def quotient(a: Rate, b: Rate) -> Rate:
@@ -62,6 +77,13 @@ def rank(monomial: Rate) -> tuple[Any, ...]:
     return tuple(mpq(x.p, x.q) if x.is_Rational else balls.endpoints(ball(x))[0] for x in monomial)
 
 
+@lru_cache(maxsize=1 << 12)
+def _exponents(monomial: Rate) -> list[tuple[int, arb]]:
+    """Those that are not zero, each with its place."""
+    with balls.precision(BITS):
+        return [(k, ball(e)) for k, e in enumerate(monomial) if e]
+
+
 class Onset:
     """The X from which bounds hold, given by its logarithm, and the terms that an expansion keeps."""
 
@@ -70,17 +92,15 @@ class Onset:
         self._levels = logarithm.exp(), logarithm, logarithm.log(), logarithm.log().log()
 
     def at(self, monomial: Rate) -> arb:
-        pairs = zip(monomial, self._levels, strict=True)
-        return sum((ball(e) * level for e, level in pairs if e), arb(0)).exp()
+        return sum((e * self._levels[k] for k, e in _exponents(monomial)), arb(0)).exp()
 
     def falling(self, monomial: Rate) -> arb:
         """A ball with all values of a monomial that is proved to fall."""
-        slope = arb(0)
-        first = next((k for k, e in enumerate(monomial) if e), None)
-        if first is None:
+        if not (exponents := dict(_exponents(monomial))):
             return arb(1)
-        for k in range(3, first - 1, -1):
-            slope = ball(monomial[k]) + slope.max(0) / self._levels[k]
+        slope = arb(0)
+        for k in range(3, min(exponents) - 1, -1):
+            slope = exponents.get(k, 0) + slope.max(0) / self._levels[k]
         if not slope < 0:
             raise TooWide
         return self.at(monomial).union(0)
@@ -148,6 +168,7 @@ class Growth:
         )
         return sum(parts, arb(0))
 
+    @cached
     def _split(self) -> tuple[Growth, Any, Growth]:
         """What grows, what is constant or bounded, and what falls."""
         up = {m: c for m, c in self.terms.items() if rank(m) > _LEVEL}
@@ -156,7 +177,7 @@ class Growth:
 
     def supremum(self, onset: Onset) -> arb:
         """An upper bound from an onset that is no earlier than its own."""
-        up, constant, down = self._split()
+        up, constant, down = self._split
         total = as_ball(constant) + Growth(onset, down.terms).over(ONE)
         lead, slope = up.leading[0], arb(0)
         for monomial, c in up.terms.items():
@@ -180,13 +201,13 @@ class Growth:
         return result
 
     def exp(self) -> Growth:
-        up, constant, down = self._split()
+        up, constant, down = self._split
         onset, order = self.onset, self.onset.order
         if any(m not in _LOGS or isinstance(c, arb) for m, c in up.terms.items()):
             steep = sympy.Integer(order + 4)
             top = (self + onset.function([(LOG, steep)])).supremum(onset).exp()
-            return onset.function([((_0, -steep, _0, _0), top.union(0))])
-        monomial = (*(up.terms.get(m, _0) for m in _LOGS), _0)
+            return onset.function([(Rate(_0, -steep, _0, _0), top.union(0))])
+        monomial = Rate(*(up.terms.get(m, _0) for m in _LOGS), _0)
         factor = constant.exp() if isinstance(constant, arb) else call(sympy.exp, constant)
         rest = down.over(ONE).union(0).exp() / math.factorial(order)
         series = down._series(lambda k: sympy.Rational(1, math.factorial(k)), rest)
@@ -212,7 +233,7 @@ class Growth:
             return self.onset.constant(values.lgamma())
         logarithm = self.log()
         inverse = (-logarithm).exp()
-        result = (self - sympy.S.Half) * logarithm - self + sympy.log(2 * sympy.pi) / 2
+        result = (self - sympy.S.Half) * logarithm - self + _STIRLING
         # The remainder of Stirling's series is a part of the next term.
         count, raised = (self.onset.order + 1) // 2, inverse
         for k in range(2, 2 * count + 1, 2):
@@ -238,7 +259,7 @@ class Growth:
         return self.log_erfc().exp()
 
     def sin(self) -> Growth:
-        up, constant, down = self._split()
+        up, constant, down = self._split
         if up.terms or isinstance(constant, arb):
             return self.onset.constant(arb(0, 1))
         return down._series(

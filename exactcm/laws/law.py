@@ -19,6 +19,7 @@ from exactcm.laws.evaluation import Compiler, Evaluator, TooWide, elementary
 from exactcm.laws.formulas import put
 
 _LONGEST_PERIOD = 24
+_MOST_FACTORED = 24
 
 
 class Piece(NamedTuple):
@@ -61,6 +62,17 @@ def _plain_zeros(formula: sympy.Expr, x: sympy.Symbol) -> Iterator[sympy.Expr]:
     elif formula.is_Add or formula.is_Mul or formula.is_Pow:
         for part in formula.args[:1] if formula.is_Pow else formula.args:
             yield from _plain_zeros(part, x)
+
+
+def _is_short_fraction(formula: sympy.Expr, x: sympy.Symbol) -> bool:
+    powers = formula.atoms(sympy.Pow)
+    is_plain = formula.free_symbols == {x} and not formula.atoms(sympy.Function)
+    is_plain = is_plain and all(part.exp.is_Integer and linear(part.base, x) for part in powers)
+    return bool(
+        is_plain
+        and sum(abs(part.exp) for part in powers) <= _MOST_FACTORED
+        and any(part.exp < 0 for part in powers)
+    )
 
 
 class Law(Caching):
@@ -126,6 +138,8 @@ class Law(Caching):
                 for step, (place, rises) in jumps.items()
             }
             inner = put(formula, fixed | values)
+            if inner.is_Add and _is_short_fraction(inner, x):
+                inner = sympy.factor(inner)  # or its terms would cancel far out
             if not inner.free_symbols and not constants.sign(inner):
                 inner = sympy.S.Zero
             if found and inner == found[-1].formula and (self.is_discrete or inner == 0):
@@ -238,6 +252,8 @@ class Law(Caching):
                 return logarithm
         except TooWide:
             pass
+        if n >= self.pieces[-1].low and self.phases[n % len(self.phases)] == 0:
+            return None
         if (sign := constants.sign(value := self.exactly(n))) < 0:
             raise InvalidModel(f"the law goes negative at {self.x} = {n}")
         for bits in (2 * ctx.prec, 4096 + ctx.prec) if sign else ():

@@ -21,7 +21,7 @@ from exactcm.laws.ends import expanded, onsets
 from exactcm.laws.evaluation import TooWide
 from exactcm.laws.exponentials import exponentials
 from exactcm.laws.formulas import call, put
-from exactcm.laws.growth import Growth, as_ball, rank
+from exactcm.laws.growth import BITS, Growth, as_ball, rank
 from exactcm.laws.law import Law
 
 _FEW_TERMS = 32
@@ -54,6 +54,18 @@ def _ratio(formula: sympy.Expr, x: sympy.Symbol, low: sympy.Expr) -> sympy.Expr 
     if not is_zero(a * c - b * b, _inside(x, low, sympy.oo)):
         return None
     return put(b / a, {x: low + _STEPS[0]})
+
+
+def _is_curved(law: Law) -> bool:
+    """A quick proof, in balls, that the last formula of a law with no parameters is not geometric."""
+    low, _, formula = law.pieces[-1]
+    if formula.free_symbols != {law.x}:
+        return False
+    with balls.precision(64), suppress(TooWide):
+        evaluate, first = law.logarithm(formula), constants.ball(low) + _STEPS[0]
+        a, b, c = (evaluate(first + k, None)[1] for k in range(3))
+        return not (a - 2 * b + c).contains(0)
+    return False
 
 
 def _with_unknown_pieces(law: Law) -> Memoryless | None:
@@ -98,7 +110,7 @@ def memoryless(law: Law) -> Memoryless | None:
     if law.waves:
         _require_no_period(law)
         return None
-    ratio = S.Zero if formula == 0 else _ratio(formula, x, start)
+    ratio = S.Zero if formula == 0 else None if _is_curved(law) else _ratio(formula, x, start)
     if ratio is None:
         return None
     for low, high, before in reversed(earlier):
@@ -156,7 +168,7 @@ def delay(first: Law, second: Law) -> sympy.Expr | None:
     """The only d for which the second law at x can end as the first does at x + d. Neither is geometric."""
     if first.waves or second.waves:
         raise Undecided("cannot tell whether two oscillating laws are alike after some delay")
-    with balls.precision(128):
+    with balls.precision(BITS):
         d = _possible_shift(first.pieces[-1].formula, second.pieces[-1].formula, first.x)
     if d is None or not first.is_discrete:
         return d

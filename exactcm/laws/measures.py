@@ -109,6 +109,10 @@ def timed_weight(c: Calculus) -> Any:
     return c.bit * (1 - sum(_lump_weights(c)))
 
 
+#: The measures that change when states merge.
+OF_STATES = (statistical_complexity, timed_weight)
+
+
 def excess_entropy(c: Calculus) -> Any:
     """The entropies of the age and of what is left of the interval, less that of the two together."""
     process, ahead = c.process, defaultdict(list)

@@ -29,6 +29,10 @@ _ROUGH_BITS = 30
 _TESTED_TERMS = 16
 
 
+def _nothing(x: Any) -> None:
+    return None
+
+
 class _Doubt(PairFunction):
     """The eta of each way, less eta of their sum."""
 
@@ -46,15 +50,15 @@ class _Doubt(PairFunction):
         """The logarithm and the value of a law, at whole numbers or balls from low to below high."""
         piece = law.piece_at(sympy.Integer(low))
         is_inside, is_zero = bool(high <= piece.high), piece.formula == 0
+        if is_inside and is_zero:
+            return _nothing
         evaluate = None if is_zero else law.logarithm(piece.formula)
 
         def at(x: Any) -> tuple[Any, Any] | None:
             if type(x) is int:
                 return self._at(law, x)
-            if not is_inside:
+            if evaluate is None or not is_inside:
                 raise TooWide
-            if evaluate is None:
-                return None
             sign, log = evaluate(x, None)
             if sign < 0:
                 raise TooWide
@@ -71,8 +75,9 @@ class _Doubt(PairFunction):
         ]
 
     def largest(self, a: Extent, b: Extent, x: Any, y: Any) -> arb:
+        factors = [way for way in self._factors(a, b) if _nothing not in way[1:]]
         logs = []
-        for scale, first, second in self._factors(a, b):
+        for scale, first, second in factors if len(factors) > 1 else ():
             parts = [first(x), second(y)] if second else [first(x + y)]
             if all(parts):
                 logs.append(acb(sum((part[0] for part in parts), scale)))

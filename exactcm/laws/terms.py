@@ -85,7 +85,7 @@ class _KeepsTime:
 
 
 def _atom(process: IntervalProcess, measure: Callable[..., Any]) -> Terms:
-    is_complexity = measure in (measures.statistical_complexity, measures.timed_weight)
+    is_complexity = measure in measures.OF_STATES
     terms = LawMeasure(process, measure).terms().guarded(_KeepsTime(process, is_complexity))
     if measure in (measures.entropy_rate, measures.events, measures.symbol_entropy):
         return terms

@@ -425,6 +425,19 @@ def test_the_names_of_a_continuous_limit():
     )
 
 
+def test_long_numbers_are_not_worked_out():
+    regular = cm.Renewal(GAMMA).excess_entropy()
+    assert regular.subs(k=90_000, a=0.1234567890123).evalf(12) == regular.subs(k=90_000, a=1).evalf(
+        12
+    )
+    shaped = cm.Renewal(WEIBULL).subs(k="97/89").excess_entropy()
+    assert shaped.subs(a=0.12345678901234567).evalf(12) == shaped.subs(a=1).evalf(12)
+    late = cm.Renewal("step(n - 1000000)*exp(-1)/(n - 1000000)!")
+    assert abs(float(late.anatomy().b_mu) / float(late.entropy_rate()) - 1) < 1e-12
+    with pytest.raises(cm.LimitExceeded, match="bits"):
+        cm.Renewal("1e99999*exp(-t)")
+
+
 def test_a_step_stands_only_in_a_law():
     with pytest.raises(cm.InvalidModel, match="only in the law"):
         cm.HMM({0: [["step(p)"]], 1: [["1 - step(p)"]]})
