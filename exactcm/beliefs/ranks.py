@@ -28,6 +28,7 @@ from math import comb
 from typing import Any, NamedTuple
 
 import gmpy2
+from flint import fmpz_mat, nmod_poly
 from gmpy2 import mpq
 
 from exactcm import budget
@@ -51,6 +52,10 @@ _MOST_MINORS = 40
 _SAMPLE_POINTS = 3
 _LARGEST_BLOCK = 8
 _LONGEST_WINDOW = 3
+#: Words of a high rank count as runs if no more of this length are found than this.
+_RUN_LENGTH, _MOST_RUNS = 8, 16
+_LARGEST_SPLITTING_PRIME, _PICTURES_FOR_RUNS = 20_000, 60_000
+_STEPS_A_PICTURE = 20
 SMALL_PRIMES = [p for p in range(2, 400) if gmpy2.is_prime(p)]
 
 
@@ -84,7 +89,7 @@ class RankProver:
     def __init__(self, model: Model, word: Word) -> None:
         self._model, self._word = model, word
         self._clock, self._effort = budget.Clock(_WHAT), Effort(model.field, _WHAT)
-        self._allowance = _PICTURES_IN_ALL
+        self._allowance, self._most_pictures = _PICTURES_IN_ALL, _MOST_PICTURES
         self._start = reduce(
             lambda states, x: support_after(model.matrices[x], states),
             word,
@@ -111,6 +116,39 @@ class RankProver:
         ]
         for prime in (None, *SMALL_PRIMES, PRIME):
             yield from (self._following(order, tables, prime) for order, tables in samples)
+        if samples and not self._model.field.names:
+            self._allowance = self._most_pictures = _PICTURES_FOR_RUNS
+            with suppress(TooLarge):
+                for prime in self._splitting_primes():
+                    before = self._allowance
+                    yield self._following(*samples[-1], prime)
+                    self._effort.spend(_STEPS_A_PICTURE * (before - self._allowance))
+
+    def _splitting_primes(self) -> Iterator[int]:
+        """If only runs keep a rank above the least: primes modulo which their eigenvalues are whole.
+
+        Such a run repeats before p steps, so a minor has a fair chance of never vanishing. Modulo most
+        primes it takes a power of p steps, and has none.
+        """
+        size, least = len(self._matrices[0]), len(self._beliefs)
+        steps = [fmpz_mat(sparse.to_table(whole_numbers(m), size, 0)) for m in self._matrices]
+        products, polynomials = steps, []
+        for _ in range(_RUN_LENGTH):
+            self._clock.check()
+            self._effort.spend(len(products) * size**3 // 50)
+            products = [m for m in products if m.rank() > least]
+            if len(products) > _MOST_RUNS:
+                return
+            blocks = (m for m in products if (m**size).rank() > least)
+            polynomials += [f for m in blocks for f, _ in m.charpoly().factor()[1]]
+            products = [m * step for m in products for step in steps]
+        for prime in filter(gmpy2.is_prime, range(_LARGEST_SPLITTING_PRIME * bool(polynomials))):
+            self._clock.check()
+            if self._allowance < 0:
+                return
+            factors = (g for f in polynomials for g, _ in nmod_poly(f, prime).factor()[1])
+            if all(g.degree() == 1 for g in factors):
+                yield prime
 
     @cached
     def _matrices(self) -> list[Matrix]:
@@ -139,7 +177,7 @@ class RankProver:
             self._allowance -= 1
             for x, image in self._moves(states):
                 pair = image, step(picture, x)
-                if pair[1] is None or len(queue) > _MOST_PICTURES or self._allowance < 0:
+                if pair[1] is None or len(queue) > self._most_pictures or self._allowance < 0:
                     return None
                 if pair not in seen:
                     seen.add(pair)
