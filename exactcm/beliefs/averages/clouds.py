@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Callable
 
 import numpy as np
 from gmpy2 import mpq
@@ -51,8 +52,8 @@ class Cloud:
         #: How many numbers have been handled.
         self.work = 0
 
-    def step(self, clock: budget.Clock) -> None:
-        """Observe one more symbol."""
+    def step(self, clock: budget.Clock, sift: Callable[[Numbers], Numbers] | None = None) -> None:
+        """Observe one more symbol. `sift` gives those of the new beliefs that stay in the cloud."""
         model, count = self.model, self.beliefs.shape[1]
         numbers = model.symbols * model.size * count
         is_large = numbers * math.sqrt(model.arithmetic.slowness) > _MOST_NUMBERS
@@ -62,6 +63,7 @@ class Cloud:
         images = np.empty((model.size, model.symbols * count), dtype=self.beliefs.dtype)
         for symbol, matrix in enumerate(model.matrices):
             self._multiply(matrix, images[:, symbol * count : (symbol + 1) * count], clock)
+        images = sift(images) if sift else images
         self.beliefs, loss, roundings = _merged(images, self.threshold, clock)
         self.error += MARGIN * (model.accuracy + roundings * model.arithmetic.epsilon)
         # With v off by a share r, (v - e)^2 grows by at most 2% of itself and 1,000 r^2 e^2.
@@ -98,6 +100,8 @@ class Cloud:
 def _merged(beliefs: Numbers, threshold: float, clock: budget.Clock) -> tuple[Numbers, float, int]:
     """The sum of the beliefs in each cell, the loss, and how many roundings an entry has met."""
     masses = beliefs.sum(axis=0)
+    if not (masses > _LIGHTEST).any():
+        return beliefs[:, :0], 0.0, 0
     order, is_first = _by_cell(doubles(beliefs), doubles(masses), threshold)
     clock.check()
     beliefs, masses = beliefs.take(order, axis=1), masses.take(order)

@@ -11,6 +11,8 @@ hidden state differ by D(L) = I[S_0 : S_L | the L symbols between], which bounds
   the sum of D(l) from L on.
 - bμ = μ*(G after a gap) - μ*(G). With L symbols, a gap and L more, it is the entropy of those last L, less
   L hμ, to within D(L): a longer past lowers it by at most that, and a longer future raises it.
+
+E of a small ε-machine needs far fewer beliefs, since those that allow only two states are solved for (see `pairs`).
 """
 
 from __future__ import annotations
@@ -21,10 +23,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.beliefs.averages.arithmetic import DOUBLES, Arithmetic
+from exactcm.beliefs.averages.arithmetic import DOUBLES, MARGIN, Arithmetic
 from exactcm.beliefs.averages.clouds import Cloud
 from exactcm.beliefs.averages.information import OutOfReach
 from exactcm.beliefs.averages.knowledge import Knowledge, around
+from exactcm.beliefs.averages.pairs import Pairs
 from exactcm.beliefs.averages.questions import (
     BOUND_INFORMATION,
     EXCESS,
@@ -32,11 +35,17 @@ from exactcm.beliefs.averages.questions import (
     TRANSIENT,
     Question,
 )
+from exactcm.quantities.floats.rounding import Floats
 
 _FIRST_THRESHOLD = 1e-5
 _FIRST_MOST_STEPS = 100
 _SECONDS_A_NUMBER, _SECONDS_A_STEP = 2e-8, 1e-4
 _LONGEST_LEAP = 1e-6
+#: Pairs of states are solved for in doubles, by dense systems. Their error may take this share of the width.
+_MOST_STATES_FOR_PAIRS, _NARROWEST_FOR_PAIRS, _SHARE_OF_PAIRS = 16, 2e-11, 0.1
+_PAIRS_AT_ONCE = 8_000
+#: A cloud of no more beliefs costs the same with any cells.
+_FEW_BELIEFS = 300
 
 
 class Merging:
@@ -50,7 +59,8 @@ class Merging:
         self._threshold, self._most_steps = _FIRST_THRESHOLD, _FIRST_MOST_STEPS
         #: The power of the threshold with which the width falls.
         self._power = 0.7
-        self._last: _Round | None = None
+        self._last: _Round | _RoundWithPairs | None = None
+        self._pairs: Pairs | None = None
 
     @staticmethod
     def difficulty(width: float) -> float:
@@ -72,7 +82,9 @@ class Merging:
         last, arithmetic, threshold = self._last, DOUBLES, self._threshold
         if self._question == TRANSIENT:
             self._knowledge.seek_forgetting(clock)
-        if last is not None:
+        if last is None:
+            self._pairs = self._solved_pairs(goal)
+        else:
             shrink = min(0.7 * aim / last.width, 0.5) if last.width < math.inf else 0.01
             shrink = max(shrink, _LONGEST_LEAP)
             self._threshold = max(threshold * shrink ** (1 / self._power), 1e-190)
@@ -81,7 +93,11 @@ class Merging:
         kept = [RATE] * (self._question != RATE)
         try:
             with arithmetic.active(), self._knowledge.apart(kept) as knowledge:
-                latest = _Round(knowledge, arithmetic, self._threshold)
+                latest = (
+                    _RoundWithPairs(knowledge, self._pairs, self._threshold)
+                    if self._pairs
+                    else _Round(knowledge, arithmetic, self._threshold)
+                )
                 latest.run(self._question, goal, self._most_steps, clock)
         except OutOfReach:
             if last is None or not aim < last.width / 10 < math.inf:
@@ -95,10 +111,90 @@ class Merging:
             )
             self._power = min(max(power, 0.3), 1.0)
         self._last = latest
+        if isinstance(latest, _RoundWithPairs) and latest.rounding > goal / 2:
+            self._pairs = None
         # Steps count only where their number is what keeps the bounds wide.
         steps = 0 if latest.is_settled or latest.width <= goal else self._most_steps
         seconds = latest.work * arithmetic.slowness * _SECONDS_A_NUMBER
         return latest.width, seconds + steps * _SECONDS_A_STEP
+
+    def _solved_pairs(self, goal: float) -> Pairs | None:
+        model = self._knowledge.model
+        is_small = model.is_unifilar and 2 < model.size <= _MOST_STATES_FOR_PAIRS
+        if self._question != EXCESS or not is_small or goal < _NARROWEST_FOR_PAIRS:
+            return None
+        pairs = Pairs(self._knowledge.rounded(DOUBLES), _SHARE_OF_PAIRS * goal)
+        return pairs if pairs.error <= _SHARE_OF_PAIRS * goal else None
+
+
+class _RoundWithPairs:
+    """E of an ε-machine, which is G(π), at one threshold. A belief leaves the cloud once it allows two states.
+
+    By fact 3 of `information`, each step adds the entropy of the next symbol, less what it would be if the state
+    were known. G of a belief that has left is H, less what stays unknown. For the others it is between 0 and H.
+    """
+
+    def __init__(self, knowledge: Knowledge, pairs: Pairs, threshold: float) -> None:
+        self._knowledge, self._pairs, self._threshold = knowledge, pairs, threshold
+        self._model = model = knowledge.rounded(DOUBLES)
+        self._cloud = Cloud(model, model.stationary[:, None], threshold)
+        #: The pairs that have left, and are not yet in the sum.
+        self._waiting: list[Floats] = []
+        self._sum, self.rounding = mpq(0), 0.0
+        self.width, self.work, self.is_settled = math.inf, 0, False
+
+    def run(self, question: Question, goal: float, most_steps: int, clock: budget.Clock) -> None:
+        """Take steps until the goal is met, or more of them would not help."""
+        cloud, model = self._cloud, self._model
+        known = model.entropies(np.eye(model.size), clock, of_symbols=True)
+        for steps in range(1, most_steps + 1):
+            is_few = cloud.beliefs.shape[1] <= _FEW_BELIEFS
+            cloud.threshold = min(self._threshold, goal / 1e4) if is_few else self._threshold
+            self._add(known @ cloud.beliefs, cloud.beliefs, -1)
+            cloud.step(clock, self._sifted)
+            if sum(part.shape[1] for part in self._waiting) > _PAIRS_AT_ONCE:
+                self._add_pairs(clock)
+            if not cloud.beliefs.size:
+                rest, self.is_settled = 0.0, True
+            elif steps % 4 == 0 or steps == most_steps:
+                entropy, error = cloud.mean_entropy(clock, of_symbols=False)
+                rest = float(entropy) + error
+                self.is_settled = entropy <= max(goal / 4, cloud.loss / 8 + 2 * cloud.last_loss)
+            if self.is_settled:
+                break
+        self._add_pairs(clock)
+        self.rounding += cloud.roundings[-1]
+        middle = self._sum + cloud.blocks[-1]
+        self._knowledge.learn(
+            EXCESS, around(middle, cloud.loss + self.rounding, rest + self.rounding)
+        )
+        self.width, self.work = self._knowledge.width(question), self.work + cloud.work
+        cloud.beliefs = np.empty((0, 0))
+
+    def epsilon_for(self, shrink: float) -> float:
+        return DOUBLES.epsilon
+
+    def _sifted(self, beliefs: Floats) -> Floats:
+        states = np.count_nonzero(beliefs, axis=0)
+        self._waiting.append(beliefs[:, states == 2])
+        return beliefs[:, states > 2]
+
+    def _add(self, entropies: Floats, beliefs: Floats, sign: int) -> None:
+        """Twice the usual error allows for the products with the entropies of known states."""
+        value, error = self._model.mean(entropies, None, 2 * MARGIN * float(beliefs.sum()))
+        self._sum += sign * value
+        self.rounding += error + MARGIN * self._cloud.error * (abs(float(value)) + error)
+
+    def _add_pairs(self, clock: budget.Clock) -> None:
+        waiting, self._waiting = np.hstack([self._cloud.beliefs[:, :0], *self._waiting]), []
+        for start in range(0, waiting.shape[1], _PAIRS_AT_ONCE):
+            beliefs = waiting[:, start : start + _PAIRS_AT_ONCE]
+            # G is at most H, so the error in H from that of the beliefs covers G's.
+            self._add(self._model.entropies(beliefs, clock, of_symbols=False), beliefs, 1)
+            unknown, error = self._pairs.unknown(beliefs)
+            self._sum -= mpq(unknown)
+            self.rounding += error
+        self.work += 2 * waiting.size
 
 
 class _Round:
