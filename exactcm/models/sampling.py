@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactcm import budget
+from exactcm.algebra.sparse import Vector
 from exactcm.models.model import Model
 
 _CHUNK = 1 << 16
@@ -23,7 +24,8 @@ EdgeNumbers = NDArray[np.unsignedinteger]
 class Sampler:
     """A numeric, irreducible model. A path is a list of its edges, of which the first only enters the start."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, starts: Vector | None = None) -> None:
+        starts = starts or model.stationary
         edges = list(model.edges())
         leaving: list[list[int]] = [[] for _ in model.states]
         for number, (source, *_) in enumerate(edges):
@@ -34,9 +36,7 @@ class Sampler:
         self._firsts = [leaving[target][0] for _, target, _, _ in edges]
         entering = {target: number for number, (_, target, _, _) in enumerate(edges)}
         self._entering = np.array([entering[i] for i in range(model.size)])
-        self._weights = [
-            float(x) for x in accumulate(model.stationary[i] for i in range(model.size - 1))
-        ]
+        self._weights = [float(x) for x in accumulate(starts[i] for i in range(model.size - 1))]
         #: The state that each edge enters, and the symbol that it emits.
         self.targets = np.array([edge[1] for edge in edges], dtype=np.min_scalar_type(model.size))
         self.symbols = np.array(

@@ -15,6 +15,8 @@ from exactcm.quantities.terms import Terms
 
 #: Bounds that are no wider stand in for a simulation.
 _NARROW = mpq(1, 10**6)
+#: A formula is narrowed until it has a float's digits, however small it is.
+_EXACT_WIDTHS = [mpq(1, 10**places) for places in (20, 80, 340)]
 
 
 def estimate(terms: Terms, generator: np.random.Generator) -> tuple[float, float]:
@@ -27,7 +29,10 @@ def estimate(terms: Terms, generator: np.random.Generator) -> tuple[float, float
             values.append(nearest_float(coefficient) * found[0])
             errors.append(nearest_float(coefficient) * found[1])
     others = replace(terms, atoms=rest)
-    low, high = others.enclosure(mpq(1, 10**20) if others.narrows_freely else _NARROW)
+    for width in _EXACT_WIDTHS if others.narrows_freely else [_NARROW]:
+        low, high = others.enclosure(width)
+        if values or high - low <= abs(low) / 10**16:
+            break
     if high - low > _NARROW:
         raise Undecided(
             "this measure has no simulation, and its proved bounds are wide; see interval()",

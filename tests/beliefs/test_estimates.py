@@ -75,3 +75,30 @@ def test_wide_bounds_are_no_estimate():
         cm.catalog.mess3("1/20", "17/20").complexity_dimension().estimate()
     with pytest.raises(cm.InvalidInput):
         cm.catalog.mess3().entropy_rate().estimate()
+
+
+@pytest.mark.parametrize("length", [2, 4])
+def test_a_short_block_is_simulated_at_its_own_length(length, few_sequences):
+    model = cm.HMM.from_emissions([["0.99", "0.01"], ["0.01", "0.99"]], [[0.8, 0.2], [0.2, 0.8]])
+    with cm.limits(states=40):
+        estimate = model.entropy_rate(length).estimate(0)
+    same = cm.HMM.from_edges(model.edges()).entropy_rate(length)
+    assert 0 < estimate.standard_error < 0.005
+    assert abs(estimate.value - float(same)) < 4 * estimate.standard_error
+
+
+@pytest.mark.parametrize("measure", ["entropy_rate", "excess_entropy", "transient_information"])
+def test_a_measure_that_rests_on_rare_states_is_within_its_error(measure, few_sequences):
+    enter, leave = Fraction(1, 10**8), Fraction(1, 1000)
+    inside = [(a, b, x, Fraction(str(p)) * (1 - leave)) for a, b, x, p in NOISY.edges()]
+    first = inside[0][0]
+    edges = [("idle", "idle", "-", 1 - enter), ("idle", first, inside[0][2], enter), *inside]
+    edges += [(a, "idle", "-", leave) for a in {edge[0] for edge in inside}]
+    quantity = getattr(cm.HMM.from_edges(edges), measure)()
+    assert 0 < quantity.estimate(0).standard_error < 3e-5
+    assert abs(deviation(quantity, 0)) < 4
+
+
+def test_a_tiny_formula_keeps_its_digits():
+    rate = cm.catalog.golden_mean(Fraction(1, 10**40)).entropy_rate()
+    assert rate.estimate().value == pytest.approx(float(rate), rel=1e-14, abs=0)
