@@ -167,3 +167,29 @@ def test_wide_bounds_are_a_band_and_no_line():
     heights = band.get_paths()[0].vertices[:, 1]
     assert np.isnan(ax.lines[0].get_ydata()).all()
     assert heights.min() == 0 and 0.4 < heights.max() < 1
+
+
+NOISY = cm.HMM.from_emissions([["0.9", "0.1"], ["0.1", "0.9"]], [["1-e", "e"], ["e", "1-e"]])
+
+
+def test_tiny_values_with_no_formula_are_drawn_to_their_own_scale():
+    transient = NOISY.transient_information()
+    x, y = cm.plot.quantity(transient, e=[0.495, 0.497, 0.499]).lines[0].get_data()
+    assert y == pytest.approx(cm.lambdify("e", transient, 1e-11)(x), abs=2e-10)
+
+
+def test_a_point_with_no_bounds_is_a_gap_and_not_the_end_of_the_plot():
+    [exponent] = NOISY.lyapunov_exponents()
+    y = cm.plot.quantity(exponent, e=[0, 0.1, 0.2]).lines[0].get_ydata()
+    assert np.isnan(y[0]) and y[1] == pytest.approx(-2.26267, abs=2e-3)
+    with pytest.raises(cm.Undecided, match="-oo"):
+        cm.plot.quantity(exponent, e=[0, 1])
+
+
+def test_one_wide_point_does_not_pass_the_others_off_as_narrow(monkeypatch):
+    def enclosure(self, amount, values):
+        return {1: (0, 1e4), 2: (1, 3), 3: (2, 2)}[round(10 * float(values["e"]))]
+
+    monkeypatch.setattr("exactcm.pictures.plot_values.PlotFunction._enclosure", enclosure)
+    y = cm.plot.quantity(NOISY.transient_information(), e=[0.1, 0.2, 0.3]).lines[0].get_ydata()
+    assert np.isnan(y[:2]).all() and y[2] == 2
