@@ -1,4 +1,4 @@
-"""How many random sparse models get each measure: `python benchmarks/census.py [count] [seconds]`.
+"""How many random sparse models get each measure: `python benchmarks/census.py [count] [seconds] [measure ...]`.
 
 Each call starts from an edge list, under the default limits unless `seconds` is given. Times are CPU times.
 Models that miss a goal are listed on standard error.
@@ -32,9 +32,11 @@ def attempt(seed, measure, width):
     return True, time.process_time() - start
 
 
-def main(count=1000, seconds=60):
+def main(count=1000, seconds=60, *measures):
     print(f"| Goal | Share of {count:,} | Median time | 9 in 10 within |\n" + "|---" * 4 + "|")
     for name, goal in GOALS.items():
+        if measures and goal[0] not in measures:
+            continue
         with cm.limits(seconds=seconds):
             reached, times = zip(*(attempt(seed, *goal) for seed in range(count)), strict=True)
         median, most = statistics.median(times), sorted(times)[9 * (count - 1) // 10]
@@ -45,4 +47,4 @@ def main(count=1000, seconds=60):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *sys.argv[3:])

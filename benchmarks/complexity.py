@@ -1,4 +1,4 @@
-"""How random sparse models get their Cμ: `python benchmarks/complexity.py [count]`.
+"""How random sparse models get their Cμ: `python benchmarks/complexity.py [count] [first seed]`.
 
 Each call starts from an edge list, under the default limits. Times are CPU times.
 """
@@ -10,13 +10,12 @@ import time
 from collections import Counter
 from fractions import Fraction
 
+import models
 from timing import duration
 
 import exactcm as cm
 
 OUTCOMES = ("exact", "infinite", "tree, to 1e-3", "tree, wider", "undecided")
-#: Bounds that are this wide after a short search are counted as missed, which saves most of the time.
-HOPELESS, SHORT_SEARCH = 0.5, 0.3
 
 
 def drawn(seed, extra, heaviest):
@@ -45,9 +44,10 @@ def from_each(most):
 
 
 DRAWS = {
-    "1 to n + 1 in all, weights 1 or 2": (anywhere, 2),
-    "1 or 2 from each state, weights 1 to 9": (from_each(2), 9),
-    "1 to 3 from each state, weights 1 to 9": (from_each(3), 9),
+    "1 to n + 1 in all, weights 1 or 2": lambda seed: drawn(seed, anywhere, 2),
+    "1 or 2 from each state, some repeated": lambda seed: drawn(seed, from_each(2), 9),
+    "1 to 3 from each state, some repeated": lambda seed: drawn(seed, from_each(3), 9),
+    "1 to 3 from each state, all different: the census": models.sparse,
 }
 
 
@@ -58,11 +58,6 @@ def outcome(edges):
         return "undecided"
     if complexity == float("inf"):
         return "infinite"
-    with cm.limits(search_seconds=SHORT_SEARCH):
-        try:
-            complexity.interval(HOPELESS)
-        except cm.Undecided:
-            return "tree, wider"
     try:
         complexity.interval(1e-3)
     except cm.Undecided:
@@ -70,16 +65,21 @@ def outcome(edges):
     return "tree, to 1e-3" if complexity.expr.is_Symbol else "exact"
 
 
-def main(count=300):
-    print(f"| Edges beside the ring | {' | '.join(OUTCOMES)} | Median time |\n" + "|---" * 7 + "|")
+def main(count=300, first=0):
+    print(
+        f"| Edges beside the ring | {' | '.join(OUTCOMES)} | Median time | Mean |\n"
+        + "|---" * 8
+        + "|"
+    )
     for name, draw in DRAWS.items():
         found, times = Counter(), []
-        for seed in range(count):
+        for seed in range(first, first + count):
             start = time.process_time()
-            found[outcome(drawn(seed, *draw))] += 1
+            found[outcome(draw(seed))] += 1
             times.append(time.process_time() - start)
         shares = " | ".join(f"{found[key] / count:.1%}" for key in OUTCOMES)
-        print(f"| {name} | {shares} | {duration(statistics.median(times))} |", flush=True)
+        median, mean = duration(statistics.median(times)), duration(statistics.mean(times))
+        print(f"| {name} | {shares} | {median} | {mean} |", flush=True)
 
 
 if __name__ == "__main__":

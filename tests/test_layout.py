@@ -40,6 +40,7 @@ TREES = {
 BORROWED = {
     "_replace",
     "_asdict",
+    "_make",
     "_fields",
     "_prec",
     "_mpf_",

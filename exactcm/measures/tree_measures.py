@@ -6,19 +6,23 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.beliefs.endings import Endings
 from exactcm.beliefs.trees import Observer
-from exactcm.errors import LimitExceeded, NoExactForm
+from exactcm.errors import LimitExceeded, NoExactForm, Undecided
 from exactcm.machines import structure
-from exactcm.machines.free_tree import path_model
 from exactcm.machines.process import Process
 from exactcm.machines.tree import StateTree
-from exactcm.measures.bounded import EntropyRate, ModelMeasure
-from exactcm.quantities.terms import Interval, Terms, registered
+from exactcm.measures.bounded import ModelMeasure
+from exactcm.measures.progress import Progress
+from exactcm.quantities.terms import Interval, registered
+
+if TYPE_CHECKING:
+    from exactcm.measures.path_bounds import PathBounds
 
 _WHAT = "bounding a measure of a tree"
 _FIRST_NODES = 60
@@ -38,6 +42,7 @@ class _Search:
         clock, search = budget.Clock(_WHAT), start()
         search.grow(_FIRST_NODES, clock)
         self._best, self._idle = search.bounds(clock), [search]
+        self._progress = Progress()
 
     def to(self, width: mpq) -> Interval:
         """Bounds, as close to that width as the budget allows."""
@@ -52,8 +57,9 @@ class _Search:
     def _narrow(self, search: Observer | Endings, width: mpq) -> None:
         clock = budget.Clock("narrowing an enclosure", "search_seconds")
         while (reached := self._best[1] - self._best[0]) > width:
-            before = search.explored
-            seconds = clock.remaining - _RESERVE * budget.current().search_seconds
+            self._progress.require_hope(width, clock)
+            before, started = search.explored, clock.remaining
+            seconds = started - _RESERVE * budget.current().search_seconds
             if seconds <= 0:
                 raise budget.out_of_time("search_seconds", "narrowing an enclosure")
             with budget.lowered(search_seconds=seconds), suppress(LimitExceeded):
@@ -65,6 +71,7 @@ class _Search:
                 return
             low, high = search.bounds(clock)
             self._best = max(low, self._best[0]), min(high, self._best[1])
+            self._progress.add(high - low, started - clock.remaining)
             if _ROUNDING > self._best[1] - self._best[0] > reached / 2:
                 return
 
@@ -90,9 +97,10 @@ def _by_endings(process: Process) -> _Search:
     return _Search(partial(Endings, _tree(process).subspaces, observer.patience(clock)))
 
 
-def _as_entropy_rate(process: Process) -> Terms | None:
-    paths = path_model(_tree(process))
-    return paths and EntropyRate(Process(paths[0])).terms().scaled(paths[1])
+def _by_paths(process: Process) -> PathBounds | None:
+    from exactcm.measures.path_bounds import path_bounds  # most runs never need it
+
+    return path_bounds(_tree(process).model)
 
 
 @registered
@@ -100,9 +108,16 @@ class TreeComplexity(ModelMeasure):
     kind = "C_mu"
 
     def bounds(self, width: mpq) -> Interval:
-        if rate := self.process.memo(_as_entropy_rate):
-            return rate.enclosure(width)
-        return self.process.memo(_by_states).to(width)
+        if (paths := self.process.memo(_by_paths)) is None:
+            return self.process.memo(_by_states).to(width)
+        clock = budget.Clock(_WHAT, "search_seconds")
+        low, high = paths.to(width)
+        if high - low > width and (seconds := clock.remaining) > 0:
+            # Where many paths merge, the states may be few. They also give a better rough lower bound.
+            with suppress(Undecided), budget.lowered(search_seconds=seconds):
+                least, most = self.process.memo(_by_states).to(width)
+                return max(low, least), min(high, most)
+        return low, high
 
 
 @registered

@@ -134,7 +134,10 @@ def test_other_models_have_no_list_of_states(model):
 def test_a_spent_budget_is_not_an_answer():
     model = cm.catalog.nemo("1/2", "1/2").reverse()
     with cm.limits(states=2), pytest.raises(cm.Undecided, match="states=2"):
-        model.statistical_complexity().evalf(5)
+        model.cryptic_order()
+    with cm.limits(states=2):
+        bounded = model.statistical_complexity()
+        assert bounded.expr.is_Symbol and str(bounded.evalf(5)) == "1.5000"
     assert model.statistical_complexity().expr == R(3, 2)
 
 

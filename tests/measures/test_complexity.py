@@ -22,7 +22,6 @@ from exactcm.beliefs.presentation import present
 from exactcm.beliefs.ranks import RankProver
 from exactcm.beliefs.synchronising import meeting_word
 from exactcm.cli import main
-from exactcm.machines.free_tree import path_model
 from exactcm.machines.infinite import endless_memory
 from exactcm.machines.machine import minimised
 from exactcm.machines.tree import tree_of
@@ -53,6 +52,12 @@ CURVED = edges_of(
 )
 SPIRAL = edges_of(
     "0 0 0 2/5, 0 1 1 1/5, 0 2 1 2/5, 1 2 1 1/2, 1 3 1 1/2,2 0 1 1/2, 2 2 1 1/4, 2 3 0 1/4, 3 0 0 1"
+)
+#: One symbol is invertible, and the other keeps its rank after any run of it.
+RUNS = edges_of(
+    "0 1 0 4/15, 0 1 1 1/5, 0 4 1 8/15, 1 1 0 1/12, 1 2 1 1/4, 1 4 0 1/12, 1 4 1 7/12,"
+    "2 0 1 1/3, 2 3 1 1/3, 2 4 0 1/3, 3 0 1 1/6, 3 2 1 5/12, 3 4 0 1/4, 3 4 1 1/6, 4 0 0 3/11,"
+    "4 0 1 3/11, 4 1 1 3/11, 4 2 1 2/11"
 )
 NOISY = cm.HMM.from_emissions([["1-p", "p"], ["p", "1-p"]], [["1-e", "e"], ["e", "1-e"]])
 MESS3 = cm.catalog.mess3("1/20", "17/20")
@@ -214,6 +219,12 @@ def test_each_method_shows_that_no_word_synchronises(seed, method, phrase):
     assert phrase in cm.latex(model.statistical_complexity())
 
 
+def test_long_runs_are_followed_modulo_a_prime_at_which_they_soon_repeat():
+    proof = endless_memory(process_of(cm.HMM.from_edges(RUNS)).core)
+    assert proof.ranks.method == "residues" and proof.ranks.rank > 2
+    assert Oracle(RUNS).synchronising_word(6) is None
+
+
 def test_a_proof_at_one_point_serves_for_generic_parameters():
     (*first, a), (*second, b), *others = drawn(20)
     edges = [(*first, f"({a + b})*p"), (*second, f"({a + b})*(1 - p)"), *others]
@@ -238,8 +249,8 @@ def test_the_bounds_for_trees_hold_the_values_of_machines(edges):
     with cm.limits(search_seconds=0.3):
         bounds = tree_measures._by_states(process).to(mpq(1, 10**5))
         assert holds(bounds, model.statistical_complexity())
-        if rate := tree_measures._as_entropy_rate(process):
-            assert holds(rate.enclosure(mpq(1, 10**5)), model.statistical_complexity())
+        if paths := tree_measures._by_paths(process):
+            assert holds(paths.to(mpq(1, 10**5)), model.statistical_complexity())
         exact = model.synchronisation_information()
         if not exact.expr.is_Symbol:
             assert holds(tree_measures._by_endings(process).to(mpq(1, 100)), exact)
@@ -255,7 +266,6 @@ def test_a_tree_whose_branches_never_merge_has_all_its_digits():
 
 def test_branches_that_merge_are_counted_once():
     model = cm.HMM.from_edges(LATTICE)
-    assert path_model(tree_of(process_of(model).core)) is None
     low, high = model.statistical_complexity().interval(1e-7)
     counts = product(range(70), repeat=2)
     weights = np.array(
@@ -268,10 +278,15 @@ def test_branches_that_merge_are_counted_once():
 
 def test_bounds_that_met_a_limit_narrow_on_once_it_is_lifted():
     complexity = cm.HMM.from_edges(LATTICE).statistical_complexity()
-    complexity.interval(1)
-    with cm.limits(states=100), pytest.raises(cm.Undecided, match="proved to lie in"):
+    with cm.limits(search_seconds=1e-4), pytest.raises(cm.Undecided, match="proved to lie in"):
         complexity.interval(1e-7)
     assert str(complexity.evalf(7)) == "2.243880"
+    states = tree_measures._by_states(process_of(cm.HMM.from_edges(LATTICE)))
+    with cm.limits(states=100):
+        low, high = states.to(mpq(1, 10**7))
+    assert high - low > 1e-5
+    low, high = states.to(mpq(1, 10**7))
+    assert low < 2.24388037182 < high <= low + 1e-7
 
 
 def test_a_tree_has_states_and_orders():

@@ -11,7 +11,7 @@ from exactcm.quantities.floats.rounding import Floats
 
 EPSILON = 2.0**-53
 _BLOCK = 128
-_LN2 = (mpq(6931471805599453094, 10**19), mpq(6931471805599453095, 10**19))
+LN2 = (mpq(6931471805599453094, 10**19), mpq(6931471805599453095, 10**19))
 #: Two floats whose sum is ln 2, to 32 digits.
 _LN2_PARTS = (0.6931471805599453, 2.3190468138462996e-17)
 
@@ -64,7 +64,7 @@ class EntropySum:
     def bounds(self) -> tuple[mpq, mpq]:
         """In bits."""
         middle, radius = mpq(math.fsum(self._parts)), mpq(2 * self._slack)
-        return min((middle - radius) / c for c in _LN2), max((middle + radius) / c for c in _LN2)
+        return min((middle - radius) / c for c in LN2), max((middle + radius) / c for c in LN2)
 
 
 def blocked_sum(values: Floats) -> float:
