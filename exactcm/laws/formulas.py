@@ -65,28 +65,31 @@ def released(value: sympy.Expr) -> sympy.Expr:
     return value
 
 
-def _is_long(x: sympy.Rational) -> bool:
-    return bool(max(abs(x.p), x.q) >= _LONGEST_EXPONENT)
+def _size(*values: sympy.Expr) -> int:
+    return sum(x.p.bit_length() + x.q.bit_length() for y in values for x in y.atoms(sympy.Rational))
 
 
-def _size(x: sympy.Rational) -> int:
-    return int(x.p.bit_length() + x.q.bit_length())
+def _as_exponent(value: sympy.Expr, size: int) -> sympy.Expr:
+    """For a base with that many bits. Under a root, sympy multiplies it out and looks for its factors."""
+
+    def is_dear(x: sympy.Rational) -> bool:
+        height = max(abs(x.p), x.q)
+        return bool(
+            height >= _LONGEST_EXPONENT or (height > 1 and size * height > _MOST_ROOTED_BITS)
+        )
+
+    return _held(released(value), is_dear)
 
 
 def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     if base.is_zero and exponent.has(*_VARIABLES.values()):
         return sympy.Heaviside(-exponent, 1)
-    size, exponent = sum(map(_size, base.atoms(sympy.Rational))), released(exponent)
+    size, exponent = _size(base), released(exponent)
     if exponent.is_Integer:
         is_small = abs(exponent.p) * max(size, 16) < _MOST_BITS // 4
-        if is_small or base == -1 or abs(exponent) == 1:
+        if is_small or base == -1:
             return base**exponent
-
-    def is_dear(x: sympy.Rational) -> bool:
-        # Under a root, sympy multiplies a number out and looks for its factors.
-        return _is_long(x) or (abs(x) != 1 and size * max(abs(x.p), x.q) > _MOST_ROOTED_BITS)
-
-    return base ** _held(exponent, is_dear)
+    return base ** _as_exponent(exponent, size)
 
 
 def call(function: Any, *arguments: sympy.Expr) -> sympy.Expr:
@@ -94,7 +97,7 @@ def call(function: Any, *arguments: sympy.Expr) -> sympy.Expr:
     if function is sympy.Pow:
         return power(*arguments)
     if function is sympy.exp and arguments[0].has(sympy.log):
-        return sympy.exp(_held(released(arguments[0]), _is_long))
+        return sympy.exp(_as_exponent(arguments[0], _size(*arguments[0].atoms(sympy.log))))
     if function is sympy.binomial and not all(x.is_Rational for x in arguments):
         return sympy.binomial(*arguments, evaluate=False)
     if function is sympy.uppergamma:

@@ -220,7 +220,7 @@ def are_one_law(first: Law, second: Law) -> bool:
     if first.formula == second.formula:
         return True
     point = constants.generic_point(first.formula.free_symbols | second.formula.free_symbols)
-    del point[first.x]
+    point.pop(first.x, None)
     laws = Law(put(first.formula, point), first.x), Law(put(second.formula, point), first.x)
     if alike_from(laws, (S.Zero, S.Zero), sympy.oo, scaled=False) != 0:
         return False

@@ -120,8 +120,11 @@ class IntervalProcess(Caching):
             return
         forms = closed_forms(law)
         if forms.is_closed and not law.plain.has(sympy.Heaviside):
+            # The total may be one on only a part of the range, so small and large values are tried.
+            small = constants.generic_point(forms.mass.free_symbols)
+            points = small, {symbol: 11 / x for symbol, x in small.items()}
             try:
-                is_wrong = not constants.is_zero(forms.mass - 1)
+                is_wrong = not any(constants.is_zero(forms.mass - 1, [x]) for x in points)
             except Undecided:  # Each value of the parameters is checked when it is given.
                 return
             if is_wrong:

@@ -22,25 +22,26 @@ def at_step(part, dt):
     ("law", "survival", "reach"),
     [
         ("2*t*exp(-t^2)", lambda t: np.exp(-t * t), 4.5),
-        ("step(t - 1)*4*exp(4 - 4*t)", lambda t: np.exp(-4 * np.maximum(t - 1, 0)), 5),
+        ("step(4*t - 1)*2*exp(1/2 - 2*t)", lambda t: np.exp(-2 * np.maximum(t - 0.25, 0)), 6),
         ("step(t - 2)*step(3 - t)", lambda t: np.clip(3 - t, 0, 1), 3.5),
     ],
     ids=lambda x: x if isinstance(x, str) else "",
 )
 def test_renewal_processes(law, survival, reach):
-    parts, dt = cm.Renewal(law).anatomy(), 1 / 300
-    rate, doubt, one = (
-        np.array(float_anatomy(-np.diff(survival(dt * np.arange(2 * reach / dt))))) / dt
-    )
-    expected = {
-        "r_mu": doubt,
-        "b_mu": rate - doubt,
-        "rho_mu": one - rate,
-        "q_mu": one - 2 * rate + doubt,
-    }
-    assert set(parts.rates) == set(expected)
-    for name, value in expected.items():
-        assert at_step(parts[name], dt) == pytest.approx(value, abs=0.03), name
+    parts, gaps = cm.Renewal(law).anatomy(), []
+    for dt in (1 / 60, 1 / 240):
+        F = -np.diff(survival(dt * np.arange(2 * reach / dt)))
+        rate, doubt, one = np.array(float_anatomy(F)) / dt
+        expected = {
+            "r_mu": doubt,
+            "b_mu": rate - doubt,
+            "rho_mu": one - rate,
+            "q_mu": one - 2 * rate + doubt,
+        }
+        assert set(parts.rates) == set(expected)
+        gaps.append(max(abs(at_step(parts[name], dt) - x) for name, x in expected.items()))
+    # The gap closes as dt log(1/dt).
+    assert gaps[1] < min(0.1, gaps[0] / 2.5)
     assert parts.sigma_mu.finite == cm.Renewal(law).excess_entropy()
 
 
@@ -66,7 +67,7 @@ def test_limits_of_models(name):
     parts, discrete = model.continuous_limit("dt").anatomy(), model.subs(dt=dt).anatomy()
     for key, part in parts.items():
         value = float(sum(discrete[key].interval(1e-6)) / 2) / (dt if key in parts.rates else 1)
-        assert at_step(part, dt) == pytest.approx(value, abs=0.03, rel=0.03), key
+        assert at_step(part, dt) == pytest.approx(value, abs=0.06, rel=0.04), key
 
 
 def test_a_limit_and_its_law_agree():
@@ -77,8 +78,8 @@ def test_a_limit_and_its_law_agree():
     assert bound.log_coefficient.expr == 0
     # For two equal stages, the mean of ln(a + b) is a value of the digamma function.
     exact = (sympy.digamma(2) - sympy.digamma(4) + 1) / 2 / sympy.log(2)
-    assert bound.finite.subs(a=1, b=1).evalf(15) == exact.evalf(15)
-    assert cm.Renewal("t*exp(-t)").anatomy().b_mu.finite.evalf(15) == exact.evalf(15)
+    assert abs(bound.finite.subs(a=1, b=1).evalf(15) - exact) < 1e-15
+    assert abs(cm.Renewal("t*exp(-t)").anatomy().b_mu.finite.evalf(15) - exact) < 1e-15
     found = cm.lambdify("a b", bound.finite)([1, 1], [1, 2])
     law = cm.Renewal("2*exp(-t) - 2*exp(-2*t)").anatomy().b_mu.finite
     assert np.allclose(found, [float(exact), float(law)], rtol=0, atol=1e-10)

@@ -393,13 +393,18 @@ def test_formulas_of_a_law_in_discrete_time(law, values):
 
 
 def test_formulas_evaluate_to_the_digits():
+    def plainly(whole):
+        [(x, low, high)] = whole.limits
+        term = sympy.lambdify(x, whole.function, "mpmath")
+        if isinstance(whole, sympy.Sum):
+            return sympy.Float(sum(term(k) for k in range(low, 25)))
+        return sympy.Float(mp.quad(term, sorted({float(low), 1, min(float(high), 5), float(high)})))
+
     for law in ("2^n*exp(-2)/n!", "2*t*exp(-t^2)", "step(t - 1)*exp(1 - t)"):
         for quantity in measures(cm.Renewal(law)):
-            formula = quantity.expr.replace(
-                lambda x: isinstance(x, sympy.Sum),
-                lambda x: sum(x.function.subs(n, k) for k in range(22)),
-            ).replace(lambda x: isinstance(x, sympy.Integral), lambda x: sympy.Integral(*x.args))
-            assert abs(formula.evalf(10) - float(quantity)) < 1e-8
+            wholes = quantity.expr.atoms(sympy.Sum, sympy.Integral)
+            formula = quantity.expr.xreplace({x: plainly(x) for x in wholes})
+            assert abs(formula.evalf() - float(quantity)) < 1e-10
 
 
 def test_the_hazard_as_a_numpy_function():
@@ -438,10 +443,16 @@ def test_long_numbers_are_not_worked_out():
         cm.Renewal("1e99999*exp(-t)")
 
 
+def test_a_parameter_may_be_a_formula_that_changes_its_sign():
+    for law, name in ((LOG_NORMAL, "s"), (WALD, "m")):
+        generic = cm.Renewal(law)
+        assert generic.subs({name: "x - 1"}).subs(x=2) == generic.subs({name: 1})
+
+
 def test_a_step_stands_only_in_a_law():
     with pytest.raises(cm.InvalidModel, match="only in the law"):
         cm.HMM({0: [["step(p)"]], 1: [["1 - step(p)"]]})
-    assert cm.Renewal("step(1 - t)").entropy_rate().finite.evalf() == 0
+    assert cm.Renewal("step(1 - t)").entropy_rate().finite.expr == 0
 
 
 def test_sympy_spellings():
