@@ -147,6 +147,9 @@ class Field(ABC):
         """The coefficients of det(I - z `rows`), from the constant term up."""
         return dense.characteristic(rows, self.one)
 
+    def determinant(self, rows: Dense) -> Scalar:
+        return self.characteristic(rows)[-1] * (-1) ** len(rows)
+
 
 class Rationals(Field):
     """Q on gmpy2, with FLINT for dense matrices."""
@@ -211,6 +214,9 @@ class Rationals(Field):
         return [
             [x * scale / common for x in row] for row, scale in zip(solved, scales, strict=True)
         ]
+
+    def determinant(self, rows: Dense) -> mpq:
+        return from_fmpq(flint_matrix(rows).det())
 
     def product(self, left: Dense, right: Dense) -> Dense:
         bits = _height(left) / len(left) + _height(

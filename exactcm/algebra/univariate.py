@@ -156,7 +156,7 @@ def resultant(field: Any, a: Coefficients, b: Coefficients) -> Scalar:
             for x in (a, b)
             for k in range(size - len(x) + 1)
         ]
-        return field.characteristic(sylvester)[-1]
+        return field.determinant(sylvester)
     first, second = _join(field, a), _join(field, b)
     pairs = zip(*((*p.degrees()[:-1], p.total_degree()) for p in (first, second)), strict=True)
     *degrees, total = (int(i * (len(b) - 1) + j * (len(a) - 1)) for i, j in pairs)

@@ -169,8 +169,8 @@ def _predictions(model: Model) -> tuple[Matrix, Vector] | None:
 
 
 def paths_of(model: Model) -> Paths | None:
-    """The paths of a model that a word synchronises. None if they need not end, or are beyond the limits above."""
-    if not 2 <= len(model.observables) <= _MOST_LIVE:
+    """The paths of a model that a word synchronises. None if they need not end, are irrational or are too many."""
+    if model.field.has_irrationals or not 2 <= len(model.observables) <= _MOST_LIVE:
         return None
     if not ((supports := _supports(model)) and (to_state := _predictions(model))):
         return None

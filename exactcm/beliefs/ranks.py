@@ -80,7 +80,7 @@ def _determinant(field: Field, rows: Matrix, columns: Any) -> Scalar:
     table: Any = [[row.get(j, field.zero) for j in columns] for row in rows]
     if len(table) == 2:
         return table[0][0] * table[1][1] - table[0][1] * table[1][0]
-    return field.characteristic(table)[-1] * (-1) ** len(table)
+    return field.determinant(table)
 
 
 class RankProver:

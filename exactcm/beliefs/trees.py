@@ -204,7 +204,7 @@ class Observer:
         edges, known = self._arrays(), self._known()
         chances, missing = np.zeros(self._size), _WHOLE
         for i, p in self._model.stationary.items():
-            chances[i] = int(p * int(_WHOLE))
+            chances[i] = int(balls.enclosing(p, 64)[0] * int(_WHOLE))
         for step in range(1, _MOST_STEPS):
             chances = _carried(chances, edges)
             if step % _STEPS_AT_ONCE == 0:

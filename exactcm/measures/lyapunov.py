@@ -29,7 +29,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse
-from exactcm.algebra.fields import from_fmpq, to_fmpq
+from exactcm.algebra.fields import to_fmpq
 from exactcm.beliefs.synchronising import synchronised_belief
 from exactcm.caching import cached
 from exactcm.errors import NoExactForm, Undecided
@@ -57,13 +57,15 @@ class Contraction:
         self.process = process
         row, matrices, column = process.core.minimal
         self.size = size = len(matrices[0])
+        self._exact, self._is_rational = matrices, not process.field.has_irrationals
+        if not self._is_rational:
+            return
 
         def dense(rows: Any) -> fmpq_mat:
             return fmpq_mat([list(map(to_fmpq, r)) for r in sparse.to_table(rows, size, mpq(0))])
 
         self._row, self._column = dense([row]), dense([column]).transpose()
-        self._all_matrices = list(map(dense, matrices))
-        self._matrices = [m for m in self._all_matrices if self._probability(m)]
+        self._matrices = [m for m in map(dense, matrices) if self._probability(m)]
 
     @cached
     def synchronises(self) -> bool:
@@ -71,17 +73,19 @@ class Contraction:
         core = self.process.core
         if not (found := synchronised_belief(core, core.observables)):
             return False
-        product = reduce(fmpq_mat.__mul__, (self._all_matrices[x] for x in found[0]))
-        return product.rank() == 1
+        return sparse.has_rank_one(reduce(sparse.product, (self._exact[x] for x in found[0])))
 
     @cached
     def volume_rate(self) -> Terms | None:
         """The sum of all exponents, or None if it is -inf."""
         field, parts = self.process.field, []
-        for matrix in self._matrices:
-            if not (volume := from_fmpq(abs(matrix.det()))):
-                return None
-            parts.append(entropy(field, [volume], -from_fmpq(self._probability(matrix)) / volume))
+        for x, matrix in enumerate(self._exact):
+            if probability := self.process.core.probability((x,)):
+                if not (
+                    volume := abs(field.determinant(sparse.to_table(matrix, self.size, field.zero)))
+                ):
+                    return None
+                parts.append(entropy(field, [volume], -probability / volume))
         return total(field, [*parts, entropy_rate(self.process).scaled(field(self.size))])
 
     def is_infinite(self, number: int) -> bool:
@@ -156,6 +160,8 @@ class Contraction:
     @cached
     def _growths(self) -> list[Any]:
         """For each k, an upper bound on the rate at which the minors of order k + 1 grow."""
+        if not self._is_rational:
+            return [math.inf] * self.size
         clock = budget.Clock(_WHAT)
         size, (words, length) = self.size, self._words(clock)
         sums, is_finite = [arb(0)] * size, [True] * size
@@ -172,7 +178,7 @@ class Contraction:
 
     def _has_disjoint_images(self) -> bool:
         """Whether an interval was found that the symbols take to disjoint parts of its interior."""
-        if self.size != 2 or self.volume_rate is None:
+        if self.size != 2 or not self._is_rational or self.volume_rate is None:
             return False
         ends, clock = [fmpq(0), fmpq(0)], budget.Clock(_WHAT)
         for _ in range(200):

@@ -294,6 +294,21 @@ def test_a_family_with_irrational_numbers():
     assert slow.evalf(25) == near.statistical_complexity().evalf(25)
 
 
+def test_measures_with_no_formula():
+    def both(build):
+        return build(sqrt(2) / 10), build(R(str((sqrt(2) / 10).evalf(30))))
+
+    noisy, near = both(lambda e: cm.catalog.noisy_chain("1/10", e))
+    assert noisy.entropy_rate().evalf(25) == near.entropy_rate().evalf(25)
+    assert noisy.lyapunov_exponents()[0].evalf(20) == near.lyapunov_exponents()[0].evalf(20)
+    assert noisy.complexity_dimension().interval()[1] >= near.complexity_dimension().interval()[0]
+    assert math.isinf(noisy.statistical_complexity())
+    rows = {2: [["7/20", 0], ["1/2", 0]], 0: [["3/10", "1/20"], ["1/10", "1/20"]]}
+    tree, near = both(lambda x: cm.HMM(rows | {1: [["1/10", "1/5"], [x, R(7, 20) - x]]}))
+    low, high = tree.statistical_complexity().interval(0.1)
+    assert low < near.statistical_complexity().interval(1e-6)[0] < high
+
+
 def test_a_forged_certificate_with_irrational_numbers_is_rejected():
     first, second = two_coins("sqrt(2)/2", "1/3"), two_coins("sqrt(3)/3", "1/3")
     data = json.loads(cm.prove(first, first).to_json())

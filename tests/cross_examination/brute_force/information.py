@@ -68,8 +68,12 @@ class Beliefs:
 
     @cached_property
     def slack(self):
-        """Generous room for the states that were left out, from the flow into them."""
-        return 1e-11 + 1e4 * float(self.weights @ self.lost)
+        """Generous room for the states that were left out, from the flow into them.
+
+        A belief that is a combination of pasts may have entries that cancel, and floats then lose digits.
+        """
+        cancellation = max(sum(map(abs, belief)) / abs(sum(belief)) for belief in self.beliefs)
+        return 1e-11 + 1e4 * float(self.weights @ self.lost) + 1e-14 * (cancellation - 1)
 
     @cached_property
     def joint_with_hidden(self):
