@@ -63,11 +63,17 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_limits_of_models(name):
-    model, dt = cm.HMM.from_rates(*MODELS[name], "dt"), Fraction(1, 500)
+    # The double series of a renewal process are slow at short steps.
+    dt = Fraction(1, 500 if name.endswith(("stages", "rates")) else 20_000)
+    model = cm.HMM.from_rates(*MODELS[name], "dt")
     parts, discrete = model.continuous_limit("dt").anatomy(), model.subs(dt=dt).anatomy()
     for key, part in parts.items():
-        value = float(sum(discrete[key].interval(1e-6)) / 2) / (dt if key in parts.rates else 1)
-        assert at_step(part, dt) == pytest.approx(value, abs=0.06, rel=0.04), key
+        value = float(sum(discrete[key].interval(dt / 1000)) / 2) / (
+            dt if key in parts.rates else 1
+        )
+        assert at_step(part, dt) == pytest.approx(value, abs=10 * dt * math.log2(1 / dt), rel=0), (
+            key
+        )
 
 
 def test_a_limit_and_its_law_agree():

@@ -48,9 +48,11 @@ class AgeValues(Result):
     """`pi`, `survival` and `hazard` at one age, as quantities: with proved digits, and for `cm.lambdify`."""
 
     _source: AtAge
-    pi = property(lambda self: self._quantity("pi"))
-    survival = property(lambda self: self._quantity("survival"))
-    hazard = property(lambda self: self._quantity("hazard"))
+    pi = property(lambda self: self._quantity("pi"), doc="The stationary weight of the age.")
+    survival = property(lambda self: self._quantity("survival"), doc="The chance of reaching it.")
+    hazard = property(
+        lambda self: self._quantity("hazard"), doc="The rate, or the chance, of ending there."
+    )
 
     def _quantity(self, name: str) -> Quantity:
         title = notation.applied(_AT_AN_AGE[name], self._source.age)
