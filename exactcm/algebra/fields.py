@@ -59,6 +59,8 @@ class Field(ABC):
     has_irrationals = False
     #: What must be positive for the field's functions to be defined, each with its name.
     domain: Mapping[Scalar, str] = MappingProxyType({})
+    #: Where one of these is negative, another root is the largest, and elements take other forms.
+    branches: Sequence[Scalar] = ()
 
     @cached
     def names(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ import sympy
 from flint import fmpq, fmpz
 from gmpy2 import mpfr, mpq, mpz
 
-from exactcm.algebra import parsing
+from exactcm.algebra import balls, parsing
 from exactcm.algebra.arrays import as_array
 from exactcm.algebra.fields import QQ, Field, Scalar, field_of, from_fmpq
 from exactcm.algebra.functions import FUNCTIONS, Postfix, irrational_parts, replaced
@@ -72,7 +72,7 @@ def _real_field(symbols: tuple[sympy.Symbol, ...], formulas: Iterable[Postfix]) 
 
 def evaluated(formula: Postfix, field: Any) -> Scalar:
     """The value of a formula in a field that holds it."""
-    if len(formula) == 1 and formula[0][0] != "function":
+    if len(formula) == 1 and formula[0][0] != "function" and not field.branches:
         return parsing.evaluate(formula, field)
     parts = list(irrational_parts(formula))
     if parts and not field.has_irrationals:
@@ -81,7 +81,7 @@ def evaluated(formula: Postfix, field: Any) -> Scalar:
         work = _real_field(tuple(s for s in field.symbols if s.name in names), parts)
         return work.lowered(parsing.evaluate(formula, work), field)
     value = parsing.evaluate(formula, field)
-    return type(value)(field, value.formal, formula) if parts else value
+    return type(value)(field, value.formal, formula) if parts or field.branches else value
 
 
 def with_irrationals(plain: Field, formulas: Iterable[Postfix]) -> Field:
@@ -93,7 +93,7 @@ def with_irrationals(plain: Field, formulas: Iterable[Postfix]) -> Field:
         for part in irrational_parts(formula)
     ]
     wider = _real_field(plain.symbols, parts) if parts else plain
-    return wider if getattr(wider, "generators", None) else plain
+    return wider if getattr(wider, "generators", None) or wider.branches else plain
 
 
 def _number(value: Any) -> Reading:
@@ -279,6 +279,12 @@ class RoundedSubstitution:
             values = {**values, **{name: ties[x] for name, x in floats.items()}}
             self._exact = Substitution.of(source, values)
             self.target = self._exact.target
+        #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.
+        self.blurs_irrationals = computed and has_irrationals and not self.target.names
+        self.float_type = (
+            float if all(x.precision is DOUBLE for x in floats.values()) else np.float32
+        )
+        self._source, self._values, self._floats = source, values, floats
         # Other values would give other irrational numbers, which cannot be compared with these.
         floats = {k: x for k, x in floats.items() if x.error(computed) and not has_irrationals}
         shifts = ({name: x.meaning - mpq(x.complement_error(True))} for name, x in floats.items())
@@ -289,6 +295,20 @@ class RoundedSubstitution:
         self._shares = [
             x.precision.grain * abs(x.given) / x.complement_error(True) for x in floats.values()
         ]
+
+    def covers(self, formulas: Iterable[Scalar]) -> bool:
+        """Whether the rounding of the floats could make all of these zero. No parameter may be left."""
+        moves = [
+            Substitution.of(self._source, {**self._values, name: x.meaning - mpq(error)})
+            for name, x in self._floats.items()
+            if (error := x.complement_error(True))
+        ]
+        with balls.precision(128):
+            for formula in formulas:
+                value = balls.ball(self._exact(formula))
+                if abs(value) > 2 * sum(abs(balls.ball(move(formula)) - value) for move in moves):
+                    return False
+        return True
 
     def __call__(self, formula: Scalar) -> Rough:
         value = self._exact(formula)

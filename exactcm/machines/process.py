@@ -9,13 +9,14 @@ from exactcm.algebra import sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.beliefs.presentation import Presentation, present, present_mixed
 from exactcm.caching import Caching, cached, remembered
-from exactcm.errors import NoExactForm, TooLarge
+from exactcm.errors import InvalidModel, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
 from exactcm.machines.machine import Machine, minimised
 from exactcm.models import building, groups
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
+from exactcm.models.recipes import Recipe
 
 T = TypeVar("T")
 
@@ -26,9 +27,12 @@ class Process(Caching):
     #: Whether this is the time reversal of a process that was given.
     is_reversal = False
 
-    def __init__(self, model: Model, requirements: tuple[Requirement, ...] = ()) -> None:
+    def __init__(
+        self, model: Model, requirements: tuple[Requirement, ...] = (), recipe: Recipe | None = None
+    ) -> None:
         self.model = model
         self.requirements = requirements
+        self.recipe = recipe if model.field.names else None
 
     @property
     def field(self) -> Field:
@@ -47,15 +51,22 @@ class Process(Caching):
                 for i, j, x, p in model.edges()
                 if model.field.number(p) is None
             }
-            | {x.slack: x.name for x in self.requirements}
             | dict(model.field.domain)
+            | {x.slack: x.name for x in self.requirements}
         )
 
     def substituted(self, values: Mapping[str, Any]) -> Process:
-        return Process(
-            building.substituted(self.model, values),
-            groups.substituted(self.requirements, self.field, values),
-        )
+        recipe = self.recipe and self.recipe.substituted(values)
+        try:
+            return Process(
+                building.substituted(self.model, values),
+                groups.substituted(self.requirements, self.field, values),
+                recipe,
+            )
+        except InvalidModel:
+            if not recipe:
+                raise
+        return Process(*recipe.make(recipe.inputs), recipe)
 
     def summary(self) -> str:
         """The shape of the ε-machine in words, such as "two causal states"."""
@@ -157,7 +168,7 @@ class _Reversal(Process):
 
     def __init__(self, forward: Process) -> None:
         self._forward = forward
-        self.requirements = forward.requirements
+        self.requirements, self.recipe = forward.requirements, forward.recipe
 
     @property
     def field(self) -> Field:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
+import numpy as np
 from gmpy2 import mpq
 
 from exactcm import budget
@@ -242,6 +244,10 @@ def substituted(model: Model, values: Mapping[str, Any]) -> Model:
         rows[i] = distribution(field, model.states, i, rows[i], names, normalize=True)
     notes = [model.rounding] if model.rounding else []
     result = settled(field, model.states, model.alphabet, rows, notes)
+    if substitution.blurs_irrationals and (
+        merged := _merged_in_floats(model, result, substitution)
+    ):
+        return merged
     if result.rounding == model.rounding or _may_merge(model, result, substitution):
         return result
     exact = [{key: Rough(entry.value) for key, entry in row.items()} for row in rows]
@@ -252,13 +258,39 @@ def _may_merge(model: Model, result: Model, substitution: RoundedSubstitution) -
     """Whether the formulas allow the mergers. However rough p is, it is not p + 1e-9."""
     if result.states is not model.states:
         return True
+    carried = sum((model.errors or {}).values())
+    return all(
+        magnitude(gap.value) <= 2 * gap.error + carried
+        for gap in map(substitution, _gaps(model, result))
+    )
+
+
+def _gaps(model: Model, result: Model) -> set[Scalar]:
+    """The formulas that are zero if the model's states can be lumped as those of the result can."""
     totals: list[dict[Any, Scalar]] = [{} for _ in model.states]
     for i, j, x, p in model.edges():
         totals[i] = sparse.add([totals[i], {(result.lumping[j], x): p}])
     first = dict(zip(result.lumping, totals, strict=True))
     pairs = zip(result.lumping, totals, strict=True)
-    gaps = {
+    return {
         gap for k, row in pairs for gap in sparse.add([row, sparse.scale(first[k], -1)]).values()
     }
-    carried = sum((model.errors or {}).values())
-    return all(magnitude(gap.value) <= 2 * gap.error + carried for gap in map(substitution, gaps))
+
+
+def _merged_in_floats(
+    model: Model, exact: Model, substitution: RoundedSubstitution
+) -> Model | None:
+    """The model in floats, if only their rounding keeps some states of the exact one apart."""
+    kind: Any = substitution.float_type
+    edges = [
+        (exact.states[i], exact.states[j], exact.alphabet[x], kind(float(p)))
+        for i, j, x, p in exact.edges()
+    ]
+    if min(p for *_, p in edges) < np.finfo(kind).tiny:
+        return None
+    result = from_edges(edges, True, exact.states, exact.alphabet)
+    is_smaller = len(set(result.lumping)) < len(set(exact.lumping))
+    if is_smaller and list(result.states) == list(exact.states):
+        with suppress(ZeroDivisionError, InvalidModel):
+            return result if substitution.covers(_gaps(model, result)) else None
+    return None

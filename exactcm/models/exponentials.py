@@ -13,7 +13,7 @@ from exactcm.algebra import balls, sparse
 from exactcm.algebra.closed_forms import Pole, partial_fractions
 from exactcm.algebra.dense import Dense
 from exactcm.algebra.expressions import looks_negative, to_sympy
-from exactcm.algebra.fields import QQ, Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.fields import Field, flint_matrix, from_fmpq, to_fmpq
 from exactcm.algebra.sequences import GeneratingFunction, characteristic_factors
 from exactcm.errors import InvalidModel
 from exactcm.models import powers
@@ -44,11 +44,11 @@ def _part(field: Field, pole: Pole) -> sympy.Expr:
     return 2 * sympy.exp(to_sympy(field, middle)) * inner
 
 
-def exact(field: Field, generator: Dense) -> list[list[sympy.Expr]] | None:
+def exact(field: Field, generator: Dense, may_round: bool) -> list[list[sympy.Expr]] | None:
     """exp(G) as formulas. None if the eigenvalues are too many, or need more than square roots."""
     matrix = sparse.from_table(generator)
     degrees = [len(factor) - 1 for factor, _ in characteristic_factors(field, matrix)]
-    most = _MOST_OF_RATIONAL_RATES if field is QQ else MOST_EIGENVALUES
+    most = _MOST_OF_RATIONAL_RATES if may_round else MOST_EIGENVALUES
     if max(degrees, default=0) > 2 or sum(degrees) > most:
         return None
 

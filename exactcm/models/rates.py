@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import permutations
 from typing import Any
 
 from gmpy2 import mpq
 
 from exactcm import budget
+from exactcm.algebra.expressions import formula_of
 from exactcm.algebra.fields import QQ, Field, field_of
 from exactcm.algebra.parsing import quoted
-from exactcm.algebra.reading import field_for, read
+from exactcm.algebra.reading import Reading, field_for, read, read_together
 from exactcm.algebra.rounded import Rough, magnitude
 from exactcm.errors import InvalidModel
 from exactcm.models import building, exponentials
@@ -19,6 +22,7 @@ from exactcm.models.labels import Labels
 from exactcm.models.matrices import grid
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import RoughRow, summed
+from exactcm.models.recipes import Recipe
 from exactcm.models.rounding import lumpable, settled
 
 #: Towards the limit on hidden states, a state of an exponential counts this many times.
@@ -69,7 +73,7 @@ def _resting(
 
 def from_rates(
     rates: Any, emits: Any, step: Any, method: str, states: Any, convention: str
-) -> Model:
+) -> tuple[Model, Recipe | None]:
     """From one rate matrix, or from one for each symbol."""
     if method not in ("euler", "exp"):
         raise InvalidModel(f"method must be 'euler', for I + Q dt, or 'exp', not {method!r}")
@@ -108,7 +112,7 @@ def from_rates(
             )
     # As they are now, the rates hold nothing more to report.
     moves = [{key: Rough(p.value, p.error) for key, p in row.items()} for row in moves]
-    return settled(field, states, alphabet, moves, notes)
+    return settled(field, states, alphabet, moves, notes), None
 
 
 def _balanced(field: Field, state: Any, row: RoughRow, diagonal: Any) -> RoughRow:
@@ -148,7 +152,7 @@ def _exponential(
     rows: list[RoughRow],
     resting: list[int],
     notes: list[str],
-) -> Model:
+) -> tuple[Model, Recipe | None]:
     """The model of exp(Q dt), from the rows of Q dt."""
     if any(x != resting[j] for row in rows for j, x in row):
         raise InvalidModel(
@@ -160,13 +164,10 @@ def _exponential(
         [row.get(key, Rough(field.zero)).value for key in enumerate(resting)] for row in rows
     ]
     is_rounded = any(rate.error for row in rows for rate in row.values())
-    if not is_rounded and (formulas := exponentials.exact(field, generator)):
-        edges = [
-            (states[i], states[j], alphabet[resting[j]], p)
-            for i, row in enumerate(formulas)
-            for j, p in enumerate(row)
-        ]
-        return building.from_edges(edges, False, states, alphabet, field_of(field.symbols))
+    if not is_rounded and (formulas := exponentials.exact(field, generator, field is QQ)):
+        inputs = [Reading(formula_of(field, x), field.symbols) for row in generator for x in row]
+        recipe = Recipe(partial(_again, states, alphabet, resting), inputs, outlives_domain=True)
+        return _from_formulas(field, states, alphabet, resting, formulas), recipe
     if field is not QQ:
         raise InvalidModel(
             "with symbols or irrational rates, method='exp' needs at most "
@@ -175,4 +176,31 @@ def _exponential(
         )
     table = exponentials.rounded(generator)
     moves = [{(j, resting[j]): Rough(p) for j, p in enumerate(row) if p} for row in table]
-    return settled(field, states, alphabet, moves, [_EXPONENTIAL_NOTE, *notes])
+    return settled(field, states, alphabet, moves, [_EXPONENTIAL_NOTE, *notes]), None
+
+
+def _from_formulas(
+    field: Field, states: Labels, alphabet: Labels, resting: list[int], formulas: list[list[Any]]
+) -> Model:
+    edges = [
+        (states[i], states[j], alphabet[resting[j]], p)
+        for i, row in enumerate(formulas)
+        for j, p in enumerate(row)
+    ]
+    return building.from_edges(edges, False, states, alphabet, field_of(field.symbols))
+
+
+def _again(
+    states: Labels, alphabet: Labels, resting: list[int], entries: list[Reading]
+) -> tuple[Model, tuple[()]]:
+    """From the entries of Q dt, where eigenvalues have met, or have changed between real and complex."""
+    size, (field, values) = len(states), read_together(entries)
+    generator = [values[k : k + size] for k in range(0, len(values), size)]
+    for i, j in permutations(range(size), 2):
+        if (field.number(generator[i][j]) or 0) < 0:
+            raise InvalidModel(
+                f"the rate from {quoted(states[i])} to {quoted(states[j])}, times dt, would be negative"
+            )
+    formulas = exponentials.exact(field, generator, may_round=False)
+    assert formulas, "values for parameters bring no further eigenvalues"
+    return _from_formulas(field, states, alphabet, resting, formulas), ()

@@ -8,18 +8,21 @@ formulas for the probabilities have no pole at any valid values of the parameter
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from flint import arb
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, graphs, sparse, univariate
 from exactcm.algebra.expressions import formula_of
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.functions import Postfix
+from exactcm.algebra.functions import Postfix, irrational_parts
 from exactcm.algebra.parsing import quoted
-from exactcm.algebra.reading import Reading, field_for
+from exactcm.algebra.reading import Reading, field_for, formulas_of, read
+from exactcm.algebra.reals.field import real_field
 from exactcm.algebra.rounded import DOUBLE
 from exactcm.algebra.sparse import Matrix
 from exactcm.errors import InvalidModel
@@ -29,6 +32,7 @@ from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels, listed
 from exactcm.models.matrices import edge_list
 from exactcm.models.model import Model
+from exactcm.models.recipes import Recipe
 
 #: Towards the limit on hidden states, a state of a weighted graph counts this many times.
 _COST = 10
@@ -61,20 +65,36 @@ def from_weights(edges: Any) -> tuple[Model, tuple[Requirement, ...]]:
     ]
     budget.require("hidden_states", _COST * len(members), "an exact Perron vector")
     polynomial, vector = _adjugate(field, matrix)
+    if len(polynomial) == 1:
+        raise InvalidModel("the weights cancel, so they cannot all be positive")
+    open_weights = [pair for pair in weights.items() if field.number(pair[1]) is None]
+    # The weights' own formulas go along, so that the model's field holds them. Each 0^w has that field
+    # choose its roots where w is positive.
+    wishes = [(("number", mpq(0)), *formula_of(field, w), ("^", None)) for _, w in open_weights]
+    known = (
+        real_field(field.symbols, [*map(tuple, formulas_of(field)), *wishes]) if wishes else field
+    )
     computed = [x for reading in table.readings for _, x in reading.floats if x.is_computed]
     if computed and not field.names:
         kind = float if all(x.precision is DOUBLE for x in computed) else np.float32
         found: list[Any] = [kind(p) for p in _in_floats(kept, polynomial, vector)]
     else:
-        found = _as_formulas(field, kept, polynomial, vector)
+        found = _without_rational_roots(_as_formulas(field, kept, polynomial, vector), known)
     named = [
         (states[members[i]], states[members[j]], alphabet[x], p)
         for (i, j, x, _), p in zip(kept, found, strict=True)
     ]
-    # The weights' own formulas go along, so that the model's field holds them.
-    model = building.from_edges(named, False, [states[i] for i in members], known=field)
-    open_weights = (pair for pair in weights.items() if field.number(pair[1]) is None)
+    model = building.from_edges(named, False, [states[i] for i in members], known=known)
     return model, tuple(Requirement(text, field.embed(w, model.field)) for text, w in open_weights)
+
+
+def recipe(edges: Any) -> Recipe:
+    listing = edge_list(edges)
+    return Recipe(partial(_again, [edge[:3] for edge in listing]), [read(e[3]) for e in listing])
+
+
+def _again(places: list[Any], weights: list[Reading]) -> tuple[Model, tuple[Requirement, ...]]:
+    return from_weights([(*place, w) for place, w in zip(places, weights, strict=True)])
 
 
 def _cycling(rows: list[dict[Any, Scalar]], states: Labels) -> list[int]:
@@ -126,6 +146,16 @@ def _as_formulas(
         return [*formula_of(field, weight), *root, _OVER, *ratio]
 
     return [Reading(probability(i, j, w), field.symbols) for i, j, _, w in edges]
+
+
+def _without_rational_roots(readings: list[Reading], known: Field) -> list[Reading]:
+    """A field of rational functions would not remember which of its roots is the largest."""
+    if not known.names or (plain := field_for(readings, known)).has_irrationals:
+        return readings
+    parts = (part for reading in readings for part in irrational_parts(reading.formula))
+    work = real_field(known.symbols, map(tuple, [*formulas_of(known), *parts]))
+    values = (work.lowered(reading.value(work), plain) for reading in readings)
+    return [Reading(formula_of(plain, value), plain.symbols) for value in values]
 
 
 def _in_floats(edges: _Edges, polynomial: list[Scalar], vector: list[list[Scalar]]) -> list[float]:

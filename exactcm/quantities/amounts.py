@@ -54,12 +54,12 @@ class Amount(Caching):
         return Amount(field, ((field.one, Part(source, measure)),), field.zero)._solved()
 
     @staticmethod
-    def written(value: Any, known: Iterable[sympy.Symbol] = ()) -> Amount:
-        """From a number, or a formula in parameters, eta, H and logarithms."""
+    def written(value: Any, known: Iterable[sympy.Symbol] = (), is_factor: bool = False) -> Amount:
+        """From a number, or a formula in parameters, eta, H and logarithms. In a factor, those are numbers."""
         if isinstance(value, float | sympy.Expr) and value in (math.inf, -math.inf):
             endless = Amount.measured(Written(Infinity().terms(QQ)), Measure(written_terms))
             return endless.scaled(QQ, 1 if value == math.inf else -1)
-        if isinstance(value, sympy.Expr) and value.has(H, eta, sympy.log):
+        if isinstance(value, sympy.Expr) and value.has(H, eta, *[sympy.log] * (not is_factor)):
             return Amount.measured(read_written(value), Measure(written_terms))
         field, [constant] = read_together([value], known)
         return Amount(field, (), constant)

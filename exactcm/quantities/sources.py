@@ -32,6 +32,12 @@ class Source(Protocol):
         """A few words on the structure, for the description of a special case."""
 
 
+def borders(source: Any) -> list[Scalar]:
+    """Where one of these is negative, the model may be valid, but its formulas are not."""
+    recipe, field = getattr(source, "recipe", None), source.field
+    return [*field.branches, *(field.domain if recipe and recipe.outlives_domain else ())]
+
+
 class Measure(NamedTuple):
     """A function from sources to terms, with its other arguments."""
 

@@ -126,7 +126,7 @@ def test_very_low_temperatures():
         expected = x * (2001 / mpmath.log(2))
         digits = ISING.entropy_rate().subs(J=1, B=0, T="1/1000").evalf(20)
         assert abs(mpmath.mpf(digits) / expected - 1) < 1e-19
-    with pytest.warns(RuntimeWarning, match="undefined"):
+    with pytest.warns(RuntimeWarning, match="divides by zero"):
         assert np.isnan(function(1, 0.3, 0)).all()
 
 

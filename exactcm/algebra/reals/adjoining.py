@@ -16,18 +16,20 @@ from flint import fmpq, fmpz, fmpz_poly
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import balls, univariate
+from exactcm.algebra import balls, parsing, univariate
 from exactcm.algebra.fields import from_fmpq
 from exactcm.algebra.functions import Postfix
 from exactcm.algebra.reals.factoring import common_denominator, monic_factors
 from exactcm.algebra.reals.numbers import Real
-from exactcm.algebra.reals.values import real_roots
+from exactcm.algebra.reals.values import Evaluation, real_roots, sample_points
 from exactcm.errors import InvalidModel, Undecided
 
 #: Beyond these, a relation costs more than it is likely to be worth.
 _LARGEST_MULTIPLE, _LARGEST_ROOT, _FINEST_ANGLE = 120, 24, 120
 #: sympy works out the gamma and zeta functions of whole numbers, however long that takes.
 _LARGEST_ARGUMENT = 1_000
+#: sympy also tries to factor each number under a root.
+_MOST_DIGITS_UNDER_A_ROOT = 3_000
 
 
 class OutsideDomain(Exception):
@@ -176,13 +178,18 @@ class Adjoining:
     def _binomial(self, top: Real, k: Real) -> Real:
         field, count = self._field, self._small("binomial", k)
         if count is not None and count.denominator == 1:
-            factors = ((top - j) / (j + 1) for j in range(int(count)))
-            return math.prod(factors, start=field(int(count >= 0)))
+            result, clock = field(int(count >= 0)), budget.Clock("a binomial coefficient")
+            for j in range(int(count)):
+                clock.check()
+                result = parsing.operate("*", result, (top - j) / (j + 1), field)
+            return result
         a, b, c = (field.applied("factorial", (x,)) for x in (top, k, top - k))
         return a / b / c
 
     def _zeta(self, u: Real) -> Real:
         field, x = self._field, self._small("zeta", u)
+        if x is not None and x <= 0 and x.denominator == 1:
+            return field(from_fmpq(fmpq.bernoulli(int(1 - x))) * (-1) ** int(-x) / (1 - x))
         if x is None or x < 2 or x % 2:
             return self._opaque("zeta", u)
         scale = abs(from_fmpq(fmpq.bernoulli(int(x)))) / 2 / math.factorial(int(x))
@@ -255,6 +262,10 @@ class Adjoining:
             return field.power(base, int(x))
         if not base and field.number(exponent) is not None and exponent > 0:
             return base
+        if not base and field.number(exponent) is None:
+            if field.heeds_signs:
+                self._require_positive(exponent, "the exponent of 0")
+            return base
         if x is None or x.denominator > _LARGEST_ROOT:
             return field.applied("exp", (exponent * field.applied("log", (base,)),))
         if x.numerator != 1:
@@ -266,7 +277,8 @@ class Adjoining:
         polynomial = [-base, *[field.zero] * (degree - 1), field.one]
         call = field.call("^", (base, exponent))
         root, others = self._root(polynomial, "root", (base, field(degree)), call)
-        if not all(map(field.is_plainly_positive, others)):
+        if not all(map(self._is_positive_where_valid, others)):
+            field.is_ambiguous = True
             raise InvalidModel(
                 f"the root of {field.described(base.formal)} depends on a sign, as sqrt(p^2) does; "
                 "write it with no root, or use symbols that are declared positive"
@@ -278,9 +290,31 @@ class Adjoining:
             raise InvalidModel("the last coefficient of largest_root is zero")
         call = self._field.call("largest_root", polynomial)
         root, others = self._root(polynomial, "largest_root", (), call, is_simple=True)
-        for value in others:
-            self._require_positive(value, "the lead of a Perron root over the other roots")
+        for lead in others:
+            if not lead.rough > 0:
+                self._require_positive(lead, "the lead of the largest root over the others")
+            if not self._is_positive_where_valid(lead) and lead not in self._field.branches:
+                self._add_branch(lead)
         return root
+
+    def _is_positive_where_valid(self, value: Real) -> bool:
+        """Whether it is plainly positive, also after division by something in the domain."""
+        field = self._field
+        return any(field.is_plainly_positive(value / x) for x in (field.one, *field.domain))
+
+    def _add_branch(self, lead: Real) -> None:
+        """The root is in its factor while this is positive. That must seem so for all positive parameters."""
+        field = self._field
+        with balls.precision(128):
+            for point in sample_points(field.symbols):
+                at = Evaluation(field, list(map(abs, point)))
+                if all(at.ball(x.formal) > 0 for x in field.domain) and at.ball(lead.formal) < 0:
+                    field.is_ambiguous = True
+                    raise InvalidModel(
+                        f"which root is the largest depends on the sign of {field.described(lead.formal)}; "
+                        "give each sign a model of its own"
+                    )
+        field.branches.append(lead)
 
     def _real_root(self, index: Real, *polynomial: Real) -> Real:
         k, *numbers = (x.constant() for x in (index, *polynomial))
@@ -306,6 +340,11 @@ class Adjoining:
         They are the Taylor coefficients of the other factors there. Only parameters need them.
         """
         field = self._field
+        numbers = filter(None, (c.constant() for c in polynomial))
+        if 3 * max(map(parsing.bits, numbers), default=0) > 10 * _MOST_DIGITS_UNDER_A_ROOT:
+            raise InvalidModel(
+                f"a root of numbers of more than {_MOST_DIGITS_UNDER_A_ROOT:,} digits is past the limit"
+            )
         factors = [factor for factor, _ in monic_factors(field, polynomial)]
         if function == "largest_root":
             arguments = tuple(_product(factors))
@@ -397,8 +436,12 @@ class Adjoining:
             root = field.adjoined("root", (whole, field(degree)), modulus, None, formula)
         else:
             root = field.adjoined("root", (u, field(degree)), modulus, scale, formula)
+        # If several factors can change their signs, they may do so together.
+        changing = [(base, k) for base, k in factors if not field.keeps_its_sign(base)]
+        if is_simple and len(changing) == 1 and changing[0][1] == 1:
+            field.never_zero.add(changing[0][0])
         if is_simple:
-            field.never_zero.update(base for base, k in factors if k > 0)
+            field.never_zero.update(x for x, k in factors if k > 0 and field.keeps_its_sign(x))
         return root / scale
 
 

@@ -13,6 +13,7 @@ from exactcm import budget
 from exactcm.algebra import univariate
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.rational_functions import Polynomial, irreducible_factors
+from exactcm.algebra.reals.places import is_seen_irreducible
 from exactcm.algebra.reals.tower import coefficients
 from exactcm.algebra.univariate import Coefficients
 
@@ -52,7 +53,11 @@ def _formal_factors(field: Any, polynomial: Polynomial) -> list[tuple[list[Scala
 
 def _split(field: Any, a: list[Scalar]) -> list[list[Scalar]]:
     """The distinct irreducible factors."""
-    if len(a) == 2 or not field.tower.roots:
+    if (
+        len(a) == 2
+        or not field.tower.roots
+        or is_seen_irreducible(field, joined(field, a, field.spare))
+    ):
         return [_monic(a)]
     a = univariate.divide(a, _gcd(a, univariate.taylor_coefficient(a, 1)))[0]
     degree = (len(a) - 1) * field.tower.degree

@@ -6,11 +6,10 @@ its parameters and its formulas, so that it can be joined with another, substitu
 
 from __future__ import annotations
 
-import random
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from itertools import product
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -24,17 +23,17 @@ from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.algebra.reals.adjoining import Adjoining, CommonUnits, OutsideDomain
 from exactcm.algebra.reals.factoring import joined, monic_factors
+from exactcm.algebra.reals.mapping import mapping
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
 from exactcm.algebra.reals.tower import Tower, coefficients
-from exactcm.algebra.reals.values import Evaluation, Irrational
+from exactcm.algebra.reals.values import Evaluation, Irrational, sample_points
 from exactcm.caching import cached, remembered
-from exactcm.errors import InvalidModel, Undecided, Undefined
+from exactcm.errors import InvalidModel, Undecided
 
 Definition = tuple[tuple[str, Scalar], ...]
 
 MOST_GENERATORS = 64
-_SAMPLE_POINTS = 60
 _LONGEST_DESCRIPTION = 120
 
 _fields: WeakValueDictionary[Any, RealField] = WeakValueDictionary()
@@ -76,7 +75,12 @@ class RealField(Field):
         #: Whether every generator is a root, so that different forms are different numbers.
         self.is_algebraic = is_algebraic
         self.domain: dict[Scalar, str] = {}
-        #: Factors of the discriminant of a Perron root, which is simple wherever the model is valid.
+        self.branches: list[Real] = []
+        #: Whether some formula was refused because it depends on a sign.
+        self.is_ambiguous = False
+        #: Whether the sample point must make w positive if 0^w is among the definitions.
+        self.heeds_signs = True
+        #: Discriminants of Perron roots, each of which is simple wherever the model is valid.
         self.never_zero: set[Real] = set()
         self._values: dict[Any, Real | Exception] = {}
         self._adjoining, self.is_closed = Adjoining(self, multiples), False
@@ -345,7 +349,15 @@ class RealField(Field):
             return target(constant)
         if target is self and not images:
             return value
-        return _mapping(self, tuple(images), target)(value)
+        return mapping(self, tuple(images), target)(value)
+
+    def at(self, symbols: tuple[sympy.Symbol, ...], formulas: Mapping[str, Postfix]) -> RealField:
+        """The field of these symbols that holds this one, once the formulas replace parameters."""
+        return real_field(symbols, (tuple(replaced(x, formulas)) for x in self.portable))
+
+    def keeps_its_roots(self, images: Sequence[Scalar], target: Field) -> bool:
+        """Whether no root comes to depend on a sign, as sqrt(p) does at p = q^2."""
+        return not mapping(self, tuple(images), target).work.is_ambiguous
 
     def is_rational(self, value: Real) -> bool:
         """Whether no generator occurs in it."""
@@ -363,72 +375,6 @@ class RealField(Field):
         return self.formal.substitute(value.formal, images, target)
 
 
-class _Mapping:
-    """Puts elements of a target field in for the parameters, and so for the generators too."""
-
-    def __init__(self, source: RealField, images: Sequence[Scalar], target: Field) -> None:
-        self._source, self._target = source, target
-        formulas = (expressions.formula_of(target, image) for image in images)
-        self._formulas = dict(zip(source.names, formulas, strict=True))
-        if isinstance(target, RealField):
-            self._work = target
-        else:
-            # Every function has a rational value there, but only a real field can find it.
-            definitions = (tuple(replaced(x, self._formulas)) for x in source.portable)
-            self._work = real_field(target.symbols, definitions)
-        self._images = {
-            k: target.embed(x, self._work) for k, x in enumerate(images, source.first_parameter)
-        }
-
-    def _evaluated(self, formula: Postfix) -> Real:
-        try:
-            return parsing.evaluate(replaced(formula, self._formulas), self._work)
-        except InvalidModel as error:
-            raise Undefined(*error.args) from None
-
-    def _composed(self, value: Real) -> Real:
-        source = self._source
-        for index in source.variables_of(value):
-            if index not in self._images:
-                self._images[index] = self._evaluated(source.generators[index].formula)
-        images: list[Any] = [self._images.get(k, self._work.zero) for k in range(source.spare + 1)]
-        return self._work.composed(value.formal, images, source.formal)
-
-    def _attempts(self, value: Real) -> Iterator[Any]:
-        """A denominator with no roots also vanishes at the poles of conjugates, where the value is finite."""
-        yield lambda: self._composed(value)
-        if value.written:
-            yield lambda: self._evaluated(value.written)
-        if self._source.tower.top(value.formal.numerator):
-            yield lambda: 1 / self._composed(1 / (value + mpq(7, 3))) - mpq(7, 3)
-
-    def __call__(self, value: Real) -> Scalar:
-        for attempt in self._attempts(value):
-            try:
-                result = attempt()
-            except ZeroDivisionError as error:
-                failure = error
-                continue
-            if self._work is not self._target:
-                return self._work.lowered(result, self._target)
-            return Real(
-                self._work, result.formal, value.written and replaced(value.written, self._formulas)
-            )
-        raise failure
-
-
-_mapping = lru_cache(maxsize=32)(_Mapping)
-
-
-def _sample_points(symbols: Sequence[sympy.Symbol]) -> Iterator[list[mpq]]:
-    generator = random.Random(0)
-    for attempt in range(_SAMPLE_POINTS if symbols else 1):
-        scales = [1] if attempt < 4 else [1, 1, mpq(1, 50), 5, 100, -1, -5]
-        sizes = (mpq(generator.randrange(2**22, 2**24), 2**24 + 43) for _ in symbols)
-        point = [size * generator.choice(scales) for size in sizes]
-        yield [abs(x) if s.is_positive else x for s, x in zip(symbols, point, strict=True)]
-
-
 def _built(symbols: tuple[sympy.Symbol, ...], definitions: tuple[Definition, ...]) -> RealField:
     multiples, room, clock = (
         CommonUnits(),
@@ -436,13 +382,16 @@ def _built(symbols: tuple[sympy.Symbol, ...], definitions: tuple[Definition, ...
         budget.Clock("finding the irrational numbers of a model"),
     )
     is_algebraic = True
-    for point in _sample_points(symbols):
+    # 0^w only asks for a point at which the weight w is positive. Any other is better than none.
+    has_wishes = any(x[0] == ("number", 0) and x[-1][0] == "^" for x in definitions)
+    for heeds_signs, point in product([True, False][: 1 + has_wishes], sample_points(symbols)):
         while True:
             clock.check()
             field, failure = (
                 RealField(symbols, definitions, room, point, is_algebraic, multiples),
                 None,
             )
+            field.heeds_signs = heeds_signs
             try:
                 field.grow()
             except _NotAlgebraic:

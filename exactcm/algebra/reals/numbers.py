@@ -12,6 +12,7 @@ from typing import Any
 from flint import arb
 from gmpy2 import mpq, mpz
 
+from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.functions import Postfix
 from exactcm.algebra.rational_functions import RationalFunction
@@ -124,14 +125,14 @@ class Real:
         return self._hash
 
     def _place_on_a_scale(self) -> int:
-        # The marks of the scale are at exp((k - 1/3) / 2^24), where no value in use will lie.
-        bits, value = 64, self.rough
+        # The marks are at exp((k - c) / 2^24). No formula gives Euler's constant c, so no value lies on one.
+        bits, value, clock = 64, self.rough, None
         while True:
             with balls.precision(bits):
-                if (
-                    place := (abs(value).log() * 2**24 + arb(1) / 3).floor().unique_fmpz()
-                ) is not None:
-                    return hash(int(place))
+                place = abs(value).log() * 2**24 + arb.const_euler()
+                if (mark := place.floor().unique_fmpz()) is not None:
+                    return hash(int(mark))
+                (clock := clock or budget.Clock("comparing irrational numbers")).check()
                 value = self.ball()
             bits *= 2
 

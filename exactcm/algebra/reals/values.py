@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -21,6 +22,9 @@ from exactcm.errors import Undecided
 _MOST_LOST_BITS = 2**16
 #: Up to here, more precision costs less than exact work.
 _CHEAP_BITS = 400
+_SAMPLE_POINTS = 120
+#: FLINT cannot be interrupted, and beyond this many bits one value of these may take minutes.
+_SLOW_FUNCTIONS, _MOST_SLOW_BITS = ("gamma", "zeta", "erf"), 2**15
 
 
 class Irrational(NamedTuple):
@@ -33,6 +37,18 @@ class Irrational(NamedTuple):
     formula: Postfix
     is_constant: bool
     is_positive: bool
+
+
+def sample_points(symbols: Sequence[Any]) -> Iterator[list[mpq]]:
+    """Points between 1/4 and 1, and then of other sizes and signs, alike for all parameters or not."""
+    generator = random.Random(0)
+    for attempt in range(_SAMPLE_POINTS if symbols else 1):
+        scales = [1] if attempt < 4 else [1, 1, mpq(1, 50), 5, 100, -1, -5]
+        if attempt >= _SAMPLE_POINTS // 2:
+            scales = [mpq(3) ** generator.randrange(-8, 14) for _ in range(1 + attempt % 3)]
+        sizes = (mpq(generator.randrange(2**22, 2**24), 2**24 + 43) for _ in symbols)
+        point = [size * generator.choice(scales) for size in sizes]
+        yield [abs(x) if s.is_positive else x for s, x in zip(symbols, point, strict=True)]
 
 
 def real_roots(coefficients: Sequence[mpq]) -> list[arb]:
@@ -69,6 +85,10 @@ class Evaluation:
         if function == "real_root":
             index, *coefficients = (x.constant() for x in arguments)
             return real_roots(coefficients)[int(index)]  # type: ignore[arg-type]
+        if function in _SLOW_FUNCTIONS and ctx.prec > _MOST_SLOW_BITS:
+            raise Undecided(
+                f"more than {_MOST_SLOW_BITS * 3 // 10:,} digits of {function} would take too long"
+            )
         return _OF_BALLS[function](*(self.ball(x.formal) for x in arguments))
 
     def _variable(self, index: int) -> arb:
@@ -119,11 +139,11 @@ class Evaluation:
             bits *= 4 if bits < 4096 else 2
 
     def accurate(self, value: RationalFunction) -> arb:
-        is_slow = any(
-            x.function in ("gamma", "zeta", "erf") for x in self._field.generators.values()
-        )
+        is_slow = any(x.function in _SLOW_FUNCTIONS for x in self._field.generators.values())
         most_lost = _MOST_LOST_BITS // (8 if is_slow else 1)
-        if (result := self.narrowed(lambda: self.ball(value), most_lost)) is None:
+        result = self.narrowed(lambda: self.ball(value), most_lost)
+        # A ball that is exactly zero shows a relation that the forms do not know.
+        if result is None or (result.is_zero() and value):
             raise Undecided(
                 f"cannot tell whether {self._field.described(value)} is zero: it is not seen to "
                 f"vanish, and {most_lost * 3 // 10:,} digits do not tell it from zero. If it is "

@@ -30,6 +30,7 @@ from exactcm.machines.process import Process, counted
 from exactcm.machines.sequence_terms import Words
 from exactcm.measures.continuous import ContinuousProcess
 from exactcm.models import building, groups, powers, rates
+from exactcm.models.matrices import edge_list
 from exactcm.models.model import Model
 from exactcm.models.words import read_pattern, read_word, word_text
 from exactcm.render import notation
@@ -102,7 +103,8 @@ class HMM(ProcessResult):
         For point events, `emits` may also map a pair (source, target) to the symbol of that move, or
         Q may map each symbol to its part of the rate matrix, with None for `emits`.
         """
-        return hmm_of(rates.from_rates(Q, emits, dt, method, states, convention))
+        model, recipe = rates.from_rates(Q, emits, dt, method, states, convention)
+        return hmm_of(Process(model, (), recipe))
 
     @staticmethod
     def from_groups(sizes: Any, edges: Any, stay: Any = None) -> HMM:
@@ -124,9 +126,10 @@ class HMM(ProcessResult):
         >>> cm.HMM.from_weights([("A", "A", 1, 1), ("A", "B", 0, 1), ("B", "A", 1, 1)]).probability("0")
         1/2 - sqrt(5)/10
         """
-        from exactcm.models.weights import from_weights  # most runs never need it
+        from exactcm.models.weights import from_weights, recipe  # most runs never need it
 
-        return hmm_of(Process(*from_weights(edges)))
+        edges = edge_list(edges)
+        return hmm_of(Process(*from_weights(edges), recipe(edges)))
 
     @property
     def _model(self) -> Model:

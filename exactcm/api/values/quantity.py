@@ -167,7 +167,7 @@ class Quantity(Result):
         return -self + other
 
     def _scaled(self, other: Any, exponent: int) -> Quantity:
-        factor = amount_of(other, self.parameters)
+        factor = amount_of(other, self.parameters, is_factor=True)
         if factor.parts:
             raise InvalidInput(
                 "a quantity can be scaled only by a number or a formula; use .expr for more"
@@ -313,12 +313,12 @@ def measured(
     return Quantity(Amount.measured(source, Measure(function, arguments, **options)), name)
 
 
-def amount_of(value: Any, known: Iterable[sympy.Symbol] = ()) -> Amount:
+def amount_of(value: Any, known: Iterable[sympy.Symbol] = (), is_factor: bool = False) -> Amount:
     """What a quantity, a number or a written formula stands for."""
     if isinstance(value, sympy.Expr) and any(map(names_a_measure, value.free_symbols)):
         # It would be read as a parameter, and so differ from the measure that it names.
         raise InvalidInput(f"{value} only names a measure; pass the quantity itself")
-    return value._amount if isinstance(value, Quantity) else Amount.written(value, known)
+    return value._amount if isinstance(value, Quantity) else Amount.written(value, known, is_factor)
 
 
 def name_of(quantity: Quantity) -> Math:

@@ -26,7 +26,7 @@ from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.near_points import Blurred, vanishes
 from exactcm.quantities.floats.points import Points, factored
 from exactcm.quantities.floats.rounding import Floats, Mask
-from exactcm.quantities.sources import WholeNumber
+from exactcm.quantities.sources import WholeNumber, borders
 from exactcm.quantities.special.guards import Everywhere, Guard
 from exactcm.quantities.special.surfaces import Surface, solved, vanishing_factors
 from exactcm.quantities.terms import Terms
@@ -154,6 +154,10 @@ class GridSolver:
 
         With irrational numbers, factors have zeros that cancel, and floats leave some signs open.
         """
+        beyond = np.zeros(points.count, dtype=bool)
+        for border in borders(self.source):
+            beyond |= valid & ~(points.value(border) > 0)
+        valid = valid & ~beyond
         inside, remaining = valid.copy(), points.subset(valid)
         for value, name in self._signs.items():
             if not remaining.count or np.min(remaining.value(value)) > 0:
@@ -165,7 +169,7 @@ class GridSolver:
                 causes.append(f"{name} is negative")
                 remaining = points.subset(valid := valid & ~(signs < 0))
         valid = self._with_whole_sizes(points, valid, causes)
-        return valid, inside & valid
+        return valid | beyond, inside & valid
 
     def _with_whole_sizes(self, points: Points, valid: Mask, causes: list[str]) -> Mask:
         for size, name in self._sizes.items():

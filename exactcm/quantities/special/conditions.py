@@ -19,7 +19,7 @@ from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidModel, NoExactForm, NotErgodic, Undecided
-from exactcm.quantities.sources import Measure, Source
+from exactcm.quantities.sources import Measure, Source, borders
 from exactcm.quantities.special.cases import Case, Region, lies_within, solutions, widest, zeros
 from exactcm.quantities.special.guards import Guard
 from exactcm.quantities.special.surfaces import vanishing_factors
@@ -53,7 +53,7 @@ def structural_cases(
     """The cases in which a generic result `differs` from that of the source solved again."""
     found: dict[Case, str] = {}
     whole = Region(source.field, tuple(source.constraints()))
-    queue, seen, complete = [(whole, source)], {frozenset[Any]()}, True
+    queue, seen, complete = [(whole, source)], {frozenset[Any]()}, not borders(source)
     clock = budget.Clock("listing special cases", "search_seconds")
     try:
         with budget.lowered(seconds=budget.current().search_seconds):

@@ -10,6 +10,8 @@ import sympy
 from exactcm.algebra.closed_forms import content
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Scalar
+from exactcm.algebra.reading import Substitution
+from exactcm.errors import InvalidModel
 from exactcm.quantities.floats.points import factored
 
 
@@ -23,11 +25,21 @@ class Surface(NamedTuple):
 
 def solved(field: Any, polynomial: Scalar) -> Surface | None:
     """Solve for a parameter in which the polynomial is linear, if there is one."""
-    if not (slopes := list(field.slopes(polynomial))):
-        return None
-    name, coefficient = min(slopes, key=lambda pair: field.number(pair[1]) is None)
-    value = field.parameter(name) - polynomial / coefficient
-    return Surface(name, to_sympy(field, value), coefficient)
+    slopes = sorted(field.slopes(polynomial), key=lambda pair: field.number(pair[1]) is None)
+    for name, coefficient in slopes:
+        value = to_sympy(field, field.parameter(name) - polynomial / coefficient)
+        if not field.has_irrationals or _can_be_put_in(field, name, value):
+            return Surface(name, value, coefficient)
+    return None
+
+
+def _can_be_put_in(field: Any, name: str, value: sympy.Expr) -> bool:
+    """A surface on which a root cannot be written may still hold valid models."""
+    try:
+        move = Substitution.of(field, {name: value})
+        return bool(field.keeps_its_roots(move.images, move.target))
+    except InvalidModel:
+        return False
 
 
 def vanishing_factors(field: Any, values: Iterable[Scalar]) -> list[Scalar]:
