@@ -271,14 +271,14 @@ class RoundedSubstitution:
     def __init__(self, source: Field, values: Mapping[str, Any]) -> None:
         floats = {name: x for name, value in values.items() if (x := read(value).number)}
         computed = any(x.is_computed for x in floats.values())
-        self._exact = Substitution.of(source, values)
-        self.target = self._exact.target
+        self.exact = Substitution.of(source, values)
+        self.target = self.exact.target
         has_irrationals = source.has_irrationals or self.target.has_irrationals
         if computed and (self.target.names or has_irrationals):
             ties = tied(floats.values())
             values = {**values, **{name: ties[x] for name, x in floats.items()}}
-            self._exact = Substitution.of(source, values)
-            self.target = self._exact.target
+            self.exact = Substitution.of(source, values)
+            self.target = self.exact.target
         #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.
         self.blurs_irrationals = computed and has_irrationals and not self.target.names
         self.float_type = (
@@ -305,13 +305,13 @@ class RoundedSubstitution:
         ]
         with balls.precision(128):
             for formula in formulas:
-                value = balls.ball(self._exact(formula))
+                value = balls.ball(self.exact(formula))
                 if abs(value) > 2 * sum(abs(balls.ball(move(formula)) - value) for move in moves):
                     return False
         return True
 
     def __call__(self, formula: Scalar) -> Rough:
-        value = self._exact(formula)
+        value = self.exact(formula)
         if self._given is None:
             return Rough(value)
         if (number := self.target.constant(value)) is None:

@@ -57,12 +57,13 @@ class Process(Caching):
 
     def substituted(self, values: Mapping[str, Any]) -> Process:
         recipe = self.recipe and self.recipe.substituted(values)
+        # A root may have cancelled from every entry, as in sqrt(p)^2.
+        domain = [Requirement(name, x) for x, name in self.field.domain.items()]
         try:
-            return Process(
-                building.substituted(self.model, values),
-                groups.substituted(self.requirements, self.field, values),
-                recipe,
-            )
+            model = building.substituted(self.model, values)
+            requirements = groups.substituted(self.requirements, self.field, values)
+            groups.substituted(domain, self.field, values)
+            return Process(model, requirements, recipe)
         except InvalidModel:
             if not recipe:
                 raise

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import quoted
-from exactcm.algebra.reading import Substitution, field_for, read
+from exactcm.algebra.reading import RoundedSubstitution, Substitution, field_for, read
 from exactcm.algebra.rounded import Rough
 from exactcm.errors import InvalidModel
 from exactcm.models import building
@@ -57,7 +57,11 @@ def substituted(
     """What is still required at other values of the parameters. Raises InvalidModel if one fails."""
     if not requirements:
         return ()
-    move = Substitution.of(field, values)
+    move = (
+        RoundedSubstitution(field, values).exact
+        if field.has_irrationals
+        else Substitution.of(field, values)
+    )
     try:
         return tuple(_open(move.target, (x._replace(value=move(x.value)) for x in requirements)))
     except ZeroDivisionError:

@@ -128,5 +128,12 @@ def test_a_quantity_in_nats():
     ],
 )
 def test_short_entries_that_are_too_much_work(entry):
-    with pytest.raises(cm.Error, match="limit|too long"):
+    with pytest.raises(cm.Error, match=r"limit|too long"):
         coin(entry).entropy_rate().evalf(5)
+
+
+def test_the_edge_of_a_root_s_domain():
+    model, p = two_coins("sqrt(1 - p - q)", "1/3"), math.pi / 4
+    assert cm.lambdify("p q", model.entropy_rate())(p, 1 - p) == 0
+    with pytest.raises(cm.InvalidModel, match="under a root"):
+        coin("1/2 + sqrt(p)^2 - sqrt(p^2)/2").subs(p=-0.1)

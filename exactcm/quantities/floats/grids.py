@@ -32,6 +32,8 @@ from exactcm.quantities.special.surfaces import Surface, solved, vanishing_facto
 from exactcm.quantities.terms import Terms
 
 _FEW_POINTS = 3
+#: A negative value above this may be what rounding leaves of 1 - p - q, so its point is solved exactly.
+_LARGEST_RESIDUE = 1e-6
 
 
 class GridSolver:
@@ -165,9 +167,9 @@ class GridSolver:
             signs = np.zeros(points.count)
             signs[valid] = remaining.value(value)
             inside &= signs > 0
-            if (signs < 0).any():
+            if (is_negative := signs < -_LARGEST_RESIDUE).any():
                 causes.append(f"{name} is negative")
-                remaining = points.subset(valid := valid & ~(signs < 0))
+                remaining = points.subset(valid := valid & ~is_negative)
         valid = self._with_whole_sizes(points, valid, causes)
         return valid | beyond, inside & valid
 
