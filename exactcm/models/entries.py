@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra.expressions import approximately, to_sympy
 from exactcm.algebra.fields import Field, Scalar, formal
+from exactcm.algebra.functions import irrational_parts
 from exactcm.algebra.parsing import bits, quoted
-from exactcm.algebra.reading import Reading, read
+from exactcm.algebra.reading import Reading, read, read_together
 from exactcm.algebra.rounded import Rough, constant, magnitude, tied, were_single
 from exactcm.errors import InvalidModel
 from exactcm.models.labels import Labels
@@ -86,7 +87,26 @@ class Entries:
                 (row, key, read(np.float32(x.number.given)) if x.number else x)
                 for row, key, x in self._entries
             ]
+        self._round_irrationals()
         self.readings = [reading for _, _, reading in self._entries]
+
+    def _round_irrationals(self) -> None:
+        """Beside a rounded number, exp(-1) is rounded too, so that the two can be seen to coincide."""
+        numbers = (x.number for _, _, x in self._entries)
+        rough = next(
+            (
+                x
+                for x in numbers
+                if x and x.is_computed and x.meaning.denominator > x.precision.denominator
+            ),
+            None,
+        )
+        for place, (row, key, reading) in enumerate(self._entries if rough else ()):
+            if not reading.number and any(irrational_parts(reading.formula)):
+                with suppress(InvalidModel):
+                    field, [value] = read_together([reading])
+                    if field.has_irrationals and not field.names and abs(float(value)) > 1e-300:
+                        self._entries[place] = row, key, read(float(value))
 
     def rows(self, field: Field, count: int, signed: Any = None) -> list[RoughRow]:
         """The rows, without zeros. Repeated places add up. Only `signed` places may be negative."""

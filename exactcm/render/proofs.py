@@ -108,9 +108,15 @@ class ProofText:
     def region(self) -> list[Block]:
         """Where a claim with parameters holds."""
         if self.claim["kind"] != "quantities":
-            return region_of_words(self.certificate)
-        claim = QuantityClaim(self.certificate, self.name, self.brief)
-        return claim.region() if self.certificate.holds else []
+            blocks = region_of_words(self.certificate)
+        else:
+            claim = QuantityClaim(self.certificate, self.name, self.brief)
+            blocks = claim.region() if self.certificate.holds else []
+        signs = dict.fromkeys([*self.field.domain, *self.field.branches])
+        if signs and self.certificate.holds:
+            assumed = notation.separated(joined(self.value(x), plain(" > 0")) for x in signs)
+            blocks.append(Paragraph(["Its roots and logarithms also need ", *assumed, "."]))
+        return blocks
 
     def vector(self, vector: Vector, size: int) -> Inline:
         return joined(
