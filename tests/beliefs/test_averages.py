@@ -15,6 +15,7 @@ from exactcm.api.processes.measures import process_of
 from exactcm.beliefs.averages import clouds
 from exactcm.beliefs.averages.arithmetic import Arithmetic, exact
 from exactcm.beliefs.averages.engine import Averages
+from exactcm.beliefs.averages.fitting import Fitting
 from exactcm.beliefs.averages.interpolation import Interpolation
 from exactcm.beliefs.averages.merging import Merging
 from exactcm.beliefs.averages.questions import Average, Question
@@ -88,7 +89,7 @@ def assert_holds(quantity, digits, width):
     assert high - low <= width and low - unit <= value <= high + unit
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, Fitting])
 @pytest.mark.parametrize("average", LIMITS)
 @settings(max_examples=10)
 @given(st.sampled_from(["unifilar", "periodic", "syncable"]), st.integers(0, 10**6))
@@ -121,7 +122,7 @@ def test_the_methods_agree_where_nothing_is_known(seed, average):
     model = drawn("sparse", seed)
     found = [
         bounds
-        for method in METHODS
+        for method in [*METHODS, Fitting]
         for bounds in enclosures(model, method, Question(average), (1e-3, 1e-9))
     ]
     assert max(low for low, _ in found) <= min(high for _, high in found)
@@ -220,7 +221,7 @@ def test_a_dense_model():
     assert high - low <= 1e-9 and low - 1e-11 <= blocks[9] - blocks[8] <= high + 1e-11
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, Fitting])
 @pytest.mark.parametrize("tiny", [Fraction(1, 10**12), Fraction(1, 10**400)])
 def test_nearly_degenerate_models(method, tiny):
     noise = math.log2(5) - 1.6
@@ -245,7 +246,7 @@ def test_nearly_degenerate_models(method, tiny):
 def test_hidden_states_that_are_never_forgotten():
     # Whatever is emitted, the start can be read off the end. The process is a fair coin.
     model = cm.HMM.from_edges([(i, (i + x) % 3, x, "1/2") for i in range(3) for x in (0, 1)])
-    for method in METHODS:
+    for method in [*METHODS, Fitting]:
         for average, value in (Average.RATE, 1), (Average.EXCESS, 0), (Average.TRANSIENT, 0):
             for low, high in enclosures(model, method, Question(average), [1e-9]):
                 assert low <= value <= high

@@ -1,13 +1,17 @@
 """Measures on a mesh that nearly solve ν - ν P = source, with a proved bound on the defect.
 
 The solution is found in doubles, and refined against residuals in a finer arithmetic. Only the residual
-and the interpolation error of `mesh` enter the bound, and it holds for every information function. So
+and the error of one step enter the bound, and it holds for every information function. So
 this serves any average whose sum over all later steps is one, up to a linear function.
+
+If the model has symmetries, a node stands for the mean of its mirror images. That mean commutes with P, and
+keeps h and π. An information function of a permuted belief is another one, so each bound on a step holds
+for the means too. Only m must be averaged, and the nodes need cover just one of the mirror images.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from gmpy2 import mpq
@@ -22,10 +26,9 @@ from exactcm.beliefs.averages.arithmetic import (
     doubles,
     total,
 )
-from exactcm.beliefs.averages.information import OutOfReach, size_of
+from exactcm.beliefs.averages.information import OutOfReach, RoundedModel, size_of
 from exactcm.beliefs.averages.knowledge import Knowledge
 from exactcm.beliefs.averages.krylov import approximate_solution
-from exactcm.beliefs.averages.mesh import Mesh, Transfer
 from exactcm.caching import cached
 from exactcm.quantities.floats.rounding import Floats
 
@@ -34,12 +37,49 @@ ROUNDING_OF_A_STEP = 1e3
 _MOST_REFINEMENTS = 30
 
 
+class Stepped(NamedTuple):
+    """A measure after a step.
+
+    Take an information function, plus any linear one, that rises with v and is at most C |v|. Its sum over
+    these weights is within remainder + C rounding of its sum over the true images.
+    """
+
+    weights: Numbers
+    remainder: float
+    rounding: float
+
+
+class Stepper(Protocol):
+    """One step of the measures on some nodes."""
+
+    def flow(self, weights: Numbers) -> Numbers:
+        """The weights after the step, with no word on errors."""
+
+    def step(self, weights: Numbers) -> Stepped: ...
+
+
+class Nodes(Protocol):
+    """Beliefs, of which the first is π."""
+
+    masses: Floats
+    #: A measure of mass one, from which the search for the stationary one starts.
+    guess: Floats
+    #: The size that each weight is expected to have, relative to the others.
+    scales: Floats
+
+    def nodes_of(self, model: RoundedModel) -> Numbers:
+        """The nodes in the model's arithmetic. All are exact but π, which is as accurate as an image."""
+
+    def transfer(self, model: RoundedModel, clock: budget.Clock, is_gap: bool = False) -> Stepper:
+        """The step over all symbols, or else over a gap."""
+
+
 class Solution(NamedTuple):
     """Weights ν on the nodes. The defect bounds (ν - ν P - source)(F), for every information function F."""
 
     weights: Numbers
     defect: float
-    #: The part of the defect that comes from interpolation.
+    #: The part of the defect that is neither rounding nor residual.
     remainder: float
     #: Bounds on its mass with no signs, and on the distance of m(ν) from the multiple of π that was asked for.
     size: float
@@ -50,24 +90,24 @@ class Balance:
     """A solver on one mesh. Its methods belong inside `with arithmetic.active()`."""
 
     def __init__(
-        self, knowledge: Knowledge, mesh: Mesh, arithmetic: Arithmetic, clock: budget.Clock
+        self, knowledge: Knowledge, mesh: Nodes, arithmetic: Arithmetic, clock: budget.Clock
     ) -> None:
         self.mesh, self.arithmetic, self._clock = mesh, arithmetic, clock
         self.model = knowledge.rounded(arithmetic)
         self.nodes = mesh.nodes_of(self.model)
         self._knowledge = knowledge
-        self._transfers: dict[Arithmetic, Transfer] = {}
+        self._transfers: dict[Arithmetic, Stepper] = {}
         #: How many steps have been taken in doubles, and in the finer arithmetic.
         self.quick_steps = self.fine_steps = 0
 
     @property
-    def transfer(self) -> Transfer:
+    def transfer(self) -> Stepper:
         return self._transfer_in(self.arithmetic)
 
-    def _transfer_in(self, arithmetic: Arithmetic) -> Transfer:
+    def _transfer_in(self, arithmetic: Arithmetic) -> Stepper:
         if arithmetic not in self._transfers:
             model = self._knowledge.rounded(arithmetic)
-            self._transfers[arithmetic] = Transfer(self.mesh, model, self._clock)
+            self._transfers[arithmetic] = self.mesh.transfer(model, self._clock)
         return self._transfers[arithmetic]
 
     def start(self) -> Numbers:
@@ -85,12 +125,13 @@ class Balance:
         weights, residual = source * 0, source
         remainder, rounding, before = 0.0, 0.0, np.inf
         for _ in range(_MOST_REFINEMENTS):
-            target = doubles(residual).copy()
-            target[0] += float(mass - total(weights * self._masses))
+            missing = float(mass - total(weights * self._masses))
+            target = doubles(residual) + missing * self.mesh.guess
             size = size_of(target, masses)
             if size <= tolerance or size > before / 4:
                 break
-            part = approximate_solution(self._balance, target, max(tolerance / size / 8, 1e-14))
+            share, scales = max(tolerance / size / 8, 1e-14), self.mesh.scales
+            part = approximate_solution(self._balance, target / scales, share) * scales
             if not (part_size := size_of(part, masses)) < 1e100:
                 raise OutOfReach
             fine = arithmetic.from_doubles(part)
@@ -122,15 +163,18 @@ class Balance:
     def _masses(self) -> Numbers:
         return self.nodes.sum(axis=0)
 
-    def _balance(self, weights: Floats) -> Floats:
-        """ν - ν P, with the mass of ν put on node 0, which makes the solution unique."""
+    def _balance(self, scaled: Floats) -> Floats:
+        """ν - ν P, plus the mass of ν times the guess, which makes the solution unique."""
         self.quick_steps += 1
+        weights = scaled * self.mesh.scales
         result = weights - self._transfer_in(DOUBLES).flow(weights)
-        result[0] += weights @ self.mesh.masses
-        return result
+        result += (weights @ self.mesh.masses) * self.mesh.guess
+        return result / self.mesh.scales
 
     def _drift(self, weights: Numbers, mass: int, size: float) -> float:
-        sums = (total(row * weights) for row in self.nodes)
+        own = [total(row * weights) for row in self.nodes]
+        orbits = self._knowledge.rounded(DOUBLES).symmetries.T.tolist()
+        sums = (sum(own[i] for i in orbit) / len(orbit) for orbit in orbits)
         stationary = self._knowledge.model.stationary
         distance = sum(abs(x - mass * stationary[i]) for i, x in enumerate(sums))
         return MARGIN * (float(distance) + (TOTAL_ROUNDINGS + 3) * self.arithmetic.epsilon * size)

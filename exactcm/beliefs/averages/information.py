@@ -1,4 +1,4 @@
-"""What both methods rest on: entropies as functions of a belief, and their values in floats.
+"""What all methods rest on: entropies as functions of a belief, and their values in floats.
 
 Entropies are in nats here. A belief v is a row of weights on the hidden states, which need not sum to
 one, and each function of it is scaled by its mass |v|. A symbol x takes v to v T^(x), and P is one step:
@@ -40,6 +40,9 @@ from exactcm.beliefs.averages.arithmetic import (
     logarithm_above,
     total,
 )
+from exactcm.beliefs.averages.equivalents import symmetries
+from exactcm.beliefs.filtering import Indices
+from exactcm.caching import cached
 from exactcm.models.model import Model
 
 _NUMBERS_AT_ONCE = 16_000
@@ -53,7 +56,7 @@ class RoundedModel:
     """An irreducible model in floats. Beliefs are the columns of an array."""
 
     def __init__(self, model: Model, arithmetic: Arithmetic) -> None:
-        self.arithmetic = arithmetic
+        self._model, self.arithmetic = model, arithmetic
         self.size, self.symbols = model.size, len(model.alphabet)
         if self.symbols * self.size**2 * arithmetic.slowness > 5e7:
             raise OutOfReach
@@ -68,6 +71,21 @@ class RoundedModel:
         self.accuracy = (3 * self.size + self.symbols + 4) * arithmetic.epsilon * MARGIN
         self.log_size = logarithm_above(self.size)
         self.log_symbols = logarithm_above(self.symbols)
+
+    @cached
+    def symmetries(self) -> Indices:
+        return symmetries(self._model)
+
+    def images(self, beliefs: Numbers) -> Numbers:
+        """All beliefs after the first symbol, then all after the second, and so on."""
+        return np.hstack(list(self.matrices @ beliefs))
+
+    def folded(self, beliefs: Numbers) -> tuple[Numbers, Indices]:
+        """Of each belief's mirror images, the one that leans most to the first states, and which that is."""
+        if len(group := self.symmetries) == 1:
+            return beliefs, np.zeros(beliefs.shape[1], dtype=np.intp)
+        choices = (0.3 ** np.argsort(group, axis=1) @ beliefs).argmax(axis=0)
+        return np.take_along_axis(beliefs, group[choices].T, axis=0), choices
 
     def entropies(self, beliefs: Numbers, clock: budget.Clock, of_symbols: bool) -> Numbers:
         """h, or else H, of each belief."""

@@ -73,6 +73,12 @@ class Knowledge:
             for length, bounds in enumerate(blank._blocks[1:], 1):
                 self.learn_block(length, bounds)
 
+    def through(self, model: Model) -> Knowledge:
+        """The same bounds, to be narrowed on another model whose blocks have the same entropies."""
+        other = Knowledge(model)
+        other._best, other._blocks = self._best, self._blocks
+        return other
+
     @property
     def longest_block(self) -> int:
         return len(self._blocks) - 1

@@ -13,6 +13,8 @@ Each c/(t + c) rises with c. So with y and all the nodes at most b, the error is
 
 The sides are interpolated in turn, so each error is multiplied by the sums of the sizes of the weights
 along the sides before it. This holds for every information function at once, with no contraction.
+
+An image may be replaced by a mirror image, under a symmetry of the model, as `balance` explains.
 """
 
 from __future__ import annotations
@@ -26,6 +28,7 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.beliefs.averages.arithmetic import MARGIN, Numbers, doubles
+from exactcm.beliefs.averages.balance import Stepped
 from exactcm.beliefs.averages.cells import Box, Boxes
 from exactcm.beliefs.averages.information import OutOfReach, RoundedModel
 from exactcm.beliefs.filtering import Indices
@@ -36,6 +39,7 @@ T = TypeVar("T")
 _MOST_IMAGES = 4_000_000
 _MOST_STORED = 100_000_000
 _LONGEST_SUM = 1024
+_NUDGE = 1e-220
 
 
 class Mesh:
@@ -51,12 +55,14 @@ class Mesh:
         #: For each box that is reached, the places of its nodes, and their ratios along each side.
         self.grids: dict[Box, tuple[slice, list[Floats]]] = {}
         arrivals: dict[Box, list[Indices]] = defaultdict(list)
-        nodes, fresh, count = [], [model.stationary[:, None]], 1
+        nodes, mirrors, fresh, count = [], [], [model.stationary[:, None]], 1
         while fresh:
             nodes.append(np.hstack(fresh))
             first, fresh = count - nodes[-1].shape[1], []
             # Image number i is that of node i // len(matrices).
             images = np.stack([m @ nodes[-1] for m in matrices], axis=2).reshape(model.size, -1)
+            images, choices = model.folded(images)
+            mirrors.append(choices)
             for box, columns in boxes.located(images):
                 clock.check()
                 arrivals[box].append(columns + first * len(matrices))
@@ -68,7 +74,10 @@ class Mesh:
                     if count > min(most_nodes, _MOST_IMAGES / len(matrices)):
                         raise OutOfReach
         self.nodes = np.hstack(nodes)
+        #: For each node and symbol, the symmetry that was applied to the image.
+        self.symmetries, self.mirrors = model.symmetries, np.concatenate(mirrors).reshape(count, -1)
         self.masses = self.nodes.sum(axis=0)
+        self.guess, self.scales = np.eye(1, count)[0], np.ones(count)
         #: For each box, the nodes whose images land in it, and the symbols. A gap is one more symbol.
         self.arrivals = {
             box: np.divmod(np.concatenate(parts), len(matrices)) for box, parts in arrivals.items()
@@ -82,8 +91,10 @@ class Mesh:
         if self.least_stored > _MOST_STORED:
             raise OutOfReach
 
+    def transfer(self, model: RoundedModel, clock: budget.Clock, is_gap: bool = False) -> Transfer:
+        return Transfer(self, model, clock, is_gap)
+
     def nodes_of(self, model: RoundedModel) -> Numbers:
-        """The nodes in the model's arithmetic. All are exact but π, which is as accurate as an image."""
         nodes = model.arithmetic.from_doubles(self.nodes).copy()
         nodes[:, 0] = model.stationary
         return nodes
@@ -111,18 +122,6 @@ class _Piece(NamedTuple):
     errors: Floats
 
 
-class Stepped(NamedTuple):
-    """A measure after a step.
-
-    Take an information function, plus any linear one, that rises with v and is at most C |v|. Its sum over
-    these weights is within remainder + C rounding of its sum over the true images.
-    """
-
-    weights: Numbers
-    remainder: float
-    rounding: float
-
-
 class Transfer:
     """The step on a mesh, in one arithmetic: over all symbols, or else over a gap."""
 
@@ -135,7 +134,6 @@ class Transfer:
         self._kept = list(self._built()) if mesh.least_stored <= room else None
 
     def flow(self, weights: Numbers) -> Numbers:
-        """The weights after the step, with no word on errors."""
         self._clock.check()
         result = np.zeros_like(weights)
         for piece in self._pieces():
@@ -178,7 +176,9 @@ class Transfer:
             for start in range(0, len(sources), _LONGEST_SUM):
                 self._clock.check()
                 part = slice(start, start + _LONGEST_SUM)
-                points = images[:, symbols[part], sources[part]][list(box.states)]
+                mirrors = mesh.mirrors[sources[part], -1 if self._is_gap else symbols[part]]
+                states = mesh.symmetries[:, box.states].T[:, mirrors]
+                points = images[states, symbols[part], sources[part]]
                 tables, errors = _tables(points, sides, relative)
                 if self._is_paired:
                     tables = list(map(_products, _halves(tables)))
@@ -186,8 +186,11 @@ class Transfer:
 
 
 def _spread(piece: _Piece, weights: Numbers) -> Numbers:
-    (first, *left), right = _halves(piece.tables)
-    return np.dot(_products([first * weights[piece.sources], *left]), _products(right).T).ravel()
+    first, *others = piece.tables
+    left, right = first * weights.take(piece.sources), others[0]
+    if len(others) > 1:
+        left, right = map(_products, _halves([left, *others]))
+    return left.dot(right.T).ravel()
 
 
 def _tables(points: Numbers, sides: list[_Side], relative: float) -> tuple[list[Numbers], Floats]:
@@ -215,7 +218,7 @@ def _products(tables: Sequence[Numbers]) -> Numbers:
 
 
 class _Side:
-    """Lagrange's weights along one side, as products alone, so that each has a small relative error."""
+    """Lagrange's weights along one side, as products and quotients alone, so that each has a small relative error."""
 
     def __init__(self, nodes: Floats, model: RoundedModel) -> None:
         if not (nodes[0] > 0 and (nodes[1:] > nodes[:-1]).all()):
@@ -231,16 +234,16 @@ class _Side:
 
     def interpolated(self, ratios: Numbers) -> tuple[Numbers, Floats]:
         """The weight of each node for each ratio, and the bound on the error at each."""
-        differences = ratios * self._scale - self._nodes
-        order = len(differences)
-        weights, running = np.empty_like(differences), differences[0]
-        weights[0] = 1
-        for j in range(1, order):
-            weights[j], running = running, running * differences[j]
-        whole, running = np.abs(doubles(running)), differences[-1]
-        for j in range(order - 2, -1, -1):
-            weights[j] *= running
-            running = running * differences[j]
+        # Numpy is several times as quick if it is handed the array to fill.
+        differences = np.empty((len(self._nodes), len(ratios)), dtype=ratios.dtype)
+        np.subtract(ratios * self._scale, self._nodes, out=differences)
+        order, product = len(differences), differences.prod(axis=0)
+        whole = np.abs(doubles(product))
+        if len(hits := np.flatnonzero(whole == 0)):
+            # A ratio on a node is moved off it, by far less than any rounding.
+            differences[:, hits] += _NUDGE * (differences[:, hits] == 0)
+            product[hits] = differences[:, hits].prod(axis=0)
+        weights = np.divide(product, differences, out=differences)
         weights *= self._factors
         places = doubles(ratios)
         top = np.maximum(places, self._top)
