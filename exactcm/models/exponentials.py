@@ -13,7 +13,7 @@ from exactcm.algebra import balls, sparse
 from exactcm.algebra.closed_forms import Pole, partial_fractions
 from exactcm.algebra.dense import Dense
 from exactcm.algebra.expressions import looks_negative, rational, to_sympy
-from exactcm.algebra.fields import QQ, Field, flint_matrix, from_fmpq, to_fmpq
+from exactcm.algebra.fields import Field, flint_matrix, from_fmpq, to_fmpq
 from exactcm.algebra.functions import exp_coefficient
 from exactcm.algebra.sequences import GeneratingFunction, characteristic_factors
 from exactcm.errors import InvalidModel
@@ -59,11 +59,11 @@ def _in_powers(generator: Dense) -> list[list[sympy.Expr]] | None:
     return list(result.tolist())
 
 
-def exact(field: Field, generator: Dense) -> list[list[sympy.Expr]] | None:
+def exact(field: Field, generator: Dense, may_round: bool) -> list[list[sympy.Expr]] | None:
     """exp(G) as formulas. None if the eigenvalues are too many or, with symbols, need more than square roots."""
     matrix = sparse.from_table(generator)
     degrees = [len(factor) - 1 for factor, _ in characteristic_factors(field, matrix)]
-    if field is QQ and sum(degrees) > 2:
+    if may_round and sum(degrees) > 2:
         return _in_powers(generator)
     if max(degrees, default=0) > 2 or sum(degrees) > MOST_EIGENVALUES:
         return None
