@@ -37,6 +37,8 @@ _MOST_CELLS = 1_000
 _MOST_LIVE = 8
 #: Smaller chances could make floats underflow.
 _RAREST = 1e-40
+#: Sums over many rare steps must lie within this factor of one, to stay in the range of floats.
+_WIDEST = 1e100
 
 
 class Step(NamedTuple):
@@ -169,7 +171,10 @@ def _predictions(model: Model) -> tuple[Matrix, Vector] | None:
 
 
 def paths_of(model: Model) -> Paths | None:
-    """The paths of a model that a word synchronises. None if they need not end, are irrational or are too many."""
+    """The paths of a model that a word synchronises.
+
+    None if they need not end, are irrational, are too many, or do not fit in floats.
+    """
     if model.field.has_irrationals or not 2 <= len(model.observables) <= _MOST_LIVE:
         return None
     if not ((supports := _supports(model)) and (to_state := _predictions(model))):
@@ -216,4 +221,8 @@ def paths_of(model: Model) -> Paths | None:
     if min(*entries, *(p for row in weights for p in row.values())) < _RAREST:
         return None
     graph = [[step.earlier for step in own] for own in steps]
-    return Paths(model, weights, steps, total) if graphs.closed_classes(graph) == [[END]] else None
+    if graphs.closed_classes(graph) != [[END]]:
+        return None
+    paths = Paths(model, weights, steps, total)
+    sums = (p for column in paths.later for p in column.values() if p)
+    return paths if all(1 / _WIDEST < p < _WIDEST for p in sums) else None

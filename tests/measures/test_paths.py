@@ -115,3 +115,19 @@ def test_a_hopeless_goal_keeps_a_sharp_upper_bound():
         cm.HMM.from_edges(normalised(weights)).statistical_complexity().interval(1e-3)
     low, high = refusal.value.enclosure
     assert 1 < low < high < 50
+
+
+def test_paths_whose_chances_are_below_the_range_of_floats():
+    """Some live states need nine rare turns. Without the turns, the state is the count of ones."""
+    size, weights = 7, {(1, 0, 1): Fraction(1, 5)}
+    for a in range(size):
+        weights[a, (a + 1) % size, 0] = Fraction(a + 1, 10**38)
+        weights[a, a, 1] = Fraction(a > 0, a + 2)
+        left = 1 - sum(p for edge, p in weights.items() if edge[0] == a)
+        weights |= {(a, b, RESET): left / size for b in range(size)}
+    model = cm.HMM.from_edges([(*edge, p) for edge, p in weights.items() if p])
+    ones = np.array([[weights.get((a, b, 1), 0) for b in range(size)] for a in range(size)], float)
+    shares = np.array([np.linalg.matrix_power(ones, k).sum() for k in range(60)])
+    shares /= shares.sum()
+    low, high = model.statistical_complexity().interval(1e-3)
+    assert low - 1e-12 < -shares @ np.log2(shares) < high + 1e-12
