@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import exactcm as cm
 from exactcm import budget
+from exactcm.algebra import sparse
 from exactcm.api.processes.measures import process_of
 from exactcm.beliefs.averages.engine import Averages
 from exactcm.beliefs.averages.equivalents import looking_ahead, symmetries
@@ -129,5 +130,25 @@ def test_looking_ahead_keeps_every_word(seed):
     model = process_of(cm.HMM.from_edges(edges)).model
     ahead = looking_ahead(model)
     assert ahead is not model and all(ahead.mass(row) == 1 for row in ahead.chain)
+    assert sparse.times(ahead.stationary, ahead.chain) == ahead.stationary
     for word in itertools.product((0, 1), repeat=5):
         assert ahead.probability(word) == model.probability(word)
+
+
+def mirrored(a, b):
+    return cm.HMM.from_emissions([["0.9", "0.1"], ["0.1", "0.9"]], [[a, f"1-{a}"], [f"1-{b}", b]])
+
+
+def with_parallel_columns(a, b):
+    zeros = [(0, 0, 0, f"{a}/4"), (1, 0, 0, "1/8"), (0, 1, 0, f"{b}/2"), (1, 1, 0, "1/4")]
+    ones = [(0, 0, 1, f"1-{a}/4-{b}/2"), (1, 0, 1, "1/8"), (1, 1, 1, "1/2")]
+    return cm.HMM.from_edges(zeros + ones)
+
+
+@pytest.mark.parametrize("make", [mirrored, with_parallel_columns])
+@pytest.mark.parametrize("method", [Fitting, Interpolation, Merging])
+def test_entries_whose_equality_cannot_be_proved_are_still_bounded(make, method):
+    model = make("(atan(1/2)+atan(1/3))", "(pi()/4)")
+    near = make("0.785398163397448309616", "0.785398163397448309616")
+    low, high = Averages(process_of(model).core, [method]).bounds(QUESTIONS[0], mpq(1, 10**6))
+    assert high - low <= 1e-6 and low <= float(near.entropy_rate()) <= high

@@ -17,6 +17,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm import budget
+from exactcm.algebra import balls
 from exactcm.beliefs.averages.arithmetic import (
     DOUBLES,
     MARGIN,
@@ -175,6 +176,10 @@ class Balance:
         own = [total(row * weights) for row in self.nodes]
         orbits = self._knowledge.rounded(DOUBLES).symmetries.T.tolist()
         sums = (sum(own[i] for i in orbit) / len(orbit) for orbit in orbits)
-        stationary = self._knowledge.model.stationary
-        distance = sum(abs(x - mass * stationary[i]) for i, x in enumerate(sums))
+        # Irrational shares are enclosed, since exact sums of them can be slow, and their signs unknown.
+        stationary, bits = self._knowledge.model.stationary, self.arithmetic.bits + 64
+        distance = sum(
+            max(abs(x - mass * end) for end in balls.enclosing(stationary[i], bits))
+            for i, x in enumerate(sums)
+        )
         return MARGIN * (float(distance) + (TOTAL_ROUNDINGS + 3) * self.arithmetic.epsilon * size)

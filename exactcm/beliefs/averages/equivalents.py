@@ -1,15 +1,21 @@
-"""Exact changes to a model that keep its process, and make its beliefs easier to cover."""
+"""Exact changes to a model that keep its process, and make its beliefs easier to cover.
+
+No bound needs them. So each is left out if irrational entries cannot be compared, or their formulas grow too long.
+"""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from itertools import permutations, product
 
 import numpy as np
 from gmpy2 import mpq
 
+from exactcm.algebra import sparse
 from exactcm.beliefs.filtering import Indices
+from exactcm.errors import Undecided
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
 
@@ -25,8 +31,13 @@ def looking_ahead(model: Model) -> Model:
     which lie further from the edges of the simplex, where entropies are singular. Scaling state k by the
     k-th entry of the sum of B^(x) 1 makes the rows sum to one. A chain that is seen through noise is such a model.
     """
-    if model.size > _MOST_STATES or model.is_unifilar:
-        return model
+    if model.size <= _MOST_STATES and not model.is_unifilar:
+        with suppress(Undecided):
+            return _moved_ahead(model)
+    return model
+
+
+def _moved_ahead(model: Model) -> Model:
     places: dict[tuple[tuple[int, mpq], ...], int] = {}
     entries = []
     for symbol, transpose in enumerate(model.transposes):
@@ -49,8 +60,18 @@ def looking_ahead(model: Model) -> Model:
         row = tables[symbol][place]
         for following, chance in onward[target].items():
             row[following] = row.get(following, 0) + scale / totals[place] * chance
-    ahead = Model(model.field, Labels(range(len(places))), model.alphabet, tuple(tables))
+    states, start = Labels(range(len(places))), sparse.times(model.stationary, onward)
+    ahead = Model(model.field, states, model.alphabet, tuple(tables), known_stationary=start)
     return ahead if most_targets(ahead) <= most_targets(model) else model
+
+
+def reversal(model: Model) -> Model | None:
+    """Its blocks have the same entropies, so it shares hμ, E and the transient information."""
+    with suppress(Undecided):
+        backward = model.reversed.lumped
+        _ = backward.stationary  # it may be too large as well
+        return backward
+    return None
 
 
 def most_targets(model: Model) -> int:
@@ -63,6 +84,12 @@ def symmetries(model: Model) -> Indices:
 
     If there are too many to try, it is the identity alone.
     """
+    with suppress(Undecided):
+        return _symmetries(model)
+    return np.arange(model.size)[None]
+
+
+def _symmetries(model: Model) -> Indices:
     alike = defaultdict(list)
     for state in range(model.size):
         chances = sorted(p for matrix in model.matrices for p in matrix[state].values())

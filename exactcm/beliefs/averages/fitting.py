@@ -10,7 +10,7 @@ from exactcm import budget
 from exactcm.beliefs.averages.arithmetic import DOUBLES
 from exactcm.beliefs.averages.automaton import Automaton
 from exactcm.beliefs.averages.balance import Balance
-from exactcm.beliefs.averages.equivalents import most_targets
+from exactcm.beliefs.averages.equivalents import most_targets, reversal
 from exactcm.beliefs.averages.information import OutOfReach
 from exactcm.beliefs.averages.knowledge import Knowledge
 from exactcm.beliefs.averages.merging import Merging
@@ -102,7 +102,8 @@ class Fitting:
 
 def _simpler_direction(knowledge: Knowledge, clock: budget.Clock) -> tuple[Knowledge, int, float]:
     """The model or its reversal, whichever has the smaller cloud, with that cloud's size and the cost."""
-    both = knowledge, knowledge.through(knowledge.model.reversed.lumped)
+    backward = reversal(knowledge.model)
+    both = [knowledge] if backward is None else [knowledge, knowledge.through(backward)]
     usable = [one for one in both if most_targets(one.model) <= MOST_ALLOWED]
     if not usable:
         raise OutOfReach
