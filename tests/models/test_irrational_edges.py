@@ -153,3 +153,8 @@ def test_a_proof_shows_the_signs_that_its_roots_assume():
 
     proof = cm.prove(chain("b^2"), chain("b^2").reverse())
     assert "also need" in proof.text() and "also need" in cm.Proof.from_json(proof.to_json()).text()
+
+
+def test_a_positive_value_that_underflows_is_not_a_negative_zero():
+    rate = cm.catalog.ising().entropy_rate().subs(J=1, B="1/2", T="1e-9")
+    assert str(float(rate)) == "0.0"

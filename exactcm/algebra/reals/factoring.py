@@ -6,8 +6,12 @@ holds one factor of the polynomial (Trager, "Algebraic Factoring and Rational Fu
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
+
+from flint import fmpz
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import univariate
@@ -87,3 +91,10 @@ def monic_factors(field: Any, a: Coefficients) -> list[tuple[list[Scalar], int]]
             a, exponent = division[0], exponent + 1
         result.append((list(factor), exponent))
     return result
+
+
+def prime_factors(number: mpq) -> Iterator[tuple[int, int]]:
+    """A long number stands as one factor."""
+    for part, side in ((int(number.numerator), 1), (int(number.denominator), -1)):
+        found = fmpz(abs(part)).factor() if part.bit_length() <= 64 else [(abs(part), 1)]
+        yield from ((int(base), side * int(exponent)) for base, exponent in found)

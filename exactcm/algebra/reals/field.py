@@ -21,13 +21,15 @@ from exactcm.algebra import expressions, parsing, univariate
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
 from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
-from exactcm.algebra.reals.adjoining import Adjoining, CommonUnits, OutsideDomain
+from exactcm.algebra.reals.adjoining import Adjoining
+from exactcm.algebra.reals.domain import OutsideDomain
 from exactcm.algebra.reals.factoring import joined, monic_factors
 from exactcm.algebra.reals.hints import Hints
 from exactcm.algebra.reals.mapping import mapping
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
 from exactcm.algebra.reals.tower import Tower, coefficients
+from exactcm.algebra.reals.units import CommonUnits
 from exactcm.algebra.reals.values import Evaluation, Irrational, sample_points
 from exactcm.caching import cached, remembered
 from exactcm.errors import InvalidModel, Undecided

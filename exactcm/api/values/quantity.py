@@ -121,7 +121,8 @@ class Quantity(Result):
     def __float__(self) -> float:
         if self._is_infinite():
             return float(self.expr)
-        return float(enclosure.correctly_rounded(self._numeric(), 17, float))
+        # The sign of what underflows is not proved, so -0.0 becomes 0.0.
+        return float(enclosure.correctly_rounded(self._numeric(), 17, float)) + 0.0
 
     def interval(self, width: Any = None) -> tuple[sympy.Rational, sympy.Rational]:
         """Two rationals, at most `width` apart, between which the value provably lies.

@@ -142,6 +142,8 @@ class Points:
         self._values: dict[Scalar, tuple[PerPoint, PerPoint]] = {}
         self._powers: dict[tuple[int, int], Floats] = {}
         self._axes: dict[int, _Axis] = {}
+        # Each factor that cancels asks for the same coordinates again.
+        self._meaning = lru_cache(maxsize=None, typed=True)(lambda x: to_fmpq(meaning(x)))
 
     def subset(self, selection: Selection) -> Points:
         if selection.dtype == bool and selection.all():
@@ -368,7 +370,7 @@ class Points:
         names = self.field.names
         degrees = zip(names, top.degrees(), bottom.degrees(), strict=True)
         points, back = self.distinct(where, (name for name, a, b in degrees if max(a, b) > 0))
-        listed = ([to_fmpq(meaning(point.get(name, 0))) for name in names] for point in points)
+        listed = ([self._meaning(point.get(name, 0)) for name in names] for point in points)
         return np.array([convert(from_fmpq(top(*x) / bottom(*x))) for x in listed])[back]
 
 
