@@ -21,6 +21,7 @@ from exactcm.laws import constants
 from exactcm.laws.atoms import UncertifiedAtom, changed_values, proved_bounds
 from exactcm.laws.calculi import BallCalculus, FormulaCalculus
 from exactcm.laws.closed_forms import closed_forms
+from exactcm.laws.ends import End
 from exactcm.laws.formulas import LawText, put
 from exactcm.laws.law import Law
 from exactcm.laws.process import IntervalProcess
@@ -32,8 +33,19 @@ from exactcm.quantities.terms import Interval, Terms
 EdgeKey = tuple[int, int]
 
 
+def _require_age(process: IntervalProcess, age: sympy.Expr) -> None:
+    if not age.is_number or age is sympy.oo:
+        return
+    place = age.xreplace({x: sympy.Rational(x) for x in age.atoms(sympy.Float)}) - process.first_age
+    is_real = place.is_finite is not False and place is not sympy.nan
+    if not is_real or constants.sign(place) < 0 or (process.is_discrete and not place.is_Integer):
+        kind = "a whole number" if process.is_discrete else "a number"
+        raise InvalidModel(f"an age is {kind}, at least {process.first_age}, not {quoted(age)}")
+
+
 def age_formula(process: IntervalProcess, edge: EdgeKey, name: str, age: sympy.Expr) -> sympy.Expr:
     """ "pi", "survival", "hazard" or "density", at an age as users count it."""
+    _require_age(process, age)
     law, place = process.laws[edge], age - process.first_age
     forms = closed_forms(law)
     if name == "density":
@@ -53,13 +65,7 @@ class AtAge(Caching):
         self.age = age.expression(self.field.symbols)
         if edge not in process.laws:
             raise InvalidModel("the edge has the probability zero there")
-        if self.age.is_number:
-            place = self.age - process.first_age
-            if constants.sign(place) < 0 or (process.is_discrete and not place.is_Integer):
-                kind = "a whole number" if process.is_discrete else "a number"
-                raise InvalidModel(
-                    f"an age is {kind}, at least {process.first_age}, not {quoted(self.age)}"
-                )
+        _require_age(process, self.age)
 
     def constraints(self) -> dict[Scalar, str]:
         return {}
@@ -76,8 +82,12 @@ class AtAge(Caching):
     def rest(self) -> tuple[sympy.Expr, sympy.Expr, Law]:
         """The law's value at the age, a scale, and what is left of it in units of that scale."""
         law, place = self.process.laws[self.edge], self.age - self.process.first_age
-        value = put(law.piece_at(place).formula, {law.x: place})
-        value = sympy.oo if value.has(sympy.zoo, sympy.nan) else value
+        formula = law.piece_at(place).formula
+        if (value := put(formula, {law.x: place})).has(sympy.zoo, sympy.nan):
+            # The log-normal formula has no value at its edge, and tends to zero there.
+            edge = End([put(formula, {law.x: law.x + place})], law.x, place)
+            vanishes = edge.exponent is sympy.oo or constants.sign(edge.exponent) > 0
+            value = S.Zero if vanishes else sympy.oo
         scale = value if value is not sympy.oo and constants.sign(value) else S.One
         return value, scale, Law(law.at(law.x + place) / scale, law.x)
 

@@ -21,6 +21,7 @@ from exactcm.laws.inert import LawIntegral, LawSum
 from exactcm.laws.law import Law, Piece, linear
 
 _MOST_TERMS = 32
+_HIGHEST_DEGREE = 8
 _NOT_FINITE = (sympy.nan, sympy.zoo, sympy.oo, -sympy.oo, sympy.I)
 
 
@@ -130,6 +131,10 @@ def _upper_share(shape: sympy.Expr, y: sympy.Expr) -> sympy.Expr:
     return call(sympy.uppergamma, shape, y) / _gamma(shape)
 
 
+def _positive(value: sympy.Expr) -> dict[sympy.Expr, sympy.Expr]:
+    return {s: sympy.Dummy(positive=True) for s in value.free_symbols}
+
+
 def _integrated(term: Shape) -> Summed:
     c, a, found = term.factor, term.powers.get(S.Zero, S.Zero) + 1, term.exponents
     if term.gammas:
@@ -141,12 +146,14 @@ def _integrated(term: Shape) -> Summed:
         )
     if set(term.powers) - {0}:
         raise NoExactForm("no rule fits")
-    if len(found) == 1 and not term.square and not (m := next(iter(found))).is_negative:
+    if len(found) == 1 and not term.square:
+        [m] = found
         b, k = -found[m], a / m
+        mass = c * _gamma(k) * power(b, -k) / m
         mean = power(b, -1 / m) * (k if m == 1 else _gamma(k + 1 / m) / _gamma(k))
-        return Summed(
-            c * _gamma(k) * power(b, -k) / m, mean, lambda x: _upper_share(k, b * power(x, m))
-        )
+        if put(m, _positive(m)).is_negative:
+            return Summed(-mass, mean, lambda x: 1 - _upper_share(k, b * power(x, m)))
+        return Summed(mass, mean, lambda x: _upper_share(k, b * power(x, m)))
     if term.square and not found:
         b = -term.square
         return Summed(
@@ -178,7 +185,12 @@ def _added(term: Shape) -> Summed:
         whole = zeta(-e, b)
         return Summed(c * whole, zeta(-e - 1, b) / whole - b, lambda n: zeta(-e, n + b) / whole)
     degree = term.powers.get(S.Zero, S.Zero)
-    if set(term.powers) <= {0} and degree.is_Integer and 0 <= degree < _MOST_TERMS and not gammas:
+    if (
+        set(term.powers) <= {0}
+        and degree.is_Integer
+        and 0 <= degree <= _HIGHEST_DEGREE
+        and not gammas
+    ):
 
         def beyond(n: sympy.Expr, k: int) -> sympy.Expr:
             """The sum of m^k r^m from n on, over r^n."""
@@ -210,15 +222,22 @@ def _poisson_share(n: sympy.Expr, mean: sympy.Expr) -> sympy.Expr:
     return first * sympy.hyper([1], [n + 1], mean)
 
 
-def _tidied(value: sympy.Expr) -> sympy.Expr:
-    """A total or a mean is simplified as if its parameters were positive, as scales and shapes are."""
-    positive = {s: sympy.Dummy(positive=True) for s in value.free_symbols}
+def _tidied(value: sympy.Expr, law: Law) -> sympy.Expr:
+    """A total or a mean is simplified as if its parameters were positive, as scales and shapes are.
+
+    One whose sign does not matter to the law stands for its absolute value.
+    """
+    positive = _positive(value)
     held = {x: sympy.Dummy(positive=True) for x in value.atoms(Held)}
     value = sympy.powsimp(put(value.xreplace(held), positive))
     inside = {
         x: sympy.exp(sympy.factor_terms(sympy.expand(x.args[0]))) for x in value.atoms(sympy.exp)
     }
-    return put(put(value, inside), {new: old for old, new in (positive | held).items()})
+    back = {new: old for old, new in (positive | held).items()}
+    for s, size in positive.items():
+        if put(law.formula, {s: -s}) == law.formula:
+            back[size] = sympy.sqrt(s**2)
+    return put(put(value, inside), back)
 
 
 def _factored(value: sympy.Expr) -> sympy.Expr:
@@ -254,6 +273,17 @@ def _mixed(term: sympy.Expr, x: sympy.Symbol, is_last: bool = False) -> list[sym
     return [y.xreplace(back) for y in _terms(term.xreplace(lines), hidden)]
 
 
+def _share_beyond(term: Summed, low: sympy.Expr, place: sympy.Expr) -> sympy.Expr:
+    """For a term that begins at `low`."""
+    y = sympy.Dummy(positive=True)
+    share = term.share(y)
+    if low == 0:
+        return put(share, {y: place})
+    if put(share, {y: S.Zero}).has(*_NOT_FINITE):
+        return sympy.Piecewise((1, place <= low), (put(share, {y: place - low}), True))
+    return put(share, {y: sympy.Max(place - low, 0)})
+
+
 class ClosedForms:
     """The total of a law, its first moment in t or in n + 1, and its tail."""
 
@@ -262,12 +292,14 @@ class ClosedForms:
         try:
             for low, term in _shifted_terms(law):
                 mass, mean, share = (_added if law.is_discrete else _integrated)(Shape(term, law.x))
-                self._parts.append((low, Summed(_tidied(mass), _tidied(mean), share)))
+                self._parts.append((low, Summed(_tidied(mass, law), _tidied(mean, law), share)))
             self.mass = _factored(sympy.Add(*(part.mass for _, part in self._parts)))
             means = (x.mass * (x.mean + low + int(law.is_discrete)) for low, x in self._parts)
             self.moment = _factored(sympy.Add(*means))
             # If a shift were negative, these would be wrong, but so would the total.
             is_safe = self.mass == 1 or not any(low.free_symbols for low, _ in self._parts)
+            # A total of -1 shows that a rule took an exponent for the wrong sign.
+            is_safe = is_safe and self.mass != -1
             self.is_closed = is_safe and not (self.mass + self.moment).has(*_NOT_FINITE)
         except NoExactForm:
             self.is_closed = False
@@ -307,13 +339,7 @@ class ClosedForms:
             return self._inert(self._bound_variable(), S.One, place)
         if place == 0:
             return self.mass
-        y = sympy.Dummy(positive=True)
-        return sympy.Add(
-            *(
-                x.mass * put(x.share(y), {y: place if low == 0 else sympy.Max(place - low, 0)})
-                for low, x in self._parts
-            )
-        )
+        return sympy.Add(*(x.mass * _share_beyond(x, low, place) for low, x in self._parts))
 
 
 def closed_forms(law: Law) -> ClosedForms:

@@ -13,11 +13,13 @@ from flint import acb, arb, ctx, fmpq, fmpz_poly
 from exactcm.algebra import balls
 from exactcm.algebra.functions import FUNCTIONS
 from exactcm.algebra.parsing import quoted
-from exactcm.errors import InvalidModel, Undecided
+from exactcm.errors import InvalidModel, TooLarge, Undecided
 from exactcm.laws.formulas import Held, put, released
 
 _PRECISIONS = (64, 512, 4096)
 _MOST_SIMPLIFIED = 300
+_HIGHEST_POWER = 64
+_MOST_ROUNDED_BITS = 400
 _METHODS = {*FUNCTIONS} & {*dir(arb)}
 
 
@@ -111,6 +113,15 @@ def _is_shown_zero(value: sympy.Expr) -> bool:
     return bool(value == 0 or sympy.cancel(sympy.powsimp(value)) == 0)
 
 
+def cancelled(value: sympy.Expr) -> sympy.Expr:
+    """A short quotient of sums of exponentials, without the factors that both sides have."""
+    numbers = (k for x in value.atoms(sympy.exp, sympy.Pow) for k in x.exp.atoms(sympy.Rational))
+    is_long = sympy.count_ops(value) > _MOST_SIMPLIFIED or value.has(Held)
+    if is_long or any(max(abs(k.p), k.q) > _HIGHEST_POWER for k in numbers):
+        return value
+    return sympy.cancel(value)
+
+
 def sign(value: sympy.Expr) -> int:
     """The sign of a constant. Raises Undecided if it is neither separated from zero nor shown to be zero."""
     if value.is_Rational:
@@ -163,5 +174,8 @@ def floor(value: sympy.Expr) -> sympy.Integer:
     if value.is_Rational:
         return sympy.Integer(value.p // value.q)
     with balls.precision(_PRECISIONS[1]):
-        nearest = sympy.Integer(int((ball(value) + 0.5).mid().floor().unique_fmpz()))
+        number = ball(value)
+        if not (abs(number) < 2**_MOST_ROUNDED_BITS and number.rad() < 0.25):
+            raise TooLarge(f"cannot round {quoted(value)} to a whole number of steps")
+        nearest = sympy.Integer(int((number + 0.5).mid().floor().unique_fmpz()))
     return nearest - int(sign(value - nearest) < 0)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import sympy
 from flint import arb
 
+from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.errors import InvalidModel, Undecided
 from exactcm.laws.evaluation import Compiler, TooWide
@@ -30,14 +31,16 @@ from exactcm.laws.growth import (
     rank,
 )
 
-_ONSETS = (3, 6, 12, 24, 48, 200, 800)
+#: The flank of a far, narrow peak may lead only absurdly close to an edge.
+_ONSETS = (3, 6, 12, 24, 48, 200, 800, 20_000, 10**6, 10**12)
 _ORDERS = (1, 2, 4, 8)
 _LATEST_ONSET = 10**7
 
 
 def onsets() -> Iterator[Onset]:
     """Where to start an expansion, and how long to make it, in the order in which to try them."""
-    return (Onset(arb(start), order) for start, order in product(_ONSETS, _ORDERS))
+    clock = budget.Clock("bounding an end of a law")
+    return (Onset(arb(start), order, clock) for start, order in product(_ONSETS, _ORDERS))
 
 
 def expanded(

@@ -13,7 +13,7 @@ import sympy
 from flint import arb
 
 from exactcm.algebra.parsing import quoted
-from exactcm.errors import InvalidModel, Undecided
+from exactcm.errors import InvalidModel, TooLarge, Undecided
 from exactcm.laws import constants
 from exactcm.laws.formulas import call, released
 
@@ -22,10 +22,22 @@ Evaluator = Callable[[Any, Any], Any]
 
 _HYPERBOLIC = (sympy.sinh, sympy.cosh, sympy.tanh, sympy.coth, sympy.sech)
 _MOST_MULTIPLIED = 8
+_MOST_COPIES = 256
 
 
 class TooWide(Exception):
     """The argument is too wide, or too near a zero or a singularity, for a bound."""
+
+
+def require_shallow(formula: sympy.Expr, x: sympy.Symbol, copies: int = 1) -> None:
+    """Some functions and sums are evaluated through several copies of what they hold, and those multiply."""
+    if not formula.has(x) or formula.is_polynomial(x):
+        return
+    copies *= 4 if isinstance(formula, (*_HYPERBOLIC, sympy.binomial)) else 1 + formula.is_Add
+    if copies > _MOST_COPIES:
+        raise TooLarge("the sums and functions of the law are nested too deeply")
+    for part in formula.args:
+        require_shallow(part, x, copies)
 
 
 def elementary(formula: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:

@@ -1,8 +1,8 @@
 """The sums and integrals of laws in floats, for many values of the parameters at once.
 
 A Gauss rule follows each law from its mode out to both ends. Its error is estimated from a coarser rule.
-A point is NaN unless each term of the law is plainly positive and its total is one. Such points are left
-to proved digits, which also say what is wrong there.
+A point is NaN unless each term of the law is plainly positive and seen by the rule, and its total is one.
+Such points are left to proved digits, which also say what is wrong there.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache, reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from sympy import S
 from exactcm.algebra import balls
 from exactcm.errors import NoExactForm
 from exactcm.laws.exponentials import element, is_rational
-from exactcm.laws.formulas import Held, put
+from exactcm.laws.formulas import Held, power, put
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
 from exactcm.laws.merging import Ages
@@ -31,6 +32,8 @@ from exactcm.quantities.floats.rounding import Floats, Mask
 
 _SCAN = 1.5 * np.sinh(np.linspace(-6, 6, 73))
 _NEGLIGIBLE = -38.0
+_MOST_AT_A_NODE = 0.3
+_MOST_COMPONENTS = 32
 _NODES, _PANELS, _HEAD = 12, 18, 160
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 _element = lru_cache(maxsize=1 << 10)(element)
@@ -47,6 +50,27 @@ def _log_gamma(x: Floats) -> Floats:
 
 def _eta(x: Floats) -> Floats:
     return -x * np.log2(np.where(x == 0, 1.0, x))
+
+
+def _summands(formula: sympy.Expr, x: sympy.Symbol) -> list[sympy.Expr]:
+    """Those that lack x stay together."""
+    fixed, rest = formula.as_independent(x, as_Add=True)
+    return [fixed] * (fixed != 0) + list(sympy.Add.make_args(rest))
+
+
+@lru_cache(maxsize=1 << 8)
+def _components(formula: sympy.Expr, x: sympy.Symbol) -> list[sympy.Expr]:
+    """Products, such as the parts of a mixture, whose sum is within a constant factor of the formula."""
+    if formula.is_Pow and formula.exp.is_positive:
+        return [power(y, formula.exp) for y in _components(formula.base, x)]
+    if not formula.has(x) or not (formula.is_Add or formula.is_Mul):
+        return [formula]
+    if formula.is_Add:
+        return [y for term in _summands(formula, x) for y in _components(term, x)]
+    factors = [_components(factor, x) for factor in formula.args]
+    if math.prod(map(len, factors)) > _MOST_COMPONENTS:
+        raise NoExactForm("no rule in floats")
+    return [sympy.Mul(*chosen) for chosen in product(*factors)]
 
 
 class FloatFormulas:
@@ -86,8 +110,7 @@ class FloatFormulas:
             others = (k for k in formula.args if not is_rational(k) or k.has(self._x))
             return sum((self.logarithm(k, y) for k in others), np.log(self.value(fixed)))
         if formula.is_Add and formula.has(self._x):
-            parts = formula.as_independent(self._x, as_Add=True)
-            terms = [parts[0]] * (parts[0] != 0) + list(sympy.Add.make_args(parts[1]))
+            terms = _summands(formula, self._x)
             return reduce(np.logaddexp, (self.logarithm(term, y) for term in terms))
         if formula.is_Pow:
             return self.logarithm(formula.base, y) * self.value(formula.exp, y)
@@ -133,7 +156,14 @@ class _Sampled:
         self.start = formulas.value(start)
         head = int(_HEAD * fineness**2) if law.is_discrete else 0
         self._origin = head - 0.5 * law.is_discrete
+        parts = _components(self._formula, law.x)
+        #: Each part of a mixture, with the logarithm of its largest term before the rule begins.
+        self._parts = [
+            (part, self.logarithm(np.arange(head)[None], part).max(axis=1, initial=-np.inf))
+            for part in parts * (len(parts) > 1)
+        ]
         skipped, self.places, self.weights, slope = self._rule(int(_PANELS * fineness))
+        is_seen = self._sees_each_part()
         self.logarithms = self.logarithm(self.places)
         self.values = f = np.exp(self.logarithms)
         _, weights, to_end = _gauss_panel()
@@ -146,11 +176,26 @@ class _Sampled:
         self.mass = self.total(self.values)
         #: Before this the law has no weight.
         self.delay = self.start + (0 if law.is_discrete else skipped)
-        self.is_valid = (np.abs(self.mass - 1) < 1e-12) & (self.start >= 0)
+        self.is_valid = (np.abs(self.mass - 1) < 1e-12) & (self.start >= 0) & is_seen
 
-    def logarithm(self, y: Any) -> Floats:
-        found = self._formulas.logarithm(self._formula, y)
+    def logarithm(self, y: Any, part: sympy.Expr | None = None) -> Floats:
+        found = self._formulas.logarithm(self._formula if part is None else part, y)
         return np.broadcast_to(found, (self._count, np.shape(y)[1]))
+
+    def _sees_each_part(self) -> Mask:
+        """A narrow peak between the nodes may be too light to show in the total, and still move the mean."""
+        is_seen = np.ones(self._count, dtype=bool)
+        for part, first in self._parts:
+            terms = self.logarithm(self.places, part) + np.log(self.weights)
+            whole = np.logaddexp(np.logaddexp.reduce(terms, axis=1), first)
+            is_seen &= ~(terms.max(axis=1) - whole > math.log(_MOST_AT_A_NODE))
+        return is_seen[:, None]
+
+    def _matters(self, u: Floats, density: Floats, level: Any) -> Mask:
+        """Where a density in u adds more than a trace of that level to the total or to the mean."""
+        mode = np.take_along_axis(u, density.argmax(axis=1)[:, None], axis=1)
+        unit = 0 if self._origin else np.minimum(mode, 0)
+        return ~(density + np.maximum(u - unit, 0) <= level + _NEGLIGIBLE)
 
     def total(self, values: Floats) -> Floats:
         return np.sum(self.weights * values, axis=1, keepdims=True)
@@ -160,7 +205,10 @@ class _Sampled:
         for is_first in (True, False):
             density = self.logarithm(self._origin + np.exp(u)) + u
             peak = density.argmax(axis=1)[:, None]
-            matters = ~(density + np.maximum(u, 0) < _NEGLIGIBLE)
+            matters = self._matters(u, density, 0)
+            for part, first in self._parts:
+                own = self.logarithm(self._origin + np.exp(u), part) + u
+                matters |= self._matters(u, own, np.maximum(own.max(axis=1), first)[:, None])
             is_open = matters[:, [0, -1]].any(axis=1, keepdims=True) & is_first
             matters[rows, peak] = True
             ends = matters.argmax(axis=1) - 1, u.shape[1] - matters[:, ::-1].argmax(axis=1)

@@ -121,6 +121,12 @@ def put(formula: sympy.Expr, values: Mapping[sympy.Expr, Any]) -> sympy.Expr:
     arguments = [put(x, values) for x in formula.args]
     if all(new is old for new, old in zip(arguments, formula.args, strict=True)):
         return formula
+    # Where a step is zero, what it multiplies need not have a value.
+    if formula.is_Mul and any(
+        isinstance(old, sympy.Heaviside) and new == 0
+        for new, old in zip(arguments, formula.args, strict=True)
+    ):
+        return sympy.S.Zero
     return call(formula.func, *arguments)
 
 

@@ -15,6 +15,7 @@ import sympy
 from flint import arb
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.caching import cached
 from exactcm.laws.constants import ball
@@ -44,6 +45,7 @@ LOG = Rate(_0, _0, _1, _0)
 LOG_LOG = Rate(_0, _0, _0, _1)
 _STIRLING = sympy.log(2 * sympy.pi) / 2
 _LEVEL = (0, 0, 0, 0)
+_MOST_GROWING = 16
 #: The logarithms of the first three.
 _LOGS = (X, LOG, LOG_LOG)
 
@@ -84,11 +86,17 @@ def _exponents(monomial: Rate) -> list[tuple[int, arb]]:
         return [(k, ball(e)) for k, e in enumerate(monomial) if e]
 
 
+def _erfc_coefficient(k: int) -> sympy.Expr:
+    if k % 2 == 0:
+        return sympy.Integer(k == 0)
+    return sympy.Rational(-2 * (-1) ** (k // 2), k * math.factorial(k // 2)) / sympy.sqrt(sympy.pi)
+
+
 class Onset:
     """The X from which bounds hold, given by its logarithm, and the terms that an expansion keeps."""
 
-    def __init__(self, logarithm: arb, order: int) -> None:
-        self.order, self.logarithm = order, logarithm
+    def __init__(self, logarithm: arb, order: int, clock: budget.Clock | None = None) -> None:
+        self.order, self.logarithm, self._clock = order, logarithm, clock
         self._levels = logarithm.exp(), logarithm, logarithm.log(), logarithm.log().log()
 
     def at(self, monomial: Rate) -> arb:
@@ -106,12 +114,14 @@ class Onset:
         return self.at(monomial).union(0)
 
     def function(self, terms: Iterable[tuple[Rate, Any]]) -> Growth:
+        if self._clock:
+            self._clock.check()
         found: dict[Rate, Any] = {}
         for monomial, c in terms:
             found[monomial] = _plus(found[monomial], c) if monomial in found else c
         kept = [m for m, c in found.items() if not (c.is_zero() if isinstance(c, arb) else c == 0)]
         kept.sort(key=rank, reverse=True)
-        most = sum(rank(m) >= _LEVEL for m in kept) + 3 * self.order
+        most = min(sum(rank(m) >= _LEVEL for m in kept), _MOST_GROWING) + 3 * self.order
         for monomial in kept[most:]:
             share = as_ball(found[monomial]) * self.falling(quotient(monomial, kept[most - 1]))
             found[kept[most - 1]] = _plus(found[kept[most - 1]], share)
@@ -243,13 +253,15 @@ class Growth:
         return result
 
     def log_erfc(self) -> Growth:
+        if rank(self.leading[0]) < _LEVEL:
+            # No Taylor coefficient of erfc, at any real point, reaches 2.
+            return self._series(_erfc_coefficient, arb(0, 2)).log()
         if not self.grows:
             if not (values := self.over(ONE).erfc()) > 0:
                 raise TooWide
             return self.onset.constant(values.log())
         if self.real < 0:
-            (-self).log()  # It proves the sign.
-            return self.onset.constant(arb.const_log2().union(0))
+            return (-(-self).erfc() + 2).log()
         logarithm = self.log()
         # erfc(z) z sqrt(pi) exp(z^2) lies between 1 / (1 + 1 / 2z^2) and 1.
         gap = (logarithm * -2).exp() * arb(-0.25, 0.25)

@@ -27,7 +27,9 @@ class LawIntegral(sympy.Integral):
     is_number = False
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
-        is_smooth = not self.function.has(sympy.Integral, sympy.Heaviside, sympy.Max)
+        is_smooth = not self.function.has(
+            sympy.Integral, sympy.Heaviside, sympy.Max, sympy.Piecewise
+        )
         if self.free_symbols or len(self.limits) > 1 or not is_smooth:
             return None
         return sympy.Integral(*self.args).evalf(prec_to_dps(prec))

@@ -15,7 +15,7 @@ from exactcm.caching import Caching, cached, remembered
 from exactcm.errors import InvalidModel, NoExactForm, Undecided
 from exactcm.laws import constants
 from exactcm.laws.ends import End
-from exactcm.laws.evaluation import Compiler, Evaluator, TooWide, elementary
+from exactcm.laws.evaluation import Compiler, Evaluator, TooWide, elementary, require_shallow
 from exactcm.laws.formulas import put
 
 _LONGEST_PERIOD = 24
@@ -97,6 +97,7 @@ class Law(Caching):
     @cached
     def plain(self) -> sympy.Expr:
         """The formula, with fewer kinds of function and with every step written out."""
+        require_shallow(self.formula, self.x)
         formula = elementary(self.formula, self.x)
         return _with_poles_as_steps(formula, self.x) if self.is_discrete else formula
 
@@ -161,7 +162,10 @@ class Law(Caching):
         """Whether it is one formula times one rising step."""
         steps = self.plain.atoms(sympy.Heaviside)
         is_factor = len(steps) == 1 and put(self.plain, dict.fromkeys(steps, 0)) == 0
-        return bool(is_factor and self.jump(next(iter(steps)))[1])
+        try:
+            return bool(is_factor and self.jump(next(iter(steps)))[1])
+        except NoExactForm:
+            return False
 
     def from_its_step(self) -> tuple[sympy.Expr, sympy.Expr]:
         """Where to start a sum of the law, and its formula from there on."""

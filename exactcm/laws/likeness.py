@@ -25,6 +25,8 @@ from exactcm.laws.growth import BITS, Growth, as_ball, rank
 from exactcm.laws.law import Law
 
 _FEW_TERMS = 32
+#: Totals that pass for one differ by less.
+_ROUNDED = 1e-6
 _STEPS = (21, 22, 404)
 
 
@@ -154,7 +156,8 @@ def _possible_shift(f: sympy.Expr, g: sympy.Expr, x: sympy.Symbol) -> sympy.Expr
             return None
         if lead[0]:
             if not (isinstance(c, arb) or isinstance(d, arb)):
-                return sympy.log(d / c) / lead[0] if as_ball(d / c) > 0 else None
+                ratio = constants.cancelled(d / c)
+                return sympy.log(ratio) / lead[0] if as_ball(ratio) > 0 else None
         elif not gap.terms or rank(gap.leading[0]) < rank(lead):
             return S.Zero
         elif _is_known(gap) and gap.leading[0] != lead:
@@ -215,13 +218,27 @@ def alike_from(
     return top
 
 
+def _rounding_factor(first: Law, second: Law) -> sympy.Expr:
+    """The first law over the second at one place, if that is near one but not one. Otherwise it is one."""
+    x = first.x
+    for low, high, formula in first.support():
+        for point in _inside(x, low, high):
+            ratio = put(formula, point) / put(second.piece_at(point[x]).formula, point)
+            with balls.precision(BITS):
+                if (gap := abs(constants.ball(ratio) - 1)).is_finite():
+                    return ratio if 0 < gap < _ROUNDED else S.One
+    return S.One
+
+
 def are_one_law(first: Law, second: Law) -> bool:
-    """Whether two laws are equal, for all values of their parameters."""
+    """Whether two laws are equal once divided by their totals, for all values of their parameters."""
     if first.formula == second.formula:
         return True
     point = constants.generic_point(first.formula.free_symbols | second.formula.free_symbols)
     point.pop(first.x, None)
     laws = Law(put(first.formula, point), first.x), Law(put(second.formula, point), first.x)
+    if (factor := _rounding_factor(*laws)) != 1:
+        laws = laws[0], Law(factor * laws[1].formula, first.x)
     if alike_from(laws, (S.Zero, S.Zero), sympy.oo, scaled=False) != 0:
         return False
-    return not point or is_zero(first.plain - second.plain, ())
+    return not point or is_zero(first.plain - factor * second.plain, ())

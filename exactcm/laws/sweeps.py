@@ -25,6 +25,7 @@ from exactcm.laws.law import Law, Piece
 from exactcm.laws.taylor import TaylorModel
 
 _CHECKED_BITS = 40
+_USUAL_SCALES = 16
 _FAR_TOO_MUCH = 1_000_000
 _NARROWEST = 2.0**-36
 _FEWEST_IN_A_PANEL = 96
@@ -84,10 +85,14 @@ class _Stuck(Exception):
 
 
 class Sweep:
-    """One pass, to about that many binary places. A brief one finds only the mass."""
+    """One pass, to about that many binary places. A brief one finds only the mass, and a `rough_mean`.
 
-    def __init__(self, law: Law, bits: int, is_brief: bool = False) -> None:
+    In continuous time, lengths are measured in the unit 2^`scale`, and so are the places of the results.
+    """
+
+    def __init__(self, law: Law, bits: int, is_brief: bool = False, scale: int = 0) -> None:
         self._law, self._bits, self._is_brief = law, bits, is_brief
+        self._per_unit, self.rough_mean = arb(2) ** -scale, arb(0)
         self._clock = budget.Clock(f"{'summing' if law.is_discrete else 'integrating'} a law")
         for factor in (1.15, 4):
             self._sums, self._shortest = [arb(0)] * 5, 8
@@ -96,6 +101,8 @@ class Sweep:
                     self._tolerance = arb(2) ** -(bits + 6)
                     for piece in reversed(law.pieces):
                         self._add_piece(piece)
+                    units = (1, self._per_unit, 1, self._per_unit, self._per_unit)
+                    found = [x / unit for x, unit in zip(self._sums, units, strict=True)]
                 break
             except _Stuck as stuck:
                 place = stuck.args[0]
@@ -103,7 +110,7 @@ class Sweep:
             raise Undecided(
                 f"cannot bound the law near {law.x} = {place:.6g}, where it may touch zero or have a pole"
             )
-        self.integrals = Integrals(*self._sums)
+        self.integrals = Integrals(*found)
 
     def _add(self, *parts: arb) -> None:
         for k, part in enumerate(parts):
@@ -114,7 +121,8 @@ class Sweep:
     def _add_piece(self, piece: Piece) -> None:
         if piece.formula == 0:
             if piece.high is not sympy.oo:
-                self._sums[4] += ball(piece.high - piece.low) * balls.eta(self._sums[0])
+                length = ball(piece.high - piece.low) * self._per_unit
+                self._sums[4] += length * balls.eta(self._sums[0])
         elif self._law.is_discrete:
             self._add_terms(piece)
         else:
@@ -122,13 +130,13 @@ class Sweep:
                 self._add_stretch(stretch)
 
     def _add_tail(self, end: End, earliest: arb, reach: arb) -> arb:
-        """Bound what lies beyond some y, where x is at most `reach` y. It returns ln y."""
+        """Bound what lies beyond some y, where x is at most `reach` y units. It returns ln y."""
 
         def losses(f: Envelope) -> list[arb]:
             if self._is_brief:
                 return [f.mass(0)]
-            w = Envelope(2 * f.scale, f.exponent - 1, f.onset)
-            return [f.mass(0), reach * f.mass(1), f.entropy(0), reach * f.entropy(1), w.entropy(0)]
+            tails = Envelope(2 * f.scale, f.exponent - 1, f.onset).entropy(0) * self._per_unit
+            return [f.mass(0), reach * f.mass(1), f.entropy(0), reach * f.entropy(1), tails]
 
         found = end.cut(earliest, self._tolerance, 2, lambda f: sum(losses(f)))
         self._add(*map(balls.within, losses(found)))
@@ -136,16 +144,19 @@ class Sweep:
 
     def _add_edge(self, stretch: Stretch, found: Envelope) -> None:
         mass, entropy = balls.within(found.mass(-2)), balls.within(found.entropy(-2))
-        x, length = abs(ball(stretch.origin)) + 1, (-found.onset).exp()
+        length = (-found.onset).exp() * self._per_unit
+        x = abs(ball(stretch.origin)) * self._per_unit + length
         self._add(mass, x * mass, entropy, x * entropy, length * balls.eta(self._sums[0] + mass))
 
     def _add_stretch(self, stretch: Stretch) -> None:
-        reach = abs(ball(stretch.origin)) + 1
+        reach = (abs(ball(stretch.origin)) + 1) * self._per_unit
         if stretch.length is sympy.oo:
             top = self._add_tail(far_end_of(self._law, stretch), arb(0), reach)
         else:
             top = ball(stretch.length).log()
-        near = stretch.edge.cut(1 - top, self._tolerance, -1, lambda f: reach * f.entropy(-2))
+        near = stretch.edge.cut(
+            1 - top, self._tolerance, -1, lambda f: reach.max(1) * f.entropy(-2)
+        )
         if stretch.direction < 0:
             self._add_edge(stretch, near)
         start, stop = (top, -near.onset)[:: stretch.direction]
@@ -162,8 +173,9 @@ class Sweep:
             u = TaylorModel(arb_poly([start - step, step]), length)
             try:
                 y = u.exp()
-                x, width = y * stretch.direction + origin, y * abs(step)
+                x = y * stretch.direction + origin
                 logarithm = self._logarithm(evaluate, y, u, x)
+                x, width = x * self._per_unit, y * (abs(step) * self._per_unit)
                 f = (logarithm + u + abs(step).log()).exp()
                 ratio = self._panel(x, logarithm, f, width, TaylorModel.integral_to_end)
             except TooWide:
@@ -182,6 +194,8 @@ class Sweep:
 
     def _logarithm(self, evaluate: Evaluator, y: Any, log_y: Any, x: Any) -> Any:
         sign, logarithm = evaluate(y, log_y)
+        if sign < 0 and self._law.is_discrete:
+            raise TooWide  # It may be negative only between whole numbers.
         if sign < 0:
             raise InvalidModel(f"the law goes negative at {self._law.x} = {float(x.real):.6g}")
         return y.constant(arb(0)) + logarithm if isinstance(y, TaylorModel) else logarithm
@@ -192,7 +206,7 @@ class Sweep:
         for u in places:
             x = origin + direction * (y := u.exp())
             try:
-                found = self._logarithm(evaluate, y, u, x) + u + (1 + abs(x)).log()
+                found = self._logarithm(evaluate, y, u, x) + u + (1 + abs(x) * self._per_unit).log()
                 size = max(size, float(found) / math.log(2) if found.is_finite() else 0)
             except TooWide:
                 size = max(size, 0)
@@ -231,6 +245,7 @@ class Sweep:
             raise TooWide
         if error < self._tolerance:
             self._add(*sums)
+            self.rough_mean += sums[0].mid() * x.real
             return min(balls.exponent(error / self._tolerance), 0)
         return max(min(balls.exponent(error / self._tolerance), 10**6), 1)
 
@@ -292,18 +307,26 @@ def _finest(law: Law) -> dict[int, Integrals]:
     return {}
 
 
+def _scale(law: Law) -> list[int]:
+    """Once the law is checked, it holds the binary exponent of its mean, if that is far from one."""
+    return []
+
+
 def integrals(law: Law, bits: int) -> Integrals:
     """To about that many binary places. Raises InvalidModel if the law goes negative or has no mean."""
     known: dict[int, Integrals] = law.memo(_finest)
     if (best := max(known, default=0)) < bits:
         # Each measure asks for a few bits more or less.
-        known[best := bits + 4] = Sweep(law, bits + 4).integrals
+        known[best := bits + 4] = Sweep(law, bits + 4, scale=sum(law.memo(_scale))).integrals
     return known[best]
 
 
 def require_normalised(law: Law) -> None:
     """Refuse a law whose total is shown not to be one. Measures divide by the total all the same."""
-    total = Sweep(law, _CHECKED_BITS, is_brief=True).integrals.mass
-    if not total.contains(1):
+    sweep = Sweep(law, _CHECKED_BITS, is_brief=True)
+    if not (total := sweep.integrals.mass).contains(1):
         shown = 0 if abs(total) < 1e-12 else float(total)
-        raise unnormalised(law, f"{shown:.13g}")
+        is_near = abs(shown - 1) < 1e-11
+        raise unnormalised(law, f"1 {float(total - 1):+.1e}" if is_near else f"{shown:.13g}")
+    if not law.is_discrete and abs(scale := balls.exponent(sweep.rough_mean)) > _USUAL_SCALES:
+        law.memo(_scale)[:] = [scale]

@@ -130,6 +130,8 @@ def _curves(
     values, ends = _values(function, [x], is_quiet)
     # A dear function is looked at twice only at the ends and at the known special values.
     tried = np.isin(x, [x[0], x[-1], *inside]) | (not function.is_dear)
+    # Beside a point with no model there is no jump to draw, and a value may be far too hard.
+    tried &= ~np.isnan(ends[0]).all(axis=0)
     nearby = values.copy()
     nearby[:, tried] = function.values([(x + _nudge(x))[tried]])
     jumps = _jumps(values, nearby, function)

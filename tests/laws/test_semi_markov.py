@@ -163,6 +163,34 @@ def test_states_with_one_future_are_merged():
     assert np.allclose(found - float(short.excess_entropy()), [0, 1], atol=1e-9)
 
 
+def test_a_rounded_constant_does_not_keep_states_apart():
+    def ring(*laws):
+        edges = [
+            [
+                (2 * k, 2 * k + 1, "x", 1, law),
+                (2 * k + 1, (2 * k + 2) % (2 * len(laws)), "y", 1, GAMMA),
+            ]
+            for k, law in enumerate(laws)
+        ]
+        return values(cm.SemiMarkov([edge for pair in edges for edge in pair]))
+
+    exact = "sqrt(2/pi())*exp(-t^2/2)"
+    assert ring(exact, "0.7978845608028654*exp(-t^2/2)") == pytest.approx(ring(exact), abs=1e-12)
+
+
+def test_gompertz_laws_join_after_a_delay():
+    """What is left of the first law after log(2) is the second."""
+    laws = "exp(t + 1 - exp(t))", "2*exp(t + 2 - 2*exp(t))"
+    edges = [("A", "B", "x", 1, laws[0]), ("C", "B", "x", 1, laws[1])]
+    edges += [("B", "A", "y", "1/2", "exp(-t)"), ("B", "C", "z", "1/2", "exp(-t)")]
+    first, second = (lambda x, c=c: mp.exp(c - c * mp.exp(x)) for c in (1, 2))
+    knots, delay = [0, 1, 2, 5], mp.log(2)
+    rate = 1 / (mp.quad(first, knots) + mp.quad(second, knots) + 2)
+    stored = 2 * eta(rate) + mp.quad(lambda x: eta(rate * first(x)), [0, delay])
+    stored += mp.quad(lambda x: eta(rate * (first(x + delay) + second(x))), knots)
+    assert values(cm.SemiMarkov(edges))[0] == pytest.approx(float(stored), abs=1e-11)
+
+
 def test_long_laws_in_discrete_time_against_counting():
     laws = [
         [Fraction(m ** (k - 1)) / sympy.factorial(k - 1).p for k in range(1, 19)]
