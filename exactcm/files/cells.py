@@ -23,7 +23,7 @@ _DATE = re.compile(
     r"|(?:\d\d?([-/.])\d\d?\1(?:19|20)?\d\d|\d{4}([-/])\d\d?\2\d\d?)(?:[ T][\d:]+)?",
     re.IGNORECASE,
 )
-_MISSING = ("n/a", "N/A", "NA", "null", "NULL", "None", "<NA>")
+MISSING = ("n/a", "N/A", "NA", "null", "NULL", "None", "<NA>")
 _FORMATTED = re.compile(r"-?(?:0|[1-9]\d{0,17}|\d)(?:[.,]\d{1,18})?(?:[eE]\+\d\d)?")
 _COUNTED = re.compile(r"(?:[VXt]|Var|\[,?)?(\d+)(?:\.0+|,?\])?")
 _THOUSANDS = re.compile(r".*[.,]000")
@@ -85,7 +85,7 @@ def name(cell: str) -> str:
 
 def formula_cell(formula: str) -> str:
     """The same formula without a leading minus sign: 1 - p for -p + 1."""
-    if not formula.startswith("-") and formula not in _MISSING:
+    if not formula.startswith("-") and formula not in MISSING:
         return formula
     negative, plus, rest = formula[1:].partition(" + ")
     first, space, others = rest.partition(" ")
@@ -102,7 +102,7 @@ def formula(cell: str, grouping: str) -> str:
         )
     if ERROR.fullmatch(text):
         raise InvalidModel(f"{quoted(cell)} is a spreadsheet's error; mend that cell")
-    if text in _MISSING:
+    if text in MISSING:
         raise InvalidModel(
             f"the probability {quoted(cell)} marks a missing value; give a number, or write "
             f"({text}) for a formula"

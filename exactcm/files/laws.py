@@ -15,7 +15,7 @@ from exactcm.models.entries import located
 
 
 def _law(line: int, cell: str, names: Mapping[str, str]) -> LawText:
-    if not cell:
+    if not cell or cell in cells.MISSING:
         raise fault(line, "the law is missing")
     with located(f"line {line}"):
         formula = parse(cells.formula(cell, ""))

@@ -209,7 +209,9 @@ def _law_column(header: _Header, rows: list[Line]) -> int | None:
     """The column of laws. One with that title and no n or t in it holds remarks."""
     for k, title in enumerate(header.cells):
         if title.lower() == LAW_COLUMN and any(
-            _VARIABLE.search(x) for _, row in rows for x in row[k : k + 1]
+            _VARIABLE.search(x) and x not in cells.MISSING
+            for _, row in rows
+            for x in row[k : k + 1]
         ):
             return k
     return None

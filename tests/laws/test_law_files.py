@@ -92,3 +92,12 @@ def test_derive(tmp_path, capsys):
     assert "no mean" in capsys.readouterr().err
     assert main(["draw", str(path), "-o", str(tmp_path / "model.dot")]) == 0
     assert main(["draw", str(path), "--machine", "mixed", "-o", str(tmp_path / "model.dot")]) != 0
+
+
+def test_a_mark_of_a_missing_value_is_no_law_in_n(tmp_path):
+    path, header = tmp_path / "table.csv", "source,target,symbol,probability,law\n"
+    path.write_text(header + "A,B,0,1,n/a\nB,A,1,1,n/a\n")
+    assert cm.load(path) == cm.HMM.from_edges([("A", "B", 0, 1), ("B", "A", 1, 1)])
+    path.write_text(header + "A,B,0,1,exp(-t)\nB,A,1,1,n/a\n")
+    with pytest.raises(cm.InvalidModel, match="line 3: the law is missing"):
+        cm.load(path)
