@@ -20,6 +20,7 @@ def synchronising_words(case):
     if case.machine is None:
         return
     process, shortest = case.process, case.process.synchronising_word
+    exists = shortest is not None
     with case.asking("synchronising_word"):
         text = answer(case, "synchronising_word")
         if text is None:
@@ -29,13 +30,14 @@ def synchronising_words(case):
         elif len(process.doubt(word)) > 1:
             case.expect(False, text, "does not synchronise")
         else:
+            exists = True  # The search here is cut short, and the word has just been checked.
             is_shortest = shortest is None or len(word) == len(shortest)
             case.expect(is_shortest, text, "is longer than", spelled(shortest or ()))
     with case.asking("is_exactly_synchronising"):
         claimed = answer(case, "is_exactly_synchronising")
-        # A machine of few states that synchronises at all does so within the words searched.
-        if shortest is not None or len(process.pasts) < 4 or case.truth.has_small_machine:
-            case.equal(claimed, shortest is not None)
+        # A machine of few states must show a word, if the search here finds none.
+        if exists or len(process.pasts) < 4 or case.truth.has_small_machine:
+            case.equal(claimed, exists)
         else:
             case.skip()
 
