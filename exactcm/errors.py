@@ -55,6 +55,15 @@ class Indeterminate(Undecided):
     """Infinity less infinity, or zero times infinity."""
 
 
+class NeverPositive(InvalidModel):
+    """The model has no generic form. It may still be valid where some probabilities are zero."""
+
+    def __init__(
+        self, message: str = "there are no parameter values at which all probabilities are positive"
+    ) -> None:
+        super().__init__(message)
+
+
 class Undefined(ZeroDivisionError):
     """A function has no real value at the values that were put in. Callers treat it as a pole."""
 

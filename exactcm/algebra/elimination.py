@@ -15,7 +15,7 @@ from exactcm.algebra import sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.budget import Clock
-from exactcm.errors import InvalidModel
+from exactcm.errors import NeverPositive
 
 _SMALLEST_DENSE_CORE = 6
 
@@ -105,5 +105,5 @@ def stationary_vector(field: Field, chain: Matrix) -> Vector:
     visits[hub] = field.one
     if len(visits) < len(chain) or not (whole := sum(visits.values())):
         # Sums of positive numbers do not cancel.
-        raise InvalidModel("there are no parameter values at which all probabilities are positive")
+        raise NeverPositive
     return dict(sorted(sparse.scale(visits, 1 / whole).items()))

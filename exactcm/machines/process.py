@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.real_points import has_point
 from exactcm.beliefs.presentation import Presentation, present, present_mixed
 from exactcm.caching import Caching, cached, remembered
-from exactcm.errors import InvalidModel, NoExactForm, TooLarge
+from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
 from exactcm.machines.machine import Machine, minimised
 from exactcm.models import building, groups, rounding
@@ -82,9 +83,19 @@ class Process(Caching):
         )
 
     @cached
+    def recurrent(self) -> Model:
+        """The model on its closed class. Every derivation needs sums of its entries not to cancel."""
+        model, field = self.model.recurrent, self.field
+        if field.names and not field.has_irrationals:
+            chances = dict.fromkeys(p for *_, p in model.edges())
+            if has_point(p for p in chances if field.number(p) is None) is False:
+                raise NeverPositive
+        return model
+
+    @cached
     def core(self) -> Model:
         """An irreducible model of the process, with identical hidden states merged."""
-        return self.model.recurrent.lumped
+        return self.recurrent.lumped
 
     @cached
     def endless(self) -> EndlessMemory | None:
@@ -138,7 +149,7 @@ class Process(Caching):
     @cached
     def mixed(self) -> Presentation:
         """The beliefs that follow from the stationary distribution."""
-        return present_mixed(self.model.recurrent)
+        return present_mixed(self.recurrent)
 
     @cached
     def mixed_machine(self) -> Machine:

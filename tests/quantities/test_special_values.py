@@ -190,3 +190,23 @@ def test_a_model_that_is_never_valid_has_no_weights():
     model = cm.HMM.from_edges([*edges, (2, 1, 1, "q"), (2, 3, 0, "1 - q")])
     with pytest.raises(cm.InvalidModel, match="no parameter values"):
         model.subs(q="1 - p**2/(p - 1)").statistical_complexity()
+
+
+def test_no_condition_lies_on_a_pole_of_its_own_value():
+    """The two complexities agree throughout, also on a curve p = (1 - q)^2/(q^2 + 2q - 1) where states merge."""
+    edges = [(0, 1, 0, "1/2"), (0, 2, 1, "1/2"), (1, 0, 0, "p/(1 + p)"), (1, 2, 1, "1/(1 + p)")]
+    model = cm.HMM.from_edges([*edges, (2, 1, 0, "q"), (2, 0, 0, "1 - q")])
+    conditions = model.causal_irreversibility().conditions
+    assert len(conditions) == 0 and conditions.complete
+    assert len(model.subs(p=1, q="1/2").epsilon_machine().states) == 2
+
+
+def test_a_surface_that_is_valid_at_one_point_only():
+    """On p q = 1 an edge is negative, except at p = q = 1, where the process is constant."""
+    first = [(0, 1, 0, "p*q"), (0, 0, 1, "1 - p*q")]
+    second = [(1, 1, 2, "q"), (1, 1, 0, "p*(1 - q)"), (1, 0, 0, "(1 - p)*(1 - q)")]
+    model = cm.HMM.from_edges(first + second)
+    values = cm.lambdify("p q", model.entropy_rate())([1.0] * 40 + [0.0], [1.0] * 40 + [0.5])
+    assert values == pytest.approx([0] * 41, abs=1e-10)
+    with pytest.raises(cm.InvalidModel, match="no parameter values"):
+        model.subs(p="1/q").epsilon_machine()

@@ -16,6 +16,7 @@ from exactcm.algebra.fields import Scalar, field_of
 from exactcm.caching import cached, remembered
 from exactcm.errors import (
     InvalidModel,
+    NeverPositive,
     NoExactForm,
     NotErgodic,
     TooLarge,
@@ -261,10 +262,11 @@ class GridSolver:
         try:
             source = self.source.substituted({surface.name: surface.value})
             return surface, GridSolver([Part(source, measure) for measure in self.measures])
+        except (NoExactForm, NeverPositive, ZeroDivisionError):
+            # A surface may be valid on its edges alone. If that is not seen, its sums can cancel.
+            return None
         except (InvalidModel, NotErgodic) as error:
             return surface, str(error)
-        except NoExactForm:
-            return None
 
     def _exactly(
         self, point: dict[str, Any], tolerance: float, relative: float, causes: list[str]

@@ -57,6 +57,12 @@ class Region(NamedTuple):
         """The region in which to look for the constraint's zeros, where it need no longer be positive."""
         return self._replace(constraints=tuple(x for x in self.constraints if x != constraint))
 
+    def poles(self) -> set[Scalar]:
+        """Where a value divides by zero. Those points belong to the branch in which it was not solved."""
+        if self.field.has_irrationals:  # A denominator may vanish only for a conjugate.
+            return set()
+        return {f for _, x in self.values if x for f in vanishing_factors(self.field, [1 / x])}
+
     def on(self, surface: Surface) -> tuple[Region, Substitution] | None:
         """The part on a surface, and the map to it. None if a function has a pole or is negative there."""
         move = Substitution.of(self.field, {surface.name: surface.value})
@@ -103,9 +109,9 @@ def zeros(
     while pending:
         clock.check()
         region, equations, is_basis = pending.pop()
-        field = region.field
+        field, poles = region.field, region.poles()
         factors = [
-            frozenset(vanishing_factors(field, [x]))
+            frozenset(vanishing_factors(field, [x])) - poles
             for x in sorted(filter(None, equations), key=field.size)
         ]
         key = frozenset(region.values), region.constraints, frozenset(factors), is_basis
