@@ -162,7 +162,17 @@ class Machine:
         """The state after a history, if no earlier symbol could change it."""
         return only(reduce(self.after, history, self.anywhere))
 
-    def _shortest_ending(self, history: Word, suffix: Word = ()) -> Word | None:
+    def _always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
+        """Whether prefix block^n suffix is seen to synchronise for every n, and not only for the first."""
+        places, seen = reduce(self.after, prefix, self.anywhere), set()
+        while len(places) > 1 and (key := self.outlook(places)) not in seen:
+            if len(seen) > _MOST_NAMED_STATES or not only(reduce(self.after, suffix, places)):
+                return False
+            seen.add(key)
+            places = reduce(self.after, block, places)
+        return bool(only(reduce(self.after, suffix, places)))
+
+    def _shortest_ending(self, history: Word, block: Word = (), suffix: Word = ()) -> Word | None:
         if self.start is not None:
             return history
         if not self.from_history or len(self.singles) > _MOST_NAMED_STATES:
@@ -171,7 +181,8 @@ class Machine:
         low, high = 0, len(history) + 1
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (low, middle) if self.follow(history[-middle:] + suffix) else (middle, high)
+            is_enough = self._always_synchronises(history[-middle:], block, suffix)
+            low, high = (low, middle) if is_enough else (middle, high)
         return history[-high:]
 
     @cached
@@ -193,7 +204,7 @@ class Machine:
         """For each family: its histories, and the n of its first member."""
         result = []
         for history, orbit, _ in self.runs:
-            prefix, start = self._shortest_ending(history, orbit.suffix) or history, 0
+            prefix, start = self._shortest_ending(history, orbit.block, orbit.suffix) or history, 0
             while prefix[-len(orbit.block) :] == orbit.block:
                 prefix, start = prefix[: -len(orbit.block)], start + 1
             result.append((Pattern(prefix, orbit.block, orbit.suffix), start))

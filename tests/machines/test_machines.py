@@ -258,3 +258,14 @@ def test_a_bidirectional_machine_with_merged_states():
     )
     assert both.statistical_complexity().evalf(25) == total.evalf(25)
     assert both.excess_entropy().evalf(25) == model.excess_entropy().evalf(25)
+
+
+def test_the_name_of_a_family_synchronises_for_every_member():
+    """0 1 0 fixes the state, but 0 1 1 1 0 does not."""
+    ring = [(0, 0, 1, "1/2"), (0, 1, 0, "1/2"), (1, 2, 0, 1), (2, 3, 0, 1)]
+    rest = [(3, 4, 0, "1/2"), (3, 4, 1, "1/2"), (4, 0, 1, "2/3"), (4, 3, 1, "1/3")]
+    machine = cm.HMM.from_edges(ring + rest).epsilon_machine()
+    assert len(machine.families) == 3
+    for family in machine.families:
+        histories = [family.pattern.replace("^n", f"^{family.start + k}") for k in range(6)]
+        assert [machine.state(history) for history in histories] == histories
