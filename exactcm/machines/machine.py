@@ -164,7 +164,8 @@ class Machine:
 
     def _always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
         """Whether prefix block^n suffix is seen to synchronise for every n, and not only for the first."""
-        places, seen = reduce(self.after, prefix, self.anywhere), set()
+        places = reduce(self.after, prefix, self.anywhere)
+        seen: set[Hashable] = set()
         while len(places) > 1 and (key := self.outlook(places)) not in seen:
             if len(seen) > _MOST_NAMED_STATES or not only(reduce(self.after, suffix, places)):
                 return False

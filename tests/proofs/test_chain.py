@@ -254,3 +254,20 @@ def test_checking_runs_none_of_the_engines_search():
 def test_a_search_would_be_seen():
     _, files = files_called(cm.catalog.sns().statistical_complexity)
     assert {"exploration", "elimination"} <= {path.stem for path in filter(is_the_engines, files)}
+
+
+def test_bounds_that_stay_wide_show_no_flaw():
+    """The reversal's Cμ is that of a tree, which no budget gives to 40 places."""
+    first = [(0, 1, 0, "1/2"), (0, 2, 1, "1/2"), (1, 2, 1, "1/50"), (1, 2, 0, "49/50")]
+    model = cm.HMM.from_edges([*first, (2, 1, 1, "1/9"), (2, 0, 0, "8/9")])
+    forward, backward = model.statistical_complexity(), model.reverse().statistical_complexity()
+    data = json.loads(cm.prove(forward, backward).to_json())
+    data["argument"]["places"] = 40
+    with cm.limits(search_seconds=0.05):
+        left = Fraction(f"{forward:.40f}")
+        data["argument"]["sides"] = [str(left), "100"]
+        assert not cm.Proof.from_json(json.dumps(data)).check()
+        middle = sum(model.reverse().statistical_complexity().interval()) / 2
+        data["argument"]["sides"][1] = str(Fraction(f"{float(middle):.15f}"))
+        with pytest.raises(cm.Undecided, match="too wide"):
+            cm.Proof.from_json(json.dumps(data)).check()

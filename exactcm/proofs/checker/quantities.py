@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from exactcm.algebra.fields import Field
 from exactcm.algebra.reading import Substitution
-from exactcm.errors import Flaw, need
+from exactcm.errors import Flaw, OutOfTime, need
 from exactcm.proofs.checker.certificate import Certificate, ClaimSide, GivenSum
 from exactcm.proofs.checker.measures import MeasureChain
 from exactcm.quantities.terms import Interval, Terms, opposed, total
@@ -78,9 +78,19 @@ def check_enclosures(certificate: Certificate, chains: Mapping[int, MeasureChain
     for parts, value in zip(_sides(certificate, chains), argument["sides"], strict=True):
         terms = total(certificate.field, parts).substituted(certificate.at_point)
         ends = bounds_to_round(terms, argument["places"], argument["bounds"])
-        need(
-            ends
-            and (value / unit).denominator == 1
-            and all(abs(x - value) < unit / 2 for x in ends),
-            "each side rounds to its stated value",
+        claim = "each side rounds to its stated value"
+        need((value / unit).denominator == 1, claim)
+        is_inside = ends and all(abs(x - value) < unit / 2 for x in ends)
+        if ends and not is_inside and argument["bounds"] == "engine":
+            _require_an_answer(ends, value, unit)
+        need(is_inside, claim)
+
+
+def _require_an_answer(ends: Interval, value: mpq, unit: mpq) -> None:
+    """Bounds that missed their aim, and still allow the value, show no flaw."""
+    low, high = ends
+    if high - low > unit / 8 and low < value + unit / 2 and high > value - unit / 2:
+        raise OutOfTime(
+            "the bounds stayed too wide to check the stated values; a larger "
+            "`cm.limits(search_seconds=...)` may narrow them"
         )
