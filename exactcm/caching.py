@@ -70,3 +70,15 @@ class Caching:
             for name, x in vars(self).items()
             if not isinstance(getattr(kind, name.removesuffix(_FOR_NOW), None), cached)
         }
+
+
+class Memoising(Caching):
+    """A base for objects about which other modules derive things."""
+
+    def memo(self, derive: Callable[..., T], *arguments: Hashable) -> T:
+        """`derive(self, *arguments)`, kept with this object so that all callers share it."""
+        return remembered(self._derived, (derive, *arguments), lambda: derive(self, *arguments))
+
+    @cached
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}

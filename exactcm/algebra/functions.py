@@ -90,7 +90,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int, int]] = {
     "real_root": (_real_root, 3, 202),
 }
 
-_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
+PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
 _ATOM = 5
 
 
@@ -98,7 +98,7 @@ def operands(kind: str, payload: Any) -> int:
     """How many values before it an item of a formula takes."""
     if kind == "function":
         return int(payload[1])
-    return 1 if kind == "negate" else 2 * (kind in _PRECEDENCE)
+    return 1 if kind == "negate" else 2 * (kind in PRECEDENCE)
 
 
 def folded(formula: Postfix, combine: Callable[..., Any]) -> Any:
@@ -171,7 +171,7 @@ def as_text(formula: Postfix, names: Mapping[str, str]) -> str:
             return f"{payload[0]}({', '.join(text for text, _ in x)})", _ATOM
         if kind == "negate":
             return f"-{within(x[0], 3)}", 1
-        level = _PRECEDENCE[kind]
+        level = PRECEDENCE[kind]
         sign = f" {kind} " if level == 1 else kind
         return f"{within(x[0], level + (kind == '^'))}{sign}{within(x[1], level + 1)}", level
 

@@ -16,7 +16,7 @@ from gmpy2 import mpq, mpz
 
 from exactcm import budget
 from exactcm.algebra.fields import QQ, Field, Scalar, formal
-from exactcm.algebra.functions import FUNCTIONS, Postfix
+from exactcm.algebra.functions import FUNCTIONS, PRECEDENCE, Postfix
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.errors import InvalidInput, InvalidModel
 
@@ -36,7 +36,7 @@ _TYPOGRAPHY = str.maketrans(
 )
 # Left alone, these would count as letters, and p² would be a parameter of its own.
 _FRACTION_OR_POWER = re.compile("(?P<fraction>[¼-¾⅐-⅞])|⁻?[⁰¹²³⁴-⁹]+")
-_PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
+_PRECEDENCE = {"(": 0, **PRECEDENCE}
 #: Names that may be the first factor of p(1 - q). Any other may be meant as a function, such as H.
 _FACTOR = re.compile(
     r"(?![HΓη]$)[^\W\d]\d*(?:_\w+)?|alpha|beta|delta|eps(?:ilon)?|theta|lambda|[mn]u|rho|tau|dt"

@@ -260,7 +260,6 @@ def causal_future_entropy(process: Process, length: int) -> Terms:
     if machine.runs:
         return past_future_entropy(process, length)
     return future_entropy(of_states(Process(machine.as_model)), length)
-    return future_entropy(of_states(Process(machine.as_model)), length)
 
 
 def of_states(process: Process) -> Partition:

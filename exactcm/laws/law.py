@@ -11,7 +11,7 @@ from flint import arb, ctx
 
 from exactcm.algebra import balls
 from exactcm.algebra.parsing import quoted
-from exactcm.caching import Caching, cached, remembered
+from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NoExactForm, Undecided
 from exactcm.laws import constants
 from exactcm.laws.ends import End
@@ -75,7 +75,7 @@ def _is_short_fraction(formula: sympy.Expr, x: sympy.Symbol) -> bool:
     )
 
 
-class Law(Caching):
+class Law(Memoising):
     """A formula in x, for x >= 0. Its total need not be one. Only its pieces need numbers."""
 
     def __init__(
@@ -85,14 +85,6 @@ class Law(Caching):
         #: Another formula for it near zero, where its own terms cancel.
         self.near_zero = near_zero
         self.is_discrete = bool(x.is_integer)
-
-    @cached
-    def _known(self) -> dict[Any, Any]:
-        return {}
-
-    def memo(self, derive: Any, *arguments: Any) -> Any:
-        """`derive(self, *arguments)`, computed once."""
-        return remembered(self._known, (derive, *arguments), lambda: derive(self, *arguments))
 
     @cached
     def plain(self) -> sympy.Expr:

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-from flint import acb, arb, arb_poly, ctx
+from flint import acb, arb, ctx
 
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.errors import Undecided
 from exactcm.laws.evaluation import TooWide
+from exactcm.quantities.proved.chebyshev import discrete_chebyshev
 
 _ELLIPSES = (24, 6, 3, 2)
 _FEW_TERMS = 8
@@ -32,25 +32,16 @@ def _gauss_rule(count: int | None, points: int, bits: int) -> list[tuple[arb, ar
         pairs = (arb.legendre_p_root(points, k, weight=True) for k in range(points))
         return [(x, w / 2) for x, w in pairs]
     with balls.precision(bits + 6 * points + 32):
-        betas = [
-            arb(j * j * (count**2 - j * j)) / (count**2 * (4 * j * j - 1)) for j in range(1, points)
-        ]
-        polynomials = [arb_poly([1]), arb_poly([0, 1])]
-        for beta in betas:
-            polynomials.append(polynomials[-1].left_shift(1) - polynomials[-2] * beta)
-        before, last = polynomials[-2:]
+        betas, before, last, guesses, zeros = discrete_chebyshev(count, count, points, ctx.prec)
         slope, norm, gap = (
             last.derivative(),
             math.prod(betas, start=arb(1)),
             arb(2) ** -(bits + 3 * points),
         )
         rule = []
-        for guess in np.linalg.eigvalsh(np.diag(np.sqrt(list(map(float, betas))), -1)):
-            x = arb(float(guess))
-            for _ in range((ctx.prec // 40).bit_length()):
-                x = (x - last(x) / slope(x)).mid()
+        for guess, x in zip(guesses, zeros, strict=True):
             # A change of sign proves a root, and distinct guesses then give all of them.
-            if not (last(x - gap) * last(x + gap) < 0 and abs(x - float(guess)) < 1e-9):
+            if not (last(x - gap) * last(x + gap) < 0 and abs(x - guess) < 1e-9):
                 raise Undecided("cannot find a rule for a double sum")
             x += balls.within(gap)
             rule.append((x, norm / (before(x) * slope(x))))

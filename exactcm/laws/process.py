@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import sympy
 
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Scalar, field_of
 from exactcm.algebra.parsing import quoted
-from exactcm.caching import Caching, cached, remembered
+from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NoExactForm, Undecided
 from exactcm.laws import constants
 from exactcm.laws.closed_forms import closed_forms
@@ -27,8 +27,6 @@ from exactcm.models.labels import Labels
 from exactcm.models.matrices import items
 from exactcm.models.model import Model
 
-T = TypeVar("T")
-
 _MOST_HIDDEN_STATES = 400
 
 
@@ -43,7 +41,7 @@ class Dwell(NamedTuple):
     law: Law
 
 
-class IntervalProcess(Caching):
+class IntervalProcess(Memoising):
     """`laws` has one for each state and symbol of the unifilar chain. A renewal process has no chain.
 
     In discrete time a `Law` is that of n: the zeros between two ones, or one less than a symbol lasts.
@@ -160,14 +158,6 @@ class IntervalProcess(Caching):
     def chances(self) -> list[sympy.Expr]:
         """The probabilities of the chain's edges."""
         return [self.written(p) for *_, p in self.chain.edges()] if self.chain else []
-
-    def memo(self, derive: Callable[..., T], *arguments: Hashable) -> T:
-        """`derive(self, *arguments)`, kept with this process so that measures share it."""
-        return remembered(self._derived, (derive, *arguments), lambda: derive(self, *arguments))
-
-    @cached
-    def _derived(self) -> dict[Hashable, Any]:
-        return {}
 
     def constraints(self) -> dict[Scalar, str]:
         """None are stated. Where a law is valid is found at each value of the parameters."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.real_points import has_point
 from exactcm.beliefs.presentation import Presentation, present, present_mixed
-from exactcm.caching import Caching, cached, remembered
+from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
 from exactcm.machines.machine import Machine, minimised
@@ -19,10 +19,8 @@ from exactcm.models.labels import Labels
 from exactcm.models.model import Model
 from exactcm.models.recipes import Recipe
 
-T = TypeVar("T")
 
-
-class Process(Caching):
+class Process(Memoising):
     """The stationary process of a model."""
 
     #: Whether this is the time reversal of a process that was given.
@@ -167,14 +165,6 @@ class Process(Caching):
                 raise error from None
             return self.reversed
         return self
-
-    def memo(self, derive: Callable[..., T], *arguments: Hashable) -> T:
-        """`derive(self, *arguments)`, kept with this process so that measures share it."""
-        return remembered(self._derived, (derive, *arguments), lambda: derive(self, *arguments))
-
-    @cached
-    def _derived(self) -> dict[Hashable, Any]:
-        return {}
 
 
 class _Reversal(Process):

@@ -17,7 +17,7 @@ import sympy
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import expressions, parsing, univariate
+from exactcm.algebra import expressions, parsing
 from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
 from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
@@ -28,7 +28,7 @@ from exactcm.algebra.reals.hints import Hints
 from exactcm.algebra.reals.mapping import mapping
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
-from exactcm.algebra.reals.tower import Tower, coefficients
+from exactcm.algebra.reals.tower import Tower
 from exactcm.algebra.reals.units import CommonUnits
 from exactcm.algebra.reals.values import Evaluation, Irrational, sample_points
 from exactcm.caching import cached, remembered
@@ -262,40 +262,6 @@ class RealField(Field):
             self.polynomial, self.tower.conjugates(polynomial.formal.numerator, root)
         )
         return first, second
-
-    def vanishing_factors(self, value: Real) -> list[Real]:
-        """Polynomials on whose zeros lie all zeros of the value. exp(u) - 1 gives way to those of u."""
-        norm = value.formal.numerator
-        while (root := self.tower.top(norm)) and not self.generators[root.variable].is_constant:
-            norm = self.tower.conjugates(norm, root)[1]
-        result = []
-        for factor, _ in self.factor(self.polynomial(norm))[1]:
-            if (exponent := self._exponent_of(factor)) is not None:
-                result += self.vanishing_factors(exponent)
-            elif not self.keeps_its_sign(factor, strictly=True):
-                result += self._over_constants(factor)
-        return list(dict.fromkeys(result))
-
-    def _over_constants(self, polynomial: Real) -> list[Real]:
-        """A polynomial in one parameter, split by the field's algebraic numbers."""
-        varying = [k for k in self.variables_of(polynomial) if not self.number(self.variable(k))]
-        if len(varying) > 1 or varying[0] in self.generators:
-            return [polynomial]
-        parts = list(map(self.polynomial, coefficients(polynomial.formal.numerator, varying[0])))
-        x = self.variable(varying[0])
-        values = (univariate.evaluate(factor, x) for factor, _ in monic_factors(self, parts))
-        return [self.polynomial(value.formal.numerator) for value in values]
-
-    def _exponent_of(self, factor: Real) -> Real | None:
-        """The u for which a polynomial is a multiple of exp(u) - 1."""
-        terms, variables = list(factor.formal.numerator.terms()), self.variables_of(factor)
-        own = [self.generators.get(k) for k in variables]
-        if sorted(c for _, c in terms) != [-1, 1] or not all(
-            x and x.function == "exp" for x in own
-        ):
-            return None
-        steps = {k: int(terms[0][0][k] - terms[1][0][k]) for k in variables}
-        return sum((self.generators[k].arguments[0] * n for k, n in steps.items()), self.zero)
 
     def polynomial_factors(self, a: Sequence[Real]) -> list[tuple[list[Real], int]]:
         return monic_factors(self, a)

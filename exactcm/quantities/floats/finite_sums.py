@@ -10,7 +10,8 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.quantities.floats.points import PerPoint, Points, prepare
+from exactcm.quantities.floats.factors import PerPoint, prepare
+from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import LIBRARY, UNIT, Floats
 from exactcm.quantities.terms import Multiples
 

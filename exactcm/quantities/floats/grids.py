@@ -23,9 +23,10 @@ from exactcm.errors import (
 )
 from exactcm.quantities.amounts import Part
 from exactcm.quantities.floats.evaluation import FloatTerms, in_field
+from exactcm.quantities.floats.factors import factored
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.near_points import Blurred, vanishes
-from exactcm.quantities.floats.points import Points, factored
+from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
 from exactcm.quantities.sources import WholeNumber, borders
 from exactcm.quantities.special.guards import Everywhere, Guard

@@ -13,7 +13,8 @@ import numpy as np
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.rounded import precision_of, read_float
 from exactcm.quantities.floats.arguments import is_float
-from exactcm.quantities.floats.points import Points, factored
+from exactcm.quantities.floats.factors import factored
+from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats, Mask
 
 

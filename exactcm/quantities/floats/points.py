@@ -18,12 +18,21 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from exactcm.algebra.fields import Field, Scalar, formal, from_fmpq, to_fmpq
-from exactcm.algebra.rational_functions import over_rationals, term_table
+from exactcm.algebra.fields import Field, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.rational_functions import over_rationals
 from exactcm.algebra.sparse import Matrix
 from exactcm.quantities.floats.arguments import GAP, LEAST_MOVED, Argument, as_meant, meaning
+from exactcm.quantities.floats.factors import (
+    FactorValues,
+    PerPoint,
+    Term,
+    as_product,
+    monomials_of,
+    multiplied,
+    multiplied_in_range,
+    span_of,
+)
 from exactcm.quantities.floats.rounding import (
-    LIBRARY,
     RANGE,
     TINY,
     UNIT,
@@ -32,21 +41,11 @@ from exactcm.quantities.floats.rounding import (
     float_in_range,
 )
 
-#: A float for each point, or one for all of them.
-PerPoint = Floats | float
 Selection = Mask | NDArray[np.intp]
 
 #: A factor whose relative error could pass this is evaluated exactly: at first, and once sharpened.
 _ROUGH, _SHARP = 2e-12, 32 * UNIT
 _HUGE = 1e15
-
-
-class _Term(NamedTuple):
-    """A monomial, and the relative error that computing it and adding it to the others can bring."""
-
-    coefficient: float
-    powers: tuple[tuple[int, int], ...]
-    rounding: float
 
 
 class _Axis(NamedTuple):
@@ -55,65 +54,6 @@ class _Axis(NamedTuple):
     largest: Any
     #: Whether all values are positive, and the first two fields are one float for all points.
     is_even: bool
-
-
-class FactorValues(NamedTuple):
-    values: Floats
-    error: Floats
-    #: Exact. None if every value is positive.
-    signs: Floats | None
-    #: The largest |log2| of a value.
-    span: float
-    #: The error before any value was found exactly. It grows with the cancellation.
-    raw_error: Floats
-
-    @staticmethod
-    def of(values: Floats, error: Floats) -> FactorValues:
-        if (least := values.min(initial=1)) > 0:
-            span = max(-math.log2(least), math.log2(values.max(initial=1)))
-            return FactorValues(values, error, None, span, error)
-        return FactorValues(values, error, np.sign(values), _span(values), error)
-
-
-@lru_cache(maxsize=1 << 14)
-def factored(field: Any, value: Scalar) -> tuple[Scalar, list[tuple[Scalar, int]]]:
-    constant = field.constant(field.zero + value)
-    if constant is not None:
-        return constant, []
-    return field.factor(value)
-
-
-def _power_error(exponent: int) -> float:
-    return (exponent - 1) * UNIT if exponent < 3 else LIBRARY
-
-
-@lru_cache(maxsize=1 << 14)
-def _product(field: Field, value: Scalar) -> tuple[float, float, list[tuple[Scalar, int]]]:
-    """The rational factor, the relative error of multiplying out, and the other factors."""
-    scale, factors = factored(field, value)
-    steps = len(factors) + (1 if abs(scale) != 1 else -bool(factors))
-    rounding = steps * UNIT + sum(_power_error(abs(k)) + (k < 0) * UNIT for _, k in factors)
-    return float_in_range(scale), rounding, factors
-
-
-@lru_cache(maxsize=1 << 14)
-def _monomials(field: Field, factor: Scalar) -> list[_Term]:
-    table, terms = term_table(formal(factor).numerator), []
-    for exponents, coefficient in table.items():
-        powers = tuple((i, e) for i, e in enumerate(exponents) if e)
-        products = len(powers) + 1 if abs(coefficient) != 1 else max(len(powers) - 1, 0)
-        # The last sum is rounded relative to the result, and is counted there.
-        rounding = (products + max(len(table) - 2, 0)) * UNIT
-        rounding += sum(_power_error(e) for _, e in powers)
-        terms.append(_Term(float_in_range(mpq(coefficient)), powers, rounding))
-    return terms
-
-
-def prepare(field: Field, elements: Iterable[Scalar]) -> None:
-    """Factor the elements now, so that the first evaluation is no slower than others."""
-    for element in elements if field.names else ():
-        for factor, _ in _product(field, element)[2]:
-            _monomials(field, factor)
 
 
 @dataclass(eq=False)
@@ -205,7 +145,7 @@ class Points:
         return known
 
     def _product(self, element: Scalar) -> tuple[PerPoint, PerPoint]:
-        scale, rounding, factors = _product(self.field, element)
+        scale, rounding, factors = as_product(self.field, element)
         parts = [(self._factor(factor), exponent) for factor, exponent in factors]
         error: PerPoint = rounding
         span = abs(math.frexp(scale)[1]) + 1.0
@@ -213,9 +153,9 @@ class Points:
             error = error + (part.error if abs(exponent) == 1 else abs(exponent) * part.error)
             span += abs(exponent) * part.span
         if span < RANGE or not parts:
-            return _multiplied(scale, parts), error
+            return multiplied(scale, parts), error
         steps = sum(abs(exponent) for _, exponent in parts)
-        return _multiplied_in_range(scale, parts), error + steps * UNIT
+        return multiplied_in_range(scale, parts), error + steps * UNIT
 
     def value(self, element: Scalar) -> PerPoint:
         return self.bounded(element)[0]
@@ -310,7 +250,7 @@ class Points:
                 exact = self._exactly(factor, doubtful, _float_and_sign).reshape(-1, 2)
                 values[doubtful], signs[doubtful], error[doubtful] = *exact.T, UNIT
                 known = FactorValues(
-                    values, error, None if signs.min() > 0 else signs, _span(values), raw
+                    values, error, None if signs.min() > 0 else signs, span_of(values), raw
                 )
             else:
                 known = FactorValues.of(values, error)
@@ -319,7 +259,7 @@ class Points:
 
     def _in_floats(self, factor: Scalar) -> tuple[Floats, Floats]:
         """A polynomial, and a bound on its relative error. That is not finite at zero or on overflow."""
-        monomials = _monomials(self.field, factor)
+        monomials = monomials_of(self.field, factor)
         axes = {index: self._axis(index) for term in monomials for index, _ in term.powers}
         if len(monomials) > 1 and all(axis.is_even for axis in axes.values()):
             return self._by_signs(monomials, axes)
@@ -342,7 +282,7 @@ class Points:
             underflow = underflow + reach * TINY
         return values, (spread + underflow) / np.abs(values) + UNIT
 
-    def _by_signs(self, monomials: list[_Term], axes: dict[int, _Axis]) -> tuple[Floats, Floats]:
+    def _by_signs(self, monomials: list[Term], axes: dict[int, _Axis]) -> tuple[Floats, Floats]:
         """As `_in_floats`, with one bound for all terms. That takes two operations for each, and not six."""
         sums, worst, underflow = np.zeros((2, self.count)), 0.0, 0.0
         for coefficient, powers, rounding in monomials:
@@ -376,33 +316,3 @@ class Points:
 
 def _float_and_sign(value: mpq) -> tuple[float, float]:
     return float_in_range(value), (value > 0) - (value < 0)
-
-
-def _span(values: Floats) -> float:
-    sizes = np.abs(values)
-    return float(np.abs(np.log2([sizes.min(), sizes.max()])).max())
-
-
-def _multiplied(scale: float, parts: list[tuple[FactorValues, int]]) -> PerPoint:
-    result: PerPoint = scale
-    for place, (part, exponent) in enumerate(parts):
-        power = part.values if abs(exponent) == 1 else part.values ** abs(exponent)
-        if exponent < 0:
-            result = result / power
-        elif place or scale != 1:
-            result = result * power
-        else:
-            result = power
-    return result
-
-
-def _multiplied_in_range(scale: float, parts: list[tuple[FactorValues, int]]) -> Floats:
-    """Powers of two are kept apart, so nothing underflows on the way. A result out of range is NaN."""
-    digits, twos = np.frexp(scale)
-    for part, exponent in parts:
-        own_digits, own_twos = np.frexp(part.values)
-        twos = twos + exponent * own_twos
-        for _ in range(abs(exponent)):
-            digits, carry = np.frexp(digits * own_digits if exponent > 0 else digits / own_digits)
-            twos = twos + carry
-    return np.where((np.abs(twos) < RANGE) | (digits == 0), np.ldexp(digits, twos), np.nan)

@@ -18,7 +18,8 @@ from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reals.tower import coefficients
 from exactcm.algebra.reals.values import Evaluation, Irrational
 from exactcm.quantities.floats.arguments import Argument, meaning
-from exactcm.quantities.floats.points import FactorValues, PerPoint, Points, Selection
+from exactcm.quantities.floats.factors import FactorValues, PerPoint
+from exactcm.quantities.floats.points import Points, Selection
 from exactcm.quantities.floats.rounding import LIBRARY, RANGE, UNIT, Floats
 
 #: Errors are added to first order, which needs them to be small.

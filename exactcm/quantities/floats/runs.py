@@ -16,7 +16,8 @@ from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.algebra.weighted import Weighted
 from exactcm.quantities.floats import powers, rules
-from exactcm.quantities.floats.points import Points, prepare
+from exactcm.quantities.floats.factors import prepare
+from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.powers import FloatPower, WidePower
 from exactcm.quantities.floats.quadrature import Lattice, lattice_sums
 from exactcm.quantities.floats.rounding import LIBRARY, RANGE, TINY, UNIT, Floats

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactcm.quantities.floats.points import PerPoint
+from exactcm.quantities.floats.factors import PerPoint
 from exactcm.quantities.floats.quadrature import Lattice, LatticeSums
 from exactcm.quantities.floats.rounding import LIBRARY, TINY, UNIT, Floats
 from exactcm.quantities.floats.rules import MAJORANT_SUM, NODES, weight_error

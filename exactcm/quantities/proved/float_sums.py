@@ -57,10 +57,6 @@ class EntropySum:
         )
         return values
 
-    def add_plain(self, value: float, error: float) -> None:
-        self._parts.append(value)
-        self._slack += error
-
     def bounds(self) -> tuple[mpq, mpq]:
         """In bits."""
         middle, radius = mpq(math.fsum(self._parts)), mpq(2 * self._slack)

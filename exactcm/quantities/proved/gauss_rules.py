@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, arb_poly, ctx
+from flint import arb, ctx
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse
@@ -22,6 +22,7 @@ from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.closed_forms import partial_fractions
 from exactcm.algebra.sequences import CFinite, characteristic_factors, generating_function
 from exactcm.quantities.proved.block_sums import NeedsPrecision, expand, power_sums
+from exactcm.quantities.proved.chebyshev import discrete_chebyshev
 from exactcm.quantities.proved.modes import Mode, modes_of, value_at
 from exactcm.quantities.proved.strides import best_strides
 
@@ -144,16 +145,8 @@ def _gauss(half: int, points: int, precision: int) -> tuple[list[arb], list[arb]
     The places are zeros of the discrete Chebyshev polynomials. Nothing rests on how well they are found.
     """
     count = 2 * half + 1
-    betas = [
-        arb(j * j * (count**2 - j * j)) / (64 * half**2 * (4 * j * j - 1)) for j in range(1, points)
-    ]
-    before, last, norm = arb_poly([1]), arb_poly([0, 1]), math.prod(betas, start=arb(count))
-    for beta in betas:
-        before, last = last, arb_poly([0, 1]) * last - before * beta
-    slope, jacobi = last.derivative(), np.diag([float(beta) ** 0.5 for beta in betas], -1)
-    places = [arb(y) for y in np.linalg.eigvalsh(jacobi).tolist()]
-    for _ in range((precision // 40).bit_length()):
-        places = [(y - last(y) / slope(y)).mid() for y in places]
+    betas, before, last, _, places = discrete_chebyshev(count, 8 * half, points, precision)
+    slope, norm = last.derivative(), math.prod(betas, start=arb(count))
     weights = [(norm / (before(y) * slope(y))).mid() for y in places]
     if not all(w > 0 and abs(y) < 0.26 for y, w in zip(places, weights, strict=True)):
         raise NeedsPrecision

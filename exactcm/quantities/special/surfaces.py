@@ -12,7 +12,7 @@ from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import InvalidModel
-from exactcm.quantities.floats.points import factored
+from exactcm.quantities.floats.factors import factored
 
 
 class Surface(NamedTuple):
@@ -45,7 +45,9 @@ def _can_be_put_in(field: Any, name: str, value: sympy.Expr) -> bool:
 def vanishing_factors(field: Any, values: Iterable[Scalar]) -> list[Scalar]:
     """The irreducible polynomials on whose zeros all of the values vanish, or with roots their conjugates."""
     if field.has_irrationals:
-        first, *others = [field.vanishing_factors(x) for x in values if x] or [[]]
+        from exactcm.algebra.reals import zeros  # most runs never need it
+
+        first, *others = [zeros.vanishing_factors(field, x) for x in values if x] or [[]]
         return [factor for factor in first if all(factor in other for other in others)]
     _, factors = factored(field, content(field, list(values)))
     return [factor for factor, exponent in factors if exponent > 0]
