@@ -165,6 +165,16 @@ def whole_number(value: Any, what: str, least: int = 0) -> int:
     return int(value)
 
 
+def item_at(items: tuple[Any, ...], index: Any) -> Any:
+    """`items[index]`, for a result that is a sequence."""
+    try:
+        return items[index]
+    except TypeError:
+        raise InvalidInput(
+            f"this result is a sequence: give a position from 0, or a slice, not {quoted(index)}"
+        ) from None
+
+
 def generator_from(seed: Any) -> np.random.Generator:
     """numpy's generator for a seed."""
     try:

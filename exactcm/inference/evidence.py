@@ -3,6 +3,7 @@
 Each state's probabilities have the uniform prior, and each sequence starts in a uniformly chosen
 state. Given the starts, the data fix how often each edge was taken, and the evidence is a ratio of
 factorials. See Strelioff and Crutchfield, "Bayesian Structural Inference for Hidden Processes".
+Where the starts of many sequences give too many counts, `quadrature` takes the place of their sum.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import islice, pairwise, repeat, takewhile
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import gmpy2
@@ -23,114 +24,40 @@ from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.fields import to_fmpq
 from exactcm.algebra.rational_functions import ring, term_table
+from exactcm.errors import TooLarge
 from exactcm.inference import intervals
 from exactcm.inference.candidates import x_log_x
 from exactcm.inference.counting import BREAK, Ints, Positions
-from exactcm.inference.symbols import places_for_data
+from exactcm.inference.quadrature import StartsGrid
+from exactcm.inference.starts import BlockedData, Starts, Way, follow, is_choice
 from exactcm.inference.topologies import Topology, future_classes, numeric_model
-from exactcm.inference.tree import totals
-from exactcm.models.labels import Labels
 from exactcm.models.model import Model
 from exactcm.quantities.floats.rounding import Floats
 
 _BITS = 128
 _DRAWS = 10_000
-_BLOCK_BITS = 8
-_OPENING = 32
 _CHAIN_BITS = 10
+#: So many ways are always summed, and each costs about as much as so many terms on a grid.
+_FEW_WAYS, _WORK_OF_A_WAY = 1_000, 2_000
 _STARTS = "the sum over the states in which each sequence may start (fewer sequences shorten it)"
 
 
-class BlockedData:
-    """Sequences cut into short blocks, so that a machine reads a whole block in one step."""
+def _ways(starts: Starts, clock: budget.Clock, most: float = math.inf) -> dict[Way, int]:
+    """The counts over all sequences, or nothing if there are over `most` ways.
 
-    def __init__(self, symbols: Positions, alphabet: Labels) -> None:
-        self.alphabet, blank = alphabet, len(alphabet)
-        width = max(1, int(_BLOCK_BITS / math.log2(max(blank, 2))))
-        ends = np.flatnonzero(np.append(symbols, BREAK) == BREAK)
-        sizes = np.diff(ends, prepend=-1) - 1
-        # Blanks, which leave every state as it is, fill the last block of each sequence.
-        padded = np.insert(symbols, np.repeat(ends, -sizes % width), blank)
-        rows = padded[padded != BREAK].reshape(-1, width)
-        codes = rows @ (blank + 1) ** np.arange(width)
-        _, first, numbers = np.unique(codes, return_index=True, return_inverse=True)
-        self.blocks = rows[first]
-        cuts = pairwise([0, *np.cumsum(-(-sizes // width)).tolist()])
-        repeats = Counter(tuple(numbers[a:b].tolist()) for a, b in cuts if a < b)
-        #: Each distinct sequence of blocks, as a tuple and an array, and how often it came.
-        self.sequences = [(x, np.array(x), times) for x, times in repeats.items()]
-        self.count = repeats.total()
-        #: The first few symbols of the first sequence.
-        self.opening = symbols[: min(ends[0], _OPENING)].tolist()
-
-
-def _paths(after: Topology, blocks: Sequence[int], clock: budget.Clock) -> Iterator[list[int]]:
-    """From each start that allows the blocks: the state before each, until it joins the first path."""
-    first: list[int] = []
-    for state in range(len(after)):
-        clock.check()
-        path: list[int] = []
-        for block in blocks:
-            if first and state == first[len(path)]:
-                break
-            path.append(state)
-            if (state := after[state][block]) < 0:
-                break
-        if state >= 0:
-            first = first or path
-            yield path
-
-
-def _starts(
-    moves: Ints, data: BlockedData, columns: Ints, clock: budget.Clock
-) -> Iterator[Counter[tuple[int, ...]]]:
-    """For each sequence, how often each choice is made, from each start that allows the sequence.
-
-    `columns` has the place in `moves` of each symbol of the data, and then of the blank.
+    Counts add up, so they are the powers in a product of polynomials.
     """
-    (size, symbols), wanted = moves.shape, np.nonzero(_is_choice(moves))
-    # The last row is for a walk that has failed, and the last column for the blank.
-    steps = np.full((size + 1, symbols + 1), -1)
-    steps[:size, :symbols], steps[:size, symbols] = moves, np.arange(size)
-    state, edges = np.arange(size)[:, None], []
-    for column in columns[data.blocks].T:
-        edges.append(state * (symbols + 1) + column)
-        state = steps[state, column]
-    after, taken = state.tolist(), np.stack(edges, axis=-1).reshape(-1, len(edges))
-
-    def counts(path: list[int], blocks: Ints) -> Ints:
-        visits = np.bincount(np.fromiter(path, np.int64) * len(data.blocks) + blocks[: len(path)])
-        seen = np.flatnonzero(visits)
-        found = totals(taken[seen].ravel(), visits[seen].repeat(len(edges)), steps.size)
-        return found.astype(np.int64).reshape(steps.shape)[wanted]
-
-    for blocks, array, _ in data.sequences:
-        paths, found = _paths(after, blocks, clock), []
-        if first := next(paths, None):
-            whole = counts(first, array)
-            found = [
-                whole,
-                *(whole + counts(x, array) - counts(first[: len(x)], array) for x in paths),
-            ]
-        yield Counter(tuple(x.tolist()) for x in found)
-
-
-def _ways(
-    moves: Ints, data: BlockedData, columns: Ints, clock: budget.Clock
-) -> dict[tuple[int, ...], int]:
-    """The counts over all sequences. They add up, so they are the powers in a product of polynomials."""
-    starts = list(takewhile(bool, _starts(moves, data, columns, clock)))
-    if len(starts) < len(data.sequences):
-        return {}
-    choices = int(_is_choice(moves).sum())
+    choices = len(next(iter(starts[0][0])))
     polynomials = ring(choices)
     product = polynomials.constant(1)
-    for terms, (*_, times) in zip(starts, data.sequences, strict=True):
+    for terms, times in starts:
         for factor in repeat(polynomials.from_dict(terms), times):
             clock.check()
             budget.require("length", len(product) * len(factor) * choices, _STARTS)
             product *= factor
             budget.require("states", len(product), _STARTS)
+            if len(product) > most:
+                return {}
     return term_table(product)
 
 
@@ -140,14 +67,30 @@ class Fit(NamedTuple):
     model: Model
     #: The next state for each state and each of the model's symbols, or -1.
     moves: Ints
-    #: For each way of counting the edges of states that have several: how many choices of starts give it.
-    ways: dict[tuple[int, ...], int]
-    sequences: int
+    #: Empty if the candidate cannot emit the data.
+    starts: Starts = ()
+    #: How many choices of starts give each way. Empty if the evidence is an integral instead.
+    ways: dict[Way, int] = {}  # noqa: RUF012
+    #: With an integral: the natural logarithm of the evidence, if each start had the weight 1.
+    log_integral: float | None = None
+
+    @property
+    def degrees(self) -> list[int]:
+        """The number of edges of each state that has several."""
+        return [d for d in (self.moves >= 0).sum(axis=1).tolist() if d > 1]
+
+    def with_ways(self) -> Fit:
+        """The same, with a sum in place of any integral."""
+        if self.log_integral is None:
+            return self
+        return self._replace(ways=_ways(self.starts, budget.Clock(_STARTS)), log_integral=None)
 
     def terms(self, binomial: Callable[[int, int], Any], clock: budget.Clock) -> Iterator[Any]:
         """The part of the evidence that each way gives, in the arithmetic of `binomial`."""
-        degrees = [d for d in (self.moves >= 0).sum(axis=1).tolist() if d > 1]
-        starts = binomial(len(self.moves), 1) ** self.sequences
+        degrees = self.degrees
+        starts = binomial(len(self.moves), 1) ** sum(times for _, times in self.starts)
+        if self.log_integral is not None:
+            yield arb(self.log_integral).exp() / starts
         for counts, number in self.ways.items():
             clock.check()
             remaining, divisor = iter(counts), starts
@@ -161,14 +104,20 @@ class Fit(NamedTuple):
 
     def evidence(self) -> mpq:
         clock = budget.Clock("the exact evidence")
-        return sum(self.terms(lambda n, k: mpq(gmpy2.comb(n, k)), clock), mpq(0))
+        return sum(self.with_ways().terms(lambda n, k: mpq(gmpy2.comb(n, k)), clock), mpq(0))
 
     def greatest_likelihood(self) -> float:
-        """log2 of the chance of the data, with the probabilities and starts that suit them best."""
-        counts, states = (
-            np.array(list(self.ways), dtype=float),
-            np.nonzero(_is_choice(self.moves))[0],
-        )
+        """log2 of the chance of the data, with the probabilities and starts that suit them best.
+
+        For an integral it is an upper bound: the peak of a way is at most C(N + d - 1, d - 1) times
+        its mean, for each state of d edges that is visited at most N times.
+        """
+        if self.log_integral is not None:
+            degree = sum(times * max(map(sum, ways)) for ways, times in self.starts)
+            spread = sum(math.log(math.comb(degree + d - 1, d - 1)) for d in self.degrees)
+            return (self.log_integral + spread) / math.log(2)
+        counts = np.array(list(self.ways), dtype=float)
+        states = np.nonzero(is_choice(self.moves))[0]
         visits = counts @ (states[:, None] == np.unique(states))
         return float(
             (x_log_x(counts).sum(axis=1) - x_log_x(visits).sum(axis=1)).max() / math.log(2)
@@ -177,30 +126,38 @@ class Fit(NamedTuple):
     def shapes(self, counts: Sequence[int]) -> Ints:
         """The Dirichlet posterior of each state's probabilities, given one way of counting."""
         shapes = (self.moves >= 0).astype(np.int64)
-        shapes[_is_choice(self.moves)] += np.array(counts, dtype=np.int64)
+        shapes[is_choice(self.moves)] += np.array(counts, dtype=np.int64)
         return shapes
+
+    def likeliest_way(self, shares: Floats) -> Way:
+        """`shares` are those of its weighing. If the ways are too many to list, the peak of the grid decides."""
+        if self.ways:
+            return list(self.ways)[int(shares.argmax())]
+        try:
+            listed = self.with_ways()
+        except TooLarge:
+            return StartsGrid(self.starts, self.degrees).peak_way()
+        return listed.likeliest_way(weighings([listed], [mpq(1)])[0].shares)
 
     def mean_model(self, shares: Floats) -> Model:
         """With the posterior means, given the likeliest way. Other ways may give the states other roles."""
-        rows = self.shapes(list(self.ways)[int(shares.argmax())]).tolist()
+        rows = self.shapes(self.likeliest_way(shares)).tolist()
         return numeric_model(self.model.states, self.model.alphabet, self.moves.tolist(), rows)
-
-
-def _is_choice(moves: Ints) -> Any:
-    return (moves >= 0) & ((moves >= 0).sum(axis=1, keepdims=True) > 1)
 
 
 def fit(model: Model, topology: Topology, data: BlockedData, clock: budget.Clock) -> Fit:
     """Follow the data from every state of a unifilar model, which has this topology."""
-    moves, place = np.array(topology), places_for_data(model.alphabet)
-    own = [place.get(text, -1) for text in data.alphabet.position]
-    # Most candidates fail at once, and need no tables.
-    if -1 in own or not any(_paths(topology, [own[x] for x in data.opening], clock)):
-        return Fit(model, moves, {}, data.count)
-    budget.require("length", model.size * data.blocks.size, "a candidate's tables")
-    return Fit(
-        model, moves, _ways(moves, data, np.array([*own, moves.shape[1]]), clock), data.count
-    )
+    moves = np.array(topology)
+    if not (starts := follow(topology, model.alphabet, data, clock)):
+        return Fit(model, moves)
+    result = Fit(model, moves, starts, _ways(starts, clock, _FEW_WAYS))
+    if result.ways:
+        return result
+    if not (grid := StartsGrid.of(starts, result.degrees)):
+        return result._replace(ways=_ways(starts, clock))
+    if ways := _ways(starts, clock, min(grid.work / _WORK_OF_A_WAY, budget.current().states / 8)):
+        return result._replace(ways=ways)
+    return result._replace(log_integral=grid.log_integral())
 
 
 def chain_evidences(symbols: Positions, letters: int) -> Iterator[tuple[float, int]]:
@@ -232,21 +189,14 @@ class Weighing(NamedTuple):
 def weighings(fits: Sequence[Fit], priors: Sequence[mpq]) -> list[Weighing]:
     """Bayes' rule. Some candidate must have a positive prior and allow the data."""
     clock, binomial = budget.Clock("weighing the candidates"), cache(arb.bin_uiui)
-
-    impossible = Weighing(-math.inf, -math.inf, 0.0, np.zeros(0))
-
+    result = [Weighing(-math.inf, -math.inf, 0.0, np.zeros(0))] * len(fits)
     with balls.precision(_BITS):
-        parts = {i: list(fit.terms(binomial, clock)) for i, fit in enumerate(fits) if fit.ways}
+        parts = {i: list(fit.terms(binomial, clock)) for i, fit in enumerate(fits) if fit.starts}
         evidences = {i: sum(terms, arb(0)) for i, terms in parts.items()}
-        total, result = (
-            sum(x * to_fmpq(priors[i]) for i, x in evidences.items()),
-            [impossible] * len(fits),
-        )
+        total = sum(x * to_fmpq(priors[i]) for i, x in evidences.items())
         for i, x in evidences.items():
-            posterior, shares = (
-                x * to_fmpq(priors[i]) / total,
-                [float(term / x) for term in parts[i]],
-            )
+            posterior = x * to_fmpq(priors[i]) / total
+            shares = [float(term / x) for term in parts[i]]
             numbers = x.log_base(2), posterior.log(), posterior
             result[i] = Weighing._make([*map(float, numbers), np.array(shares)])
     return result
@@ -254,7 +204,7 @@ def weighings(fits: Sequence[Fit], priors: Sequence[mpq]) -> list[Weighing]:
 
 def _causal_states(moves: Ints) -> tuple[Ints, Ints]:
     """A member of each causal state, and their moves. Only states with one edge merge in a draw."""
-    colours = np.where(_is_choice(moves).any(axis=1), np.arange(len(moves)), len(moves))
+    colours = np.where(is_choice(moves).any(axis=1), np.arange(len(moves)), len(moves))
     classes = np.array([*future_classes(moves.tolist(), colours.tolist()), -1])
     members = np.unique(classes[:-1], return_index=True)[1]
     return members, classes[moves[members]]
@@ -275,7 +225,11 @@ def posterior_draws(
     ):
         found, weighing = weighed[i]
         ways, (members, moves) = list(found.ways), _causal_states(found.moves)
-        for way, wanted in dealt(number, weighing.shares):
-            shapes = found.shapes(ways[way])[members].astype(float)
+        if ways:
+            drawn = {ways[k]: wanted for k, wanted in dealt(number, weighing.shares)}
+        else:
+            drawn = Counter(StartsGrid(found.starts, found.degrees).drawn_ways(number, generator))
+        for way, wanted in drawn.items():
+            shapes = found.shapes(way)[members].astype(float)
             draws.append(intervals.drawn_measures(moves, shapes, wanted, generator, clock))
     return np.concatenate(draws)

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import exactcm as cm
 from exactcm.algebra.expressions import rational
+from exactcm.inference import evidence
 from exactcm.inference.candidates import stationary
 
 SMALL = [m for states in (1, 2, 3) for m in cm.enumerate_machines(states, 2)]
@@ -199,6 +200,47 @@ def test_many_sequences():
     assert found.evidence == Fraction(2**201 - 1, 201 * 2**200)
 
 
+#: It never forgets its start, and its first state has three edges.
+SWAPS = cm.HMM.from_edges(
+    [(0, 1, x, "1/3") for x in (0, 1, 2)] + [(1, 0, 0, "1/2"), (1, 0, 1, "1/2")]
+)
+
+
+@pytest.mark.parametrize("model", [TURNS, SWAPS])
+def test_the_integral_over_probabilities_is_the_sum_over_starts(model, monkeypatch):
+    data = [*np.random.default_rng(1).integers(0, 2, (8, 15)).tolist(), *[[1, 1, 0]] * 2]
+    data += [[2, 0, 1]] * (model is SWAPS)
+    truth, listed = brute.evidence(brute.moves_of(model), data), cm.compare_machines(data, [model])
+    monkeypatch.setattr(evidence, "_FEW_WAYS", 1)
+    monkeypatch.setattr(evidence, "_WORK_OF_A_WAY", math.inf)
+    [found] = result = cm.compare_machines(data, [model])
+    assert not found._fit.ways and found.evidence == truth and found.model == listed.best
+    assert found.log_evidence == pytest.approx(math.log2(truth), rel=1e-14)
+    assert found._fit.greatest_likelihood() >= listed[0]._fit.greatest_likelihood()
+    assert result.intervals(0.5).entropy_rate == pytest.approx(
+        listed.intervals(0.5).entropy_rate, abs=0.002
+    )
+
+
+def test_starts_that_are_too_many_to_list():
+    data = TURNS.subs(p="1/5", q="7/10").sample((60, 300), seed=1)
+    with cm.limits(states=2000):
+        result = pickle.loads(pickle.dumps(cm.compare_machines(data, [COIN, TURNS])))
+        means = sorted(float(p) for *_, x, p in result.best.edges() if x == 0)
+        with pytest.raises(cm.LimitExceeded, match="fewer sequences"):
+            _ = result[0].evidence
+    assert result[0].position == 1 and means == pytest.approx([0.2, 0.7], abs=0.02)
+    low, high = result.intervals(0.99).entropy_rate
+    assert low < (entropy(0.2) + entropy(0.7)) / 2 < high < low + 0.04
+
+
+def test_twenty_sequences_and_four_states():
+    data = EVEN.subs(p="1/2").sample((20, 500), seed=1)
+    candidates = [EVEN, *itertools.islice(cm.enumerate_machines(4, 2), 184, 185)]
+    first, second = cm.compare_machines(data, candidates)
+    assert first.candidate is EVEN and -math.inf < second.log_evidence < first.log_evidence
+
+
 def test_intervals_against_a_grid_over_candidates_starts_and_probabilities():
     data, p = [1, 1, 1, 0, 1, 1, 0, 1], (np.arange(20_000) + 0.5) / 20_000
     # p is the chance of a 0, in the state that has a choice.
@@ -274,6 +316,12 @@ def test_results_print_pickle_and_export():
         (lambda: cm.compare_machines("01", SMALL, [1]), "function"),
         (lambda: cm.compare_machines("01", SMALL, lambda m: -1), "positive"),
         (lambda: cm.compare_machines("01", SMALL, lambda m: "p"), "positive"),
+        (lambda: cm.compare_machines("01", SMALL, lambda m: None), "prior of candidate 0"),
+        (lambda: cm.compare_machines("01", SMALL, lambda m: math.nan), "prior of candidate 0"),
+        (lambda: cm.compare_machines("01", SMALL, lambda m: "1/0"), "prior of candidate 0"),
+        (lambda: cm.compare_machines("01", SMALL)["a"], "position from 0"),
+        (lambda: cm.prediction_frontier(EVEN.subs(p="1/2"))["a"], "position from 0"),
+        (lambda: EVEN.statistical_complexity().conditions["a"], "position from 0"),
         (lambda: cm.compare_machines("01", SMALL).intervals(95), "level"),
     ],
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from exactcm import budget
-from exactcm.api.base import Result, require_numbers, table
+from exactcm.api.base import Result, item_at, require_numbers, table
 from exactcm.api.inference.rivals import Rival, causal_partition
 from exactcm.api.inference.rivals_report import COMPLEXITY
 from exactcm.api.processes.measures import process_of
@@ -66,7 +66,7 @@ class Frontier(Result, Sequence[FrontierPoint]):
         return len(self.points)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.points[index]
+        return item_at(self.points, index)
 
     def _describe(self, brief: bool) -> list[Block]:
         exact = "exact over partitions of the causal states"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
@@ -14,7 +15,7 @@ from exactcm import budget
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.algebra.reading import read_together
-from exactcm.api.base import Result, generator_from, table, whole_number
+from exactcm.api.base import Result, generator_from, item_at, table, whole_number
 from exactcm.api.inference.reconstruction import Counts, interval_text, share
 from exactcm.api.processes.machines import EpsilonMachine
 from exactcm.api.processes.model import HMM, hmm_of
@@ -23,7 +24,6 @@ from exactcm.errors import InvalidInput, LimitExceeded
 from exactcm.inference import topologies
 from exactcm.inference.counting import BREAK, Tally
 from exactcm.inference.evidence import (
-    BlockedData,
     Fit,
     Weighing,
     chain_evidences,
@@ -32,6 +32,7 @@ from exactcm.inference.evidence import (
     weighings,
 )
 from exactcm.inference.intervals import Confidence
+from exactcm.inference.starts import BlockedData
 from exactcm.inference.symbols import counted_into, places_for_data, require_discrete
 from exactcm.machines.process import counted
 from exactcm.models.labels import Labels, listed
@@ -122,14 +123,14 @@ class RankedMachine(Result):
     @cached
     def evidence(self) -> sympy.Rational:
         """The exact probability of the data, averaged over this candidate's probabilities and starts."""
-        if self._fit.ways:
+        if self._fit.starts:
             budget.require("bits", -self.log_evidence, "the exact evidence")
         return rational(self._fit.evidence())
 
     @cached
     def model(self) -> HMM:
         """The candidate with the posterior means of its probabilities, given the likeliest counts of edges."""
-        if not self._fit.ways:
+        if not self._fit.starts:
             raise InvalidInput(f"candidate {self.position} cannot emit the data")
         return hmm_of(self._fit.mean_model(self._weighing.shares))
 
@@ -154,7 +155,7 @@ class MachineComparison(Result, Sequence[RankedMachine]):
         return len(self._ranked)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._ranked[index]
+        return item_at(self._ranked, index)
 
     @property
     def best(self) -> HMM:
@@ -177,7 +178,7 @@ class MachineComparison(Result, Sequence[RankedMachine]):
         )
 
     def _describe(self, brief: bool) -> list[Block]:
-        possible = [x for x in self if x._fit.ways]
+        possible = [x for x in self if x._fit.starts]
         return [
             Paragraph(
                 f"Comparison of {counted(len(self), 'candidate', 'candidates')} on "
@@ -224,12 +225,13 @@ def _checked(candidate: Any, position: int) -> tuple[Model, topologies.Topology]
 
 
 def _weight(value: Any, position: int) -> mpq:
-    field, [read] = read_together([value])
-    if (weight := field.constant(read)) is None or weight <= 0:
-        raise InvalidInput(
-            f"the prior of candidate {position} must be a positive rational number or float, not {quoted(value)}"
-        )
-    return weight
+    with suppress(InvalidInput):
+        field, [read] = read_together([value])
+        if (weight := field.constant(read)) is not None and weight > 0:
+            return weight
+    raise InvalidInput(
+        f"the prior of candidate {position} must be a positive rational number or float, not {quoted(value)}"
+    )
 
 
 def compare_machines(
@@ -259,7 +261,7 @@ def compare_machines(
     blocked = BlockedData(tally.opening, tally.alphabet)
     clock = budget.Clock("following the data through the candidates")
     fits = [fit(model, moves, blocked, clock) for model, moves in models]
-    if not any(x.ways for x in fits):
+    if not any(x.starts for x in fits):
         known = {text for model, _ in models for text in places_for_data(model.alphabet)}
         strange = [x for x in tally.alphabet if str(x) not in known]
         cause = (
@@ -281,7 +283,7 @@ def compare_machines(
     ]
     ranked.sort(key=lambda x: -x._weighing.log_posterior)
     rival, order = max(chain_evidences(tally.opening, len(tally.alphabet)))
-    lead = rival - max(x.greatest_likelihood() for x in fits if x.ways)
+    lead = rival - max(x.greatest_likelihood() for x in fits if x.starts)
     problem = (
         f"a Markov chain of order {order} predicts the data {lead:,.0f} bits better than any can"
     )

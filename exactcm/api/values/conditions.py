@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy
 
-from exactcm.api.base import Result
+from exactcm.api.base import Result, item_at
 from exactcm.quantities.special.cases import Case
 from exactcm.quantities.special.conditions import Findings
 from exactcm.render import document, notation
@@ -47,7 +47,7 @@ class Conditions(Result, Sequence[Condition]):
         super().__init__(_items=items, complete=findings.complete)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._items[index]
+        return item_at(self._items, index)
 
     def __iter__(self) -> Iterator[Condition]:
         return iter(self._items)
