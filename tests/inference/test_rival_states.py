@@ -102,6 +102,16 @@ def test_a_coin_has_no_pattern():
     assert (blind.captures_pattern(), blind.captures_pattern(1)) == (True, False)
 
 
+def test_a_coin_has_no_pattern_even_if_its_hidden_states_differ():
+    # The hidden state is the next toss.
+    coin = cm.HMM.from_edges([(a, b, a, ("p", "1 - p")[b]) for a in (0, 1) for b in (0, 1)])
+    for model in (coin, coin.subs(p="1/3"), coin.reverse()):
+        assert not cm.rival(model, tuple, 1).captures_pattern()
+    # Any two symbols are independent here, and three are not.
+    blind = cm.rival(cm.catalog.rrxor(HALF, HALF), lambda _: 0, 0)
+    assert [blind.captures_pattern(L) for L in (2, 3, None)] == [False, True, True]
+
+
 def test_truncated_states_are_the_simplest_with_full_power_for_their_length():
     model = cm.catalog.rrxor(HALF, HALF)
     assert [len(cm.truncated_states(model, L).states) for L in (0, 1, 2, 10**9)] == [1, 3, 5, 5]

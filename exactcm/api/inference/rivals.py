@@ -83,9 +83,9 @@ class Rival(Result):
         With no L: whether that holds for some L, which is so exactly when the symbols are dependent.
         """
         partition = self._partition
-        if L is None:
-            return len(partition.process.core.observables) > 1
-        return rivals.captures_pattern(partition, whole_number(L, "the length", 1))
+        # Longer words lead to no belief outside the span of those that shorter ones lead to.
+        length = partition.cells.model.size if L is None else whole_number(L, "the length", 1)
+        return rivals.captures_pattern(partition, length)
 
     def is_prescient(self) -> bool:
         """Whether it predicts futures of every length as well as the whole past does."""
