@@ -323,6 +323,7 @@ def test_results_print_pickle_and_export():
         (lambda: cm.prediction_frontier(EVEN.subs(p="1/2"))["a"], "position from 0"),
         (lambda: EVEN.statistical_complexity().conditions["a"], "position from 0"),
         (lambda: cm.compare_machines("01", SMALL).intervals(95), "level"),
+        (lambda: cm.compare_machines("01", SMALL).intervals(10**400), "level"),
     ],
 )
 def test_bad_input(call, message):

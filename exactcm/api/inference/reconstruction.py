@@ -25,7 +25,8 @@ _SMALLEST_SHARE = 1e-100
 
 
 def share(value: Any, what: str) -> float:
-    if not isinstance(value, Real) or not _SMALLEST_SHARE <= float(value) < 1:
+    is_small = isinstance(value, Real) and value < 1 and -value < 0
+    if not (is_small and _SMALLEST_SHARE <= float(value) < 1):
         raise InvalidInput(f"{what} must be a number between 0 and 1, not {quoted(value)}")
     return float(value)
 
