@@ -32,7 +32,8 @@ from exactcm.quantities.symbolic.written import Written, written_terms
 from exactcm.quantities.terms import Interval
 from exactcm.render import notation
 from exactcm.render.document import Block, Math, Paragraph
-from exactcm.render.proof_inequalities import box_text, values_text
+from exactcm.render.proof_claims import values_text
+from exactcm.render.proof_inequalities import box_text
 
 _PRINTED_WIDTH = sympy.Rational(1, 500)
 

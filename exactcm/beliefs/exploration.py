@@ -128,11 +128,8 @@ class Explorer:
     def _shadow(self) -> tuple[Model, Futures]:
         """The model modulo the prime. Beliefs that differ there differ."""
         model, residue = self.model, self.model.field.residue
-        matrices = tuple([sparse.mapped(row, residue) for row in m] for m in model.matrices)
         observables = [sparse.mapped(row, residue) for row in self.futures.observables]
-        return Model(model.field, model.states, model.alphabet, matrices), Futures(
-            observables, model.size
-        )
+        return model.mapped(residue, model.field), Futures(observables, model.size)
 
     def _is_infinite(self, belief: Vector, block: Word) -> bool:
         """True proves that the beliefs after block^n all differ.

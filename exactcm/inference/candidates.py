@@ -14,6 +14,7 @@ import numpy as np
 from exactcm import budget
 from exactcm.algebra import graphs
 from exactcm.inference.counting import Ints
+from exactcm.inference.topologies import graph_of
 from exactcm.inference.tree import Tree, totals
 from exactcm.quantities.floats.rounding import Floats
 
@@ -47,6 +48,10 @@ class Candidate(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.moves)
+
+    @property
+    def probabilities(self) -> Floats:
+        return self.counts / self.counts.sum(axis=1, keepdims=True)
 
 
 def _balance(moves: Ints, probabilities: Floats) -> Floats:
@@ -135,24 +140,28 @@ def _follow(
 
 def likely_states(tree: Tree, candidate: Candidate, certainty: float) -> Ints:
     """Like `candidate.state`, but shorter histories count if they leave little doubt."""
-    moves, probabilities = candidate.moves, candidate.counts / candidate.counts.sum(axis=1)[:, None]
+    moves, probabilities = candidate.moves, candidate.probabilities
     return _follow(tree, moves, probabilities, stationary(moves, probabilities), certainty)[0]
 
 
 def _recurrent(moves: Ints, mass: Floats) -> Ints:
     """The closed class that holds most data, numbered anew."""
-    classes = graphs.closed_classes([[t for t in row if t >= 0] for row in moves.tolist()])
+    classes = graphs.closed_classes(graph_of(moves.tolist()))
     members = max(classes, key=lambda states: mass[states].sum())
     number = np.full(len(moves) + 1, -1)
     number[members] = np.arange(len(members))
     return number[moves[members]]
 
 
+def best_likelihood(hits: Floats, trials: Floats) -> Floats:
+    """The binomial log-likelihood at the observed frequency."""
+    return x_log_x(hits) + x_log_x(trials - hits) - x_log_x(trials)
+
+
 def binomial_evidence(hits: Floats, trials: Floats, p: Floats) -> Floats:
     """Minus the logarithm of Chernoff's bound on the chance of a count so far to that side."""
     p = np.clip(p, 1e-300, 1 - 1e-16)
-    best = x_log_x(hits) + x_log_x(trials - hits) - x_log_x(trials)
-    return best - (hits * np.log(p) + (trials - hits) * np.log1p(-p))
+    return best_likelihood(hits, trials) - (hits * np.log(p) + (trials - hits) * np.log1p(-p))
 
 
 def _misfit(tree: Tree, predicted: Floats, variance: Floats, clumping: Floats) -> Misfit:

@@ -10,15 +10,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from exactcm.inference.candidates import x_log_x
+from exactcm.inference.candidates import best_likelihood
 from exactcm.inference.tree import Tree
 from exactcm.quantities.floats.rounding import Floats
 
 
 def log_likelihood(futures: Floats) -> Floats:
     """The binomial log-likelihood of each probe, at its observed frequency."""
-    hits, trials = futures[..., 0, :], futures[..., 1, :]
-    return x_log_x(hits) + x_log_x(trials - hits) - x_log_x(trials)
+    return best_likelihood(futures[..., 0, :], futures[..., 1, :])
 
 
 def g_statistics(one: Floats, others: Floats, theirs: Floats) -> Floats:

@@ -29,7 +29,7 @@ from exactcm.inference import intervals
 from exactcm.inference.candidates import x_log_x
 from exactcm.inference.counting import BREAK, Ints, Positions
 from exactcm.inference.quadrature import StartsGrid
-from exactcm.inference.starts import BlockedData, Starts, Way, follow, is_choice
+from exactcm.inference.starts import BlockedData, EdgeCounts, Starts, follow, is_choice
 from exactcm.inference.topologies import Topology, future_classes, numeric_model
 from exactcm.models.model import Model
 from exactcm.quantities.floats.rounding import Floats
@@ -42,7 +42,7 @@ _FEW_WAYS, _WORK_OF_A_WAY = 1_000, 2_000
 _STARTS = "the sum over the states in which each sequence may start (fewer sequences shorten it)"
 
 
-def _ways(starts: Starts, clock: budget.Clock, most: float = math.inf) -> dict[Way, int]:
+def _ways(starts: Starts, clock: budget.Clock, most: float = math.inf) -> dict[EdgeCounts, int]:
     """The counts over all sequences, or nothing if there are over `most` ways.
 
     Counts add up, so they are the powers in a product of polynomials.
@@ -70,7 +70,7 @@ class Fit(NamedTuple):
     #: Empty if the candidate cannot emit the data.
     starts: Starts = ()
     #: How many choices of starts give each way. Empty if the evidence is an integral instead.
-    ways: dict[Way, int] = {}  # noqa: RUF012
+    ways: dict[EdgeCounts, int] = {}  # noqa: RUF012
     #: With an integral: the natural logarithm of the evidence, if each start had the weight 1.
     log_integral: float | None = None
 
@@ -129,7 +129,7 @@ class Fit(NamedTuple):
         shapes[is_choice(self.moves)] += np.array(counts, dtype=np.int64)
         return shapes
 
-    def likeliest_way(self, shares: Floats) -> Way:
+    def likeliest_way(self, shares: Floats) -> EdgeCounts:
         """`shares` are those of its weighing. If the ways are too many to list, the peak of the grid decides."""
         if self.ways:
             return list(self.ways)[int(shares.argmax())]

@@ -175,7 +175,7 @@ def findings(
     spans = np.minimum(np.ceil(_OCCURRENCES * tree.total / seen), reach).astype(int)
     data, states = _replayed(tally, tree, candidate, spans.max())
     # The last row is for an unknown state.
-    chances = np.pad(candidate.counts / candidate.counts.sum(axis=1)[:, None], ((0, 1), (0, 0)))
+    chances = np.pad(candidate.probabilities, ((0, 1), (0, 0)))
     strongest, problems, cautions = -math.log(significance), [], []
     for x, span in enumerate(spans):
         clock.check(x, size)

@@ -19,7 +19,7 @@ from flint import arb
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.errors import TooLarge
-from exactcm.inference.starts import Starts, Way
+from exactcm.inference.starts import EdgeCounts, Starts
 from exactcm.quantities.floats.rounding import Floats
 
 #: Errors below e to the minus this are lost in the rounding of floats.
@@ -120,14 +120,14 @@ class StartsGrid:
         """The natural logarithm of the evidence, if each start had the weight 1."""
         return float(_log_sum(self._integrand()))
 
-    def peak_way(self) -> Way:
+    def peak_way(self) -> EdgeCounts:
         """From each sequence's likeliest start, at the likeliest point of the grid."""
         nodes = np.unravel_index(self._integrand().argmax(), tuple(map(len, self._weights)))
         logs = sum((x[:, k] for x, k in zip(self._tables, nodes, strict=True)), self._numbers)
         taken = [terms.start + logs[terms].argmax() for terms in self._terms]
         return tuple(np.dot(self._times, self._counts[taken]).tolist())
 
-    def drawn_ways(self, number: int, generator: np.random.Generator) -> Iterator[Way]:
+    def drawn_ways(self, number: int, generator: np.random.Generator) -> Iterator[EdgeCounts]:
         """From the posterior: a point of the grid, and then each sequence's start."""
         logs, shape = self._integrand(), tuple(map(len, self._weights))
         points = generator.choice(len(logs), number, p=np.exp(logs - _log_sum(logs)))

@@ -8,20 +8,18 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import QQ
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidInput, Undecided
 from exactcm.inference import long_range, splitting
 from exactcm.inference.candidates import Candidate, Misfit
 from exactcm.inference.counting import Ints, Tally
 from exactcm.inference.symbols import require_discrete
-from exactcm.inference.topologies import state_names
+from exactcm.inference.topologies import numeric_model, state_names
 from exactcm.inference.tree import Tree
 from exactcm.models.labels import listed
-from exactcm.models.model import Model, assemble
+from exactcm.models.model import Model
 from exactcm.models.words import Word, word_text
 from exactcm.quantities.floats.rounding import Floats
 
@@ -108,10 +106,7 @@ def estimate(tally: Tally, history: int, significance: float) -> Estimate:
     moves = np.array([[number.get(t, -1) for t in row] for row in best.moves[order].tolist()])
     counts = best.counts[order]
     names = state_names(best.size)
-    rows = [
-        {(t, x): mpq(int(seen[x]), int(seen.sum())) for x, t in enumerate(targets) if t >= 0}
-        for targets, seen in zip(moves.tolist(), counts, strict=True)
-    ]
+    model = numeric_model(names, tree.alphabet, moves.tolist(), counts.astype(int).tolist())
 
     reach = max(map(len, histories))
     problems = _growing(tally, tree, best, reach, significance)
@@ -132,7 +127,7 @@ def estimate(tally: Tally, history: int, significance: float) -> Estimate:
         cautions.append(f"the states need histories of {reach}, and no longer one could be tested")
     if tree.history < min(history, 4):
         cautions.append(f"the data allow no test of histories longer than {tree.history}")
-    model, p_value = assemble(QQ, names, tree.alphabet, rows), best.misfit.p_value
+    p_value = best.misfit.p_value
     in_doubt = problems or margin < _CLEAR_MARGIN
     forgotten = long_range.forgotten_information(tally, tree, best) if in_doubt else None
     return Estimate(

@@ -17,10 +17,10 @@ from exactcm.inference.tree import totals
 from exactcm.models.labels import Labels
 from exactcm.quantities.floats.rounding import Mask
 
-#: How often each edge was taken, for the states that have several.
-Way = tuple[int, ...]
+#: One way to emit the data: how often each edge was taken, for the states that have several.
+EdgeCounts = tuple[int, ...]
 #: For each distinct sequence: how many starts give each way, and how often the sequence came.
-Starts = Sequence[tuple[Counter[Way], int]]
+Starts = Sequence[tuple[Counter[EdgeCounts], int]]
 
 _BLOCK_BITS = 8
 _OPENING = 32

@@ -34,7 +34,7 @@ def state_names(size: int) -> Labels:
     return Labels(ascii_uppercase[i] if lettered else f"S{i}" for i in range(size))
 
 
-def _graph(moves: Topology) -> list[list[int]]:
+def graph_of(moves: Topology) -> list[list[int]]:
     return [[target for target in row if target >= 0] for row in moves]
 
 
@@ -49,7 +49,7 @@ def topology_of(model: Model) -> Topology | None:
 
 
 def is_connected(moves: Topology) -> bool:
-    return len(graphs.strong_components(_graph(moves))) == 1
+    return len(graphs.strong_components(graph_of(moves))) == 1
 
 
 def future_classes(moves: Topology, colours: list[int]) -> list[int]:
@@ -170,7 +170,7 @@ def _random_topology(size: int, symbols: int, generator: np.random.Generator) ->
     while True:
         clock.check()
         table = generator.integers(-1, drawn, (drawn, symbols)).tolist()
-        members = graphs.closed_classes(_graph(table))[0]
+        members = graphs.closed_classes(graph_of(table))[0]
         if len(members) == size:
             number = sparse.positions(members)
             moves = [[number.get(target, -1) for target in table[i]] for i in members]

@@ -7,7 +7,7 @@ reversal, the lumping of identical states and the smallest linear representation
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
@@ -135,6 +135,15 @@ class Model(Caching):
         """The model on its one closed class."""
         self.require_ergodic()
         return self.restricted(self.closed_classes[0])
+
+    def mapped(self, function: Callable[[Scalar], Scalar], field: Field) -> Model:
+        """With each entry replaced by its image in that field. Nothing is checked, and zeros are dropped."""
+        matrices = tuple([sparse.mapped(row, function) for row in m] for m in self.matrices)
+        return Model(field, self.states, self.alphabet, matrices)
+
+    def embedded(self, field: Field) -> Model:
+        """The same model, in a field with at least its parameters."""
+        return self.mapped(lambda p: self.field.embed(p, field), field)
 
     def restricted(self, members: list[int]) -> Model:
         """The model on a closed set of states."""

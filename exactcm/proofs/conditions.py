@@ -139,10 +139,6 @@ def _special_values(certificate: Certificate, amounts: list[Amount]) -> Findings
     return Findings([(case, effect) for case in widest(cases)], complete)
 
 
-def _probabilities(certificate: Certificate) -> list[Scalar]:
-    return [p for model in certificate.models for *_, p in model.edges()]
-
-
 def _poles(certificate: Certificate) -> Iterator[Case]:
     field, claim = certificate.field, certificate.claim
     values = list(coefficients(certificate)) if claim["kind"] == "sequences" else []
@@ -150,7 +146,7 @@ def _poles(certificate: Certificate) -> Iterator[Case]:
         values += [side.constant, *(c for c, _ in side.parts)]
     roots = set(claim.get("radicals", ()))
     for value in filter(None, dict.fromkeys(values)):
-        for case in solutions(field, [1 / value], _probabilities(certificate)):
+        for case in solutions(field, [1 / value], certificate.edge_values):
             symbols = (s for pair in case.equations for side in pair for s in side.free_symbols)
             if not any(symbol.name in roots for symbol in symbols):
                 yield case
@@ -172,7 +168,7 @@ def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Cas
         system = [p * s - r * q for (p, q, _), (r, s, _) in islice(pairs, argument["order"])]
     poles = set(_poles(certificate))
     yield from (
-        case for case in solutions(field, system, _probabilities(certificate)) if case not in poles
+        case for case in solutions(field, system, certificate.edge_values) if case not in poles
     )
 
 

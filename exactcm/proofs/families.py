@@ -15,7 +15,7 @@ from exactcm.proofs.checker.certificate import FamilyWeights
 from exactcm.proofs.checker.family_weights import check_weights
 from exactcm.proofs.checker.measures import MeasureChain
 from exactcm.proofs.points import edge_probabilities
-from exactcm.proofs.witnesses import Wanted, embedded, forward_process, process_witness
+from exactcm.proofs.witnesses import Wanted, forward_process, process_witness
 from exactcm.proofs.writing import Writer
 from exactcm.quantities.special.valid_points import valid_points
 
@@ -39,7 +39,7 @@ def tied_families(
     named: dict[int, FamilyWeights] = {}
     for process, own in groups.items():
         with suppress(Flaw, Undecided):
-            model, directions = embedded(process.model, field), {x.process.is_reversal for x in own}
+            model, directions = process.model.embedded(field), {x.process.is_reversal for x in own}
             witness = process_witness(process, model, Wanted(directions, compared=directions))
             chain, found = MeasureChain(0, model, witness), {}
             for leaf in own:

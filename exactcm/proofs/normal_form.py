@@ -95,6 +95,12 @@ def _strip(pattern: Pattern) -> tuple[str, Pattern, int] | None:
     return None
 
 
+def lengthened(pattern: Pattern, side: str, symbol: int) -> Pattern:
+    """With one more symbol, on the "left" or the "right"."""
+    u, x, v = pattern
+    return Pattern((symbol, *u), x, v) if side == "left" else Pattern(u, x, (*v, symbol))
+
+
 def reduced(form: Linear, symbols: int) -> Reduction:
     clock = budget.Clock("finding a normal form")
     pending, steps = dict(form), []
@@ -108,13 +114,7 @@ def reduced(form: Linear, symbols: int) -> Reduction:
             continue
         side, rest, chosen = found
         steps.append((-coefficient, side, rest))
-        others = [
-            rest._replace(prefix=(x, *rest.prefix))
-            if side == "left"
-            else rest._replace(suffix=(*rest.suffix, x))
-            for x in range(symbols)
-            if x != chosen
-        ]
+        others = [lengthened(rest, side, x) for x in range(symbols) if x != chosen]
         pending = _total(
             [*pending.items(), (rest, coefficient), *((w, -coefficient) for w in others)]
         )

@@ -26,12 +26,13 @@ from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidInput, LimitExceeded, Undecided
 from exactcm.machines import sequence_terms
 from exactcm.machines.sequence_terms import OPERATORS, Expression, as_fraction, fold, leaves
-from exactcm.proofs.checker.certificate import Json
+from exactcm.proofs.checker.certificate import MOST_ITEMS, Json
 from exactcm.proofs.checker.sequence_signs import KIND, MOST_TERMS, SignedForm, is_in_order
 from exactcm.proofs.families import tied_families
-from exactcm.proofs.points import edge_probabilities, valid_points
+from exactcm.proofs.points import edge_probabilities
 from exactcm.proofs.signed_forms import signed_forms
 from exactcm.proofs.writing import Writer
+from exactcm.quantities.special.valid_points import valid_points
 
 #: How many points are tried and how many terms at each, before the search for a proof and after it.
 _BEFORE, _AFTER = (12, 24), (200, 120)
@@ -228,14 +229,15 @@ class _Search(Caching):
 def prove_order(claim: Comparison, ranges: RangeEnds) -> Json:
     """A certificate either way. Raises Undecided if neither a proof nor a failure is found."""
     difference = (*claim.left, *claim.right, "-")
-    if len(difference) > 1_200 or claim.start >= MOST_TERMS:
+    if len(difference) > MOST_ITEMS or claim.start >= MOST_TERMS:
         raise InvalidInput(f"an inequality may have 600 terms, and start before n = {MOST_TERMS:,}")
     field = sequence_terms.field_of_terms(difference)
     search, writer = _Search(claim, field, ranges), Writer(field)
     outcome = search.decided()
-    is_proved = isinstance(outcome, list)
-    points = list(islice(valid_points(field, search.region.inside), 4)) or [search.point]
-    points = points if isinstance(outcome, list) else [outcome[1]]
+    if is_proved := isinstance(outcome, list):
+        points = list(islice(valid_points(field, search.region.inside), 4)) or [search.point]
+    else:
+        points = [outcome[1]]
     named, at_point = tied_families(difference, writer, points)
     left, right = (writer.expression(named.get(id(x), x) for x in side) for side, _ in claim.sides)
     edges = set(edge_probabilities(field, writer.models))

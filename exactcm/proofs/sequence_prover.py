@@ -25,13 +25,12 @@ from exactcm.machines.sequence_terms import (
     leaves,
 )
 from exactcm.proofs import normal_form
-from exactcm.proofs.checker.certificate import Json
+from exactcm.proofs.checker.certificate import MOST_ITEMS, Json
 from exactcm.proofs.families import tied_families
 from exactcm.proofs.formulas import Formula
 from exactcm.proofs.writing import Writer
 
 _LONGEST_REDUCED_WORD = 10
-_DEPENDENT_ROOTS = "the square roots in the formulas depend on each other; write them with one"
 
 
 class _Quotient(NamedTuple):
@@ -83,10 +82,17 @@ def _divisors(expression: Expression) -> list[Expression]:
     return found
 
 
+def _require_independent(field: Field, roots: radicals.Radicals) -> None:
+    if not radicals.independent(field, roots):
+        raise Undecided(
+            "the square roots in the formulas depend on each other; write them with one"
+        )
+
+
 def prove_sequences(left: Formula, right: Formula, tie_families: bool = False) -> Json:
     """With `tie_families`, the certificate also derives the weights of families from their models."""
     difference = (*left.expression, *right.expression, "-")
-    if len(difference) > 1_200:
+    if len(difference) > MOST_ITEMS:
         raise InvalidInput("an identity may have at most 600 terms")
     field = field_of_terms(difference)
     writer = Writer(field)
@@ -96,8 +102,7 @@ def prove_sequences(left: Formula, right: Formula, tie_families: bool = False) -
     }
     numbers = (x for leaf in leaves(difference) if roots for x in _numbers(leaf, field))
     if not all(radicals.is_invertible(field, 1 / x, roots) for x in numbers if x):
-        if not radicals.independent(field, roots):
-            raise Undecided(_DEPENDENT_ROOTS)
+        _require_independent(field, roots)
         raise InvalidInput("the formula divides by zero")
     words = [leaf for leaf in leaves(difference) if isinstance(leaf, Words)]
     generic = any(leaf.process is None for leaf in words)
@@ -127,8 +132,7 @@ def prove_sequences(left: Formula, right: Formula, tie_families: bool = False) -
     if form is None:
         raise InvalidInput(
             "for AnyProcess, both sides must be constant multiples of probabilities over one "
-            "alphabet, "
-            "added up, with no particular model in them"
+            "alphabet, added up, with no particular model in them"
         )
     return writer.certificate(claim, False, normal_form.refutation(form, words[0].alphabet, writer))
 
@@ -153,15 +157,13 @@ def _by_recurrence(
             if radicals.is_invertible(field, top, roots):
                 break
         else:
-            if not radicals.independent(field, roots):
-                raise Undecided(_DEPENDENT_ROOTS)
+            _require_independent(field, roots)
             raise InvalidInput("at every n, a denominator of one side or the other is zero")
     for (p, q), (r, s) in islice(zip(a.terms, b.terms, strict=True), order):
         clock.check()
         budget.require("hidden_states", len(argument["values"]) // 4, "a recurrence of this order")
         if _nonzero(field, p * s - r * q, roots):
-            if not radicals.independent(field, roots):
-                raise Undecided(_DEPENDENT_ROOTS)
+            _require_independent(field, roots)
             return False, argument | {
                 "sides": [[writer.number(x) for x in pair] for pair in ((p, q), (r, s))]
             }

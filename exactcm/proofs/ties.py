@@ -14,7 +14,7 @@ from exactcm.models.model import Model
 from exactcm.proofs.checker.certificate import ClaimSide, GivenSum, NamedMeasure, ProcessWitness
 from exactcm.proofs.checker.measures import MeasureChain
 from exactcm.proofs.named_measures import add_needs, measure_name
-from exactcm.proofs.witnesses import Wanted, embedded, forward_process, process_witness
+from exactcm.proofs.witnesses import Wanted, forward_process, process_witness
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.symbolic.written import Written
 from exactcm.quantities.terms import Terms
@@ -98,7 +98,7 @@ def named(
             alone, measure = Amount(field, ((field.one, part),), field.zero), None
             if (name := measure_name(part)) and isinstance(source := part.source, Process):
                 process = forward_process(source)
-                model = embedded(process.model, field)
+                model = process.model.embedded(field)
                 key = (*(tuple(x.position) for x in (model.states, model.alphabet)), *model.edges())
                 number = numbers.setdefault(key, len(numbers))
                 processes.setdefault(number, (process, model))

@@ -52,13 +52,6 @@ def forward_process(process: Process) -> Process:
     return process.reversed if process.is_reversal else process
 
 
-def embedded(model: Model, field: Field) -> Model:
-    """The model, in a field with at least its parameters."""
-    embed = partial(model.field.embed, target=field)
-    matrices = tuple([sparse.mapped(row, embed) for row in matrix] for matrix in model.matrices)
-    return Model(field, model.states, model.alphabet, matrices)
-
-
 def process_witness(process: Process, model: Model, wanted: Wanted) -> ProcessWitness:
     """For a forward process, whose model is `model` in a larger field. What is not found is left out."""
     finder, causal = _Finder(process, model, wanted), set(wanted.causal)

@@ -6,18 +6,16 @@ from collections.abc import Iterator
 
 import sympy
 
-from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Scalar
 from exactcm.models.labels import Labels
 from exactcm.models.words import Pattern
-from exactcm.proofs.checker.certificate import (
-    NamedMeasure,
-)
+from exactcm.proofs.checker.certificate import NamedMeasure
+from exactcm.proofs.normal_form import lengthened
 from exactcm.quantities.proved.enclosure import decimal_text
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Paragraph, Table
 from exactcm.render.notation import UNEQUAL, applied, joined, plain
-from exactcm.render.proof_claims import point_text
+from exactcm.render.proof_claims import point_text, sign_and_size
 from exactcm.render.proof_orders import OrderText
 from exactcm.render.proof_parts import ProofParts
 
@@ -64,10 +62,8 @@ class ArgumentText(ProofParts):
     def _sum(self, terms: list[tuple[Scalar, Pattern]]) -> Inline:
         parts: list[Inline] = []
         for coefficient, pattern in terms:
-            factor = to_sympy(self.field, self.field.one * coefficient)
-            negative = factor.could_extract_minus_sign()
-            factor = -factor if negative else factor
-            parts.append(plain((" - " if parts else "-") if negative else " + " * bool(parts)))
+            sign, factor = sign_and_size(self.field, coefficient, not parts)
+            parts.append(sign)
             parts += [] if factor == 1 else [plain("("), factor, plain(") ")]
             parts.append(
                 applied(plain("P"), notation.pattern(pattern, self.alphabet(), str(self.n)))
@@ -76,16 +72,7 @@ class ArgumentText(ProofParts):
 
     def _steps(self, steps: list[tuple[Scalar, str, Pattern]]) -> list[Block]:
         def row(coefficient: Scalar, side: str, w: Pattern) -> list[Inline]:
-            symbols = range(len(self.alphabet()))
-            longer = [
-                (
-                    1,
-                    w._replace(prefix=(x, *w.prefix))
-                    if side == "left"
-                    else w._replace(suffix=(*w.suffix, x)),
-                )
-                for x in symbols
-            ]
+            longer = [(1, lengthened(w, side, x)) for x in range(len(self.alphabet()))]
             return [
                 self.value(coefficient),
                 joined(self._sum([(1, w)]), plain(" = "), self._sum(longer)),
@@ -105,28 +92,12 @@ class ArgumentText(ProofParts):
             )
         ]
         for n, reduction in enumerate(first):
-            blocks += [
-                Paragraph(
-                    [
-                        "At ",
-                        joined(self.n, plain(f" = {n}")),
-                        ":" if reduction["steps"] else " the sides are the same.",
-                    ]
-                ),
-                *self._steps(reduction["steps"]),
-            ]
+            ending = ":" if reduction["steps"] else " the sides are the same."
+            lead = Paragraph(["At ", joined(self.n, plain(f" = {n}")), ending])
+            blocks += [lead, *self._steps(reduction["steps"])]
         if first:
-            blocks.append(
-                Paragraph(
-                    [
-                        "With ",
-                        joined(self.n, plain(f" + {len(first)}")),
-                        " in place of ",
-                        self.n,
-                        ":",
-                    ]
-                )
-            )
+            later = joined(self.n, plain(f" + {len(first)}"))
+            blocks.append(Paragraph(["With ", later, " in place of ", self.n, ":"]))
         return blocks + (
             self._steps(general["steps"]) or [Paragraph("The two sides are the same words.")]
         )

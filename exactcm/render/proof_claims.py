@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import sympy
 
 from exactcm.algebra.expressions import rational, to_sympy
-from exactcm.algebra.fields import Scalar
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.proofs.checker.certificate import Certificate, ClaimSide, GivenSum, NamedMeasure
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph
@@ -33,14 +33,34 @@ _MOST_BRIEF_ATOMS = 6
 _LARGEST_BRIEF_SIZE = 120
 
 
+def verdict_text(certificate: Certificate) -> str:
+    return "Proved:" if certificate.holds else "Refuted: it is not true that"
+
+
+def values_text(values: Iterable[tuple[sympy.Symbol, Any]]) -> list[Any]:
+    return notation.separated(joined(symbol, plain(" = "), x) for symbol, x in values)
+
+
 def point_text(certificate: Certificate) -> list[Any]:
-    pairs = zip(certificate.field.symbols, certificate.point or (), strict=True)
-    return notation.separated(joined(symbol, plain(" = "), rational(x)) for symbol, x in pairs)
+    values = map(rational, certificate.point or ())
+    return values_text(zip(certificate.field.symbols, values, strict=True))
+
+
+def where_text(conditions: list[Inline]) -> list[Any]:
+    return ["where ", *notation.separated(conditions, " and ")] if conditions else ["everywhere"]
+
+
+def sign_and_size(field: Field, coefficient: Scalar, is_first: bool) -> tuple[Math, sympy.Expr]:
+    """The sign that stands before a term of a sum, and its coefficient without that sign."""
+    factor = to_sympy(field, field.one * coefficient)
+    if factor.could_extract_minus_sign():
+        return plain("-" if is_first else " - "), -factor
+    return plain("" if is_first else " + "), factor
 
 
 def region_of_words(certificate: Certificate) -> list[Block]:
     """Where a claim about sequences or models holds."""
-    if all(certificate.field.number(p) for model in certificate.models for *_, p in model.edges()):
+    if all(map(certificate.field.number, certificate.edge_values)):
         return []
     if certificate.point is None:
         formal = (
@@ -83,10 +103,8 @@ class QuantityClaim:
         pieces: list[Inline] = []
         summands: list[tuple[Scalar, Math | None]] = [(c, self._part(x)) for c, x in side.parts]
         for coefficient, name in summands + [(side.constant, None)] * bool(side.constant):
-            factor = to_sympy(self._field, self._field.one * coefficient)
-            negative = factor.could_extract_minus_sign()
-            factor = -factor if negative else factor
-            pieces.append(plain((" - " if pieces else "-") if negative else " + " * bool(pieces)))
+            sign, factor = sign_and_size(self._field, coefficient, not pieces)
+            pieces.append(sign)
             if factor.is_Add or (name and not factor.is_Integer):
                 pieces += [Math("(", r"\left("), factor, Math(")", r"\right)")]
             elif factor != 1 or not name:
@@ -132,7 +150,7 @@ class QuantityClaim:
         certificate, field = self._certificate, self._field
         atoms = [atom for given in certificate.sums for atom in given.terms.atoms]
         functions = (*certificate.claim["positive"], *(x for a in atoms for x in a.logarithms_of()))
-        edges = {p for model in certificate.models for *_, p in model.edges()}
+        edges = set(certificate.edge_values)
         positive = [
             x for x in dict.fromkeys(functions) if field.number(x) is None and x not in edges
         ]
@@ -145,9 +163,6 @@ class QuantityClaim:
             conditions += [joined(to_sympy(field, x), plain(" > 0")) for x in positive]
         if any(atom.sequences() for atom in atoms):
             conditions.append("the stated series have positive entries and converge")
-        where = (
-            ["where ", *notation.separated(conditions, " and ")] if conditions else ["everywhere"]
-        )
         has_states = any(
             own and own.separating is not None
             for witness in certificate.processes
@@ -158,7 +173,7 @@ class QuantityClaim:
             Paragraph(
                 [
                     "This holds ",
-                    *where,
+                    *where_text(conditions),
                     f", apart from the set of measure zero on which {exception}. ",
                     "One point of that region is ",
                     *point_text(certificate),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +14,7 @@ from exactcm.quantities.proved.enclosure import decimal_text
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph, Table
 from exactcm.render.notation import joined, plain
-from exactcm.render.proof_claims import QuantityClaim
+from exactcm.render.proof_claims import QuantityClaim, values_text, verdict_text
 
 AT_MOST = Math("≤", r"\le")
 
@@ -24,10 +23,6 @@ def box_text(symbols: Any, box: Any) -> list[Any]:
     sides = ((s, *map(rational, box[s.name])) for s in symbols)
     between = Math(" ≤ ", r" \le ")
     return notation.separated((joined(a, between, s, between, b) for s, a, b in sides), " and ")
-
-
-def values_text(values: Any) -> list[Any]:
-    return notation.separated(joined(symbol, plain(" = "), x) for symbol, x in values)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -41,17 +36,20 @@ def _cases(certificate: Certificate, outer: list[Any]) -> Iterator[tuple[list[An
         yield from _cases(inner, where) if inner else ()
 
 
+def _cells(certificate: Certificate) -> str:
+    return _counted(sum(step[0] == "split" for step in certificate.argument["cover"]) + 1, "cell")
+
+
 def _summary(certificate: Certificate | None) -> str:
     if certificate is None:
         return "no valid point"
-    steps = Counter(step[0] for step in certificate.argument["cover"])
-    return "theorems" if certificate.argument["theorems"] else _counted(steps["split"] + 1, "cell")
+    return "theorems" if certificate.argument["theorems"] else _cells(certificate)
 
 
 class InequalityText(QuantityClaim):
     def claim(self) -> list[Block]:
         certificate = self._certificate
-        lead: list[Any] = ["Proved:" if certificate.holds else "Refuted: it is not true that"]
+        lead: list[Any] = [verdict_text(certificate)]
         if self._field.names:
             lead += [
                 " at every valid point with ",
@@ -101,18 +99,8 @@ class InequalityText(QuantityClaim):
             left, right = (plain(decimal_text(x, found["places"])) for x in found["sides"])
             point = values_text(zip(self._field.symbols, argument["values"], strict=True))
             lead = ["It fails at ", *point, ", where"] if point else ["Here"]
-            return [
-                Paragraph(
-                    [
-                        *lead,
-                        " the sides are ",
-                        left,
-                        " and ",
-                        right,
-                        ", to within one in the last place.",
-                    ]
-                )
-            ]
+            ending = ", to within one in the last place."
+            return [Paragraph([*lead, " the sides are ", left, " and ", right, ending])]
         blocks: list[Block] = []
         if theorems := argument["theorems"]:
             which = "this theorem" if len(theorems) == 1 else "the sum of these theorems"
@@ -122,8 +110,8 @@ class InequalityText(QuantityClaim):
             ]
         if not theorems or len(argument["cover"]) > 1:
             tight = any(step[0] in ("zero", "convex") for step in argument["cover"])
-            cells = _counted(sum(step[0] == "split" for step in argument["cover"]) + 1, "cell")
-            text = f"{'What is left' if theorems else 'The difference'} is bounded, with proved rounding, on {cells}."
+            subject = "What is left" if theorems else "The difference"
+            text = f"{subject} is bounded, with proved rounding, on {_cells(certificate)}."
             blocks.append(
                 Paragraph(text + " Where it is exactly zero, its derivatives are." * tight)
             )

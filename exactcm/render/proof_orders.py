@@ -12,7 +12,7 @@ from exactcm.proofs.checker.sequence_signs import sides_at_the_term
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph
 from exactcm.render.notation import applied, joined, plain
-from exactcm.render.proof_claims import point_text
+from exactcm.render.proof_claims import point_text, where_text
 from exactcm.render.proof_inequalities import AT_MOST, box_text
 from exactcm.render.proof_parts import ProofParts
 
@@ -41,9 +41,7 @@ class OrderText(ProofParts):
         conditions += [joined(to_sympy(self.field, x), plain(" > 0")) for x in claim["positive"]]
         if ranged := [symbol for symbol in self.field.symbols if symbol.name in claim["box"]]:
             conditions.append(box_text(ranged, claim["box"]))
-        where = (
-            ["where ", *notation.separated(conditions, " and ")] if conditions else ["everywhere"]
-        )
+        where = where_text(conditions)
         if any(isinstance(x, FamilyWeights) for x in (*claim["left"], *claim["right"])):
             where.append(", apart from the set of measure zero on which two causal states coincide")
         elif self.certificate.models and not claim["strict"]:

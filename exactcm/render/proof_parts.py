@@ -12,9 +12,7 @@ from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.models.labels import Labels
-from exactcm.proofs.checker.certificate import (
-    Certificate,
-)
+from exactcm.proofs.checker.certificate import Certificate
 from exactcm.render import notation
 from exactcm.render.document import Block, Inline, Math, Paragraph, Table
 from exactcm.render.notation import joined, plain

@@ -8,17 +8,13 @@ from typing import Any
 import sympy
 
 from exactcm.machines.sequence_terms import Explicit, fold
-from exactcm.proofs.checker.certificate import (
-    Certificate,
-    FamilyWeights,
-    Probabilities,
-)
+from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, Probabilities
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
 from exactcm.render.notation import applied, joined, plain
 from exactcm.render.proof_arguments import ArgumentText
 from exactcm.render.proof_chains import chain_blocks
-from exactcm.render.proof_claims import QuantityClaim, region_of_words
+from exactcm.render.proof_claims import QuantityClaim, region_of_words, verdict_text
 from exactcm.render.proof_inequalities import InequalityText
 from exactcm.render.proof_orders import OrderText
 from exactcm.render.proof_parts import ProofParts
@@ -89,7 +85,7 @@ class ProofText(ProofParts):
         if self.claim["kind"] == "inequality":
             text = InequalityText(self.certificate, self.name, self.brief)
             return [*text.claim(), *([] if self.brief else self._definitions()), *text.argument()]
-        verdict = "Proved:" if self.certificate.holds else "Refuted: it is not true that"
+        verdict = verdict_text(self.certificate)
         statement = getattr(self, f"_{self.claim['kind'].replace(' ', '_')}")(verdict)
         steps = ArgumentText(self.certificate, self.brief).blocks()
         return [*statement, *([] if self.brief else self._definitions()), *steps]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactcm.algebra import sparse
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import field_for
 from exactcm.algebra.sparse import Vector
@@ -112,12 +111,7 @@ def start_of(model: Model, start: Any) -> tuple[Model, Vector]:
     field = field_for(table.readings, model.field)
     with located("start"), advising(""):
         [row] = table.distributions(field, Labels(["start"]), False)
-    matrices = tuple(
-        [sparse.mapped(r, lambda p: model.field.embed(p, field)) for r in m] for m in model.matrices
-    )
-    return (
-        model if field is model.field else Model(field, model.states, model.alphabet, matrices)
-    ), row
+    return (model if field is model.field else model.embedded(field)), row
 
 
 def followed(process: Process, symbols: Any, start: Any, keep: bool) -> tuple[np.ndarray, Any]:

@@ -16,6 +16,8 @@ from exactcm.quantities.terms import Terms
 
 FORMAT = "exactcm-proof"
 VERSION = 2
+#: The most leaves and operators in an expression in n.
+MOST_ITEMS = 1_200
 
 Json = dict[str, Any]
 
@@ -116,6 +118,11 @@ class Certificate(NamedTuple):
     @property
     def at_point(self) -> Substitution:
         return Substitution.at(self.field, self.point or ())
+
+    @property
+    def edge_values(self) -> list[Scalar]:
+        """The probability of each edge of each model."""
+        return [p for model in self.models for *_, p in model.edges()]
 
     @property
     def parts(self) -> list[NamedMeasure | GivenSum]:

@@ -13,7 +13,6 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from exactcm.algebra import sparse
 from exactcm.algebra.fields import Scalar, common_field
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import Flaw, need
@@ -107,7 +106,7 @@ class Inequality:
         may_restate = inner is None or inner.holds
         try:
             move = Substitution.of(self.field, values)
-            models = {k: _moved(model, move) for k, model in self.models.items()}
+            models = {k: model.mapped(move, move.target) for k, model in self.models.items()}
             allowed = [*map(move, self.constraints), *self.scope.limits_on(move)]
             constants = [move(self.claim[side].constant) for side in _SIDES]
             parts = [
@@ -165,11 +164,6 @@ def _never_negative(terms: Terms) -> Iterator[Scalar]:
     for f in terms.sequences():
         yield from f.entries()
         yield from (terms.field.one - sum(row.values()) for row in f.matrix)
-
-
-def _moved(model: Model, move: Substitution) -> Model:
-    matrices = tuple([sparse.mapped(row, move) for row in matrix] for matrix in model.matrices)
-    return Model(move.target, model.states, model.alphabet, matrices)
 
 
 def _edges(model: Model, move: Substitution) -> set[tuple[Any, ...]]:

@@ -12,6 +12,7 @@ from exactcm.machines.sequence_terms import Explicit, Impulse, Monomial
 from exactcm.models.labels import Labels
 from exactcm.proofs.checker import inequality_reader, sequence_signs
 from exactcm.proofs.checker.certificate import (
+    MOST_ITEMS,
     Certificate,
     ClaimSide,
     FamilyWeights,
@@ -23,8 +24,10 @@ from exactcm.proofs.checker.certificate import (
 )
 from exactcm.proofs.checker.json_values import JsonValue
 from exactcm.proofs.checker.measures import MEASURES, MEASURES_AT_A_LENGTH
+from exactcm.proofs.checker.sequence_signs import MOST_TERMS, SignedForm
 from exactcm.proofs.checker.values import ValueReader
 
+_MOST_STRIDE = 1_000
 _METHODS = {
     "sequences": ("recurrence", "normal form", "example"),
     sequence_signs.KIND: ("signs", "term"),
@@ -94,8 +97,8 @@ class _Reader(ValueReader):
             for item in node.items()
         ]
         depths = list(accumulate(-1 if isinstance(item, str) else 1 for item in items))
-        if not depths or min(depths) < 1 or depths[-1] != 1 or len(items) > 1_200:
-            raise node.fail("one expression in postfix order, of at most 1,200 items")
+        if not depths or min(depths) < 1 or depths[-1] != 1 or len(items) > MOST_ITEMS:
+            raise node.fail(f"one expression in postfix order, of at most {MOST_ITEMS:,} items")
         return tuple(items)
 
     def side(self, node: JsonValue) -> ClaimSide:
@@ -114,6 +117,22 @@ class _Reader(ValueReader):
         number = node["model"].whole(len(self.models))
         return NamedMeasure(name, number, node["reversed"].flag(), length)
 
+    def signed_form(self, node: JsonValue) -> SignedForm:
+        return SignedForm(node["after"].whole(MOST_TERMS), self.matrix_sequence(node))
+
+    def scope_of_signs(self, node: JsonValue) -> dict[str, Any]:
+        """The fields beside the two sides, in a claim that one sequence stays below another."""
+        box = node["box"]
+        if not set(box.of(dict, "an object")) <= set(self.names):
+            raise box.fail("ranges for some of the listed parameters")
+        return {
+            "shifts": [shift.whole(MOST_TERMS) for shift in node["shifts"].items(2)],
+            "start": node["start"].whole(MOST_TERMS),
+            "strict": node["strict"].flag(),
+            "positive": self.numbers(node["positive"]),
+            "box": {self.names[key]: self.rationals(box[key], 2) for key in box.value},
+        }
+
     def claim(self, node: JsonValue) -> dict[str, Any]:
         kind = node["kind"].text(*_METHODS)
         claim: dict[str, Any] = {"kind": kind}
@@ -128,7 +147,7 @@ class _Reader(ValueReader):
             claim["radicals"] = {self.names[key]: self.number(roots[key]) for key in roots.value}
         elif kind == sequence_signs.KIND:
             side = self.expression
-            claim |= sequence_signs.read_claim(node, self)
+            claim |= self.scope_of_signs(node)
         elif kind == "models":
             side = lambda item: item.whole(len(self.models))  # noqa: E731
         else:
@@ -161,8 +180,12 @@ class _Reader(ValueReader):
             result["stationary"] = [
                 self.vector(v, model.size) for v, model in zip(vectors, self.models, strict=True)
             ]
-        if claim["kind"] == sequence_signs.KIND:
-            return result | sequence_signs.read_argument(node, method, self)
+        if method == "term":
+            return result | {"n": node["n"].whole(MOST_TERMS)}
+        if method == "signs":
+            if not 0 < len(classes := node["classes"].items()) < _MOST_STRIDE:
+                raise node["classes"].fail(f"a list of 1 to {_MOST_STRIDE - 1} classes")
+            return result | {"classes": [list(map(self.signed_form, x.items(3))) for x in classes]}
         if method == "recurrence":
             sides = (
                 None

@@ -8,7 +8,6 @@ the row and the column have one sign each. Its sign is then plain, and the earli
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
@@ -21,13 +20,11 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.errors import need
 from exactcm.machines.sequence_terms import Explicit, Monomial
 from exactcm.proofs.checker.certificate import Certificate, FamilyWeights
-from exactcm.proofs.checker.json_values import JsonValue
 from exactcm.proofs.checker.sequences import SideTerm, side_terms
 from exactcm.proofs.checker.vectors import matrix_terms
 
 KIND = "sequence inequality"
 MOST_TERMS = 10_000
-_MOST_STRIDE = 1_000
 
 
 class SignedForm(NamedTuple):
@@ -98,32 +95,6 @@ def is_in_order(
     return True
 
 
-def read_claim(node: JsonValue, reader: Any) -> dict[str, Any]:
-    """The fields beside the two sides."""
-    box = node["box"]
-    if not set(box.of(dict, "an object")) <= set(reader.names):
-        raise box.fail("ranges for some of the listed parameters")
-    return {
-        "shifts": [shift.whole(MOST_TERMS) for shift in node["shifts"].items(2)],
-        "start": node["start"].whole(MOST_TERMS),
-        "strict": node["strict"].flag(),
-        "positive": reader.numbers(node["positive"]),
-        "box": {reader.names[key]: reader.rationals(box[key], 2) for key in box.value},
-    }
-
-
-def read_argument(node: JsonValue, method: str, reader: Any) -> dict[str, Any]:
-    if method == "term":
-        return {"n": node["n"].whole(MOST_TERMS)}
-    if not 0 < len(node["classes"].items()) < _MOST_STRIDE:
-        raise node["classes"].fail(f"a list of 1 to {_MOST_STRIDE - 1} classes")
-    classes = [
-        [SignedForm(x["after"].whole(MOST_TERMS), reader.matrix_sequence(x)) for x in own.items(3)]
-        for own in node["classes"].items()
-    ]
-    return {"classes": classes}
-
-
 def _sides(certificate: Certificate, start: int) -> tuple[list[SideTerm], Iterator[Any]]:
     """The orders of the two sides, and their pairs of terms from that n on."""
     orders, streams = zip(*(side_terms(certificate, x) for x in ("left", "right")), strict=True)
@@ -155,7 +126,7 @@ def check_signs(certificate: Certificate) -> None:
     claim, classes = certificate.claim, certificate.argument["classes"]
     need(certificate.holds, "signs can refute a claim")
     _check_point(certificate)
-    edges = (p for model in certificate.models for *_, p in model.edges())
+    edges = certificate.edge_values
     region = RegionSigns(certificate.field, [*edges, *claim["positive"]], claim["box"])
     (left, right), pairs = _sides(certificate, claim["start"])
     orders = (left.top * right.bottom + right.top * left.bottom, left.bottom, right.bottom)
@@ -196,15 +167,11 @@ def _at_its_point(certificate: Certificate) -> Certificate:
             return Explicit(item.value.mapped(move, move.target))
         return item
 
-    models = [
-        replace(model, matrices=tuple([sparse.mapped(r, move) for r in m] for m in model.matrices))
-        for model in certificate.models
-    ]
     sides = {side: tuple(map(leaf, certificate.claim[side])) for side in ("left", "right")}
     stationary = [sparse.mapped(pi, move) for pi in certificate.argument["stationary"]]
     return certificate._replace(
         field=move.target,
-        models=models,
+        models=[model.mapped(move, move.target) for model in certificate.models],
         claim=certificate.claim | sides,
         argument={"stationary": stationary},
     )

@@ -95,7 +95,7 @@ def coefficients(certificate: Certificate) -> Iterator[Scalar]:
 def _check_radicals(certificate: Certificate) -> None:
     """The claim then makes sense for either sign of each root, even if the roots depend on each other."""
     field, roots = certificate.field, certificate.claim["radicals"]
-    edges = (p for model in certificate.models for *_, p in model.edges())
+    edges = certificate.edge_values
     need(
         not any(radicals.occur_in(field, value, roots) for value in (*roots.values(), *edges)),
         "no square root stands in another, or in a model",

@@ -16,7 +16,7 @@ from flint import arb, arb_mat
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import balls, sparse
+from exactcm.algebra import balls
 from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
@@ -57,8 +57,7 @@ class UnsolvedMeasure(Atom):
         return hash(self._key)
 
     def substituted(self, move: Substitution) -> Terms:
-        matrices = tuple([sparse.mapped(row, move) for row in m] for m in self.model.matrices)
-        model = Model(move.target, self.model.states, self.model.alphabet, matrices)
+        model = self.model.mapped(move, move.target)
         return Terms(move.target, {replace(self, model=model): move.target.one})
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
