@@ -42,6 +42,7 @@ class Bidirectional:
 
     @staticmethod
     def of(process: Process) -> Bidirectional:
+        process = process.causal
         model, presentation = process.base
         forward = (
             process.machine if presentation is process.presentation else minimised(presentation)

@@ -14,7 +14,6 @@ from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels, listed
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import summed
-from exactcm.models.rounding import merged_beliefs
 from exactcm.quantities.sources import WholeNumber
 
 
@@ -116,15 +115,11 @@ def _causal_machine(channel: Model) -> Model:
     Two pasts of the probe predict alike just when they give every future input the same answers. So its
     causal states are those of Barnett and Crutchfield, "Computational Mechanics of Input-Output Processes".
     """
-    process = Process(probe(channel))
-    if near := merged_beliefs(process.core, channel.slack):
-        return near
+    process = Process(replace(probe(channel), slack=channel.slack))
     refusal = "cannot list the causal states of this nonunifilar transducer"
-    if channel.slack:
-        refusal += ", which the rounding of its floats may keep apart. With those taken as exact"
     try:
         if not process.machine.runs:
-            return replace(process.machine.as_model, slack=channel.slack)
+            return process.machine.as_model
     except NoExactForm as error:
         raise type(error)(f"{refusal}: under random inputs, {error}") from None
     raise NoExactForm(

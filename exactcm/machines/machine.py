@@ -232,7 +232,7 @@ class Machine:
             for single in self.singles
         ]
         result = assemble(self.model.field, self.names, self.model.alphabet, rows)
-        return replace(result, is_lumped=self.start is None)
+        return replace(result, is_lumped=self.start is None, slack=self.model.slack)
 
     @cached
     def guards(self) -> tuple[Guard, ...]:

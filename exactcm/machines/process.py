@@ -128,8 +128,16 @@ class Process(Memoising):
         return present(self.core)
 
     @cached
+    def causal(self) -> Process:
+        """Where to read the causal states: this process, or one within its rounding in which more of them merge."""
+        if not self.is_rounded or self.core.is_unifilar:
+            return self
+        near = rounding.with_beliefs_merged(self.model, bool(self.endless))
+        return _Merged(near) if near else self
+
+    @cached
     def machine(self) -> Machine:
-        return minimised(self.presentation)
+        return minimised(self.presentation) if self.causal is self else self.causal.machine
 
     @cached
     def reversed(self) -> Process:
@@ -181,6 +189,14 @@ class Process(Memoising):
         return self
 
 
+class _Merged(Process):
+    """A process whose rounding keeps no causal states apart."""
+
+    @cached
+    def causal(self) -> Process:
+        return self
+
+
 class _Reversal(Process):
     """It is valid wherever the forward model is, even where its own entries have poles."""
 
@@ -206,10 +222,17 @@ class _Reversal(Process):
     def core(self) -> Model:
         return self._forward.core.reversed.lumped
 
+    @property
+    def is_rounded(self) -> bool:
+        return self._forward.is_rounded
+
     @cached
-    def machine(self) -> Machine:
-        near = rounding.settled_reversal(self.core, self._forward.model.slack)
-        return Process(near).machine if near else minimised(self.presentation)
+    def causal(self) -> Process:
+        """No one rational model need hold the coincidences of both directions, so each has its own."""
+        if not self.is_rounded:
+            return self
+        near = Process(rounding.resettled(self.core)).causal
+        return near if near.model.rounding else self
 
     @cached
     def reversed(self) -> Process:

@@ -17,7 +17,7 @@ from exactcm.models.words import Word
 
 def causal_states(process: Process) -> Machine | StateTree | EndlessMemory:
     """The ε-machine, or a tree of states, or a proof that their entropy is infinite."""
-    return process.memo(_causal_states)
+    return process.causal.memo(_causal_states)
 
 
 def _causal_states(process: Process) -> Machine | StateTree | EndlessMemory:
@@ -40,6 +40,7 @@ def tree(process: Process) -> StateTree | None:
 
 def is_unlisted_tree(process: Process) -> bool:
     """Whether the states are infinitely many, and no limit is what keeps them from being listed."""
+    process = process.causal
     try:
         _ = process.machine
     except TooLarge:

@@ -41,6 +41,7 @@ def crypticity_at(process: Process, length: int) -> Terms:
     if not length:
         process.core.require_ergodic()
         return Terms(field)
+    process = process.causal
     states = causal_states(process)
     if isinstance(states, EndlessMemory):
         if not _are_invertible(process.core.minimal[1]):

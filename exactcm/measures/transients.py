@@ -113,6 +113,7 @@ def transient_information(process: Process) -> Terms:
 
 def synchronisation_information(process: Process) -> Terms:
     """The sum over L of the entropy of the causal state, given the last L symbols."""
+    process = process.causal
     machine = causal_states(process)
     if isinstance(machine, EndlessMemory):
         return statistical_complexity(process)  # it is the term for L = 0

@@ -69,7 +69,7 @@ class Model(Caching):
     known_stationary: Vector | None = None
     #: What was done about rounding, if that changed more than the last digits.
     rounding: str | None = None
-    #: While parameters are left: the errors of rounded entries, by source, target and symbol.
+    #: The errors of rounded entries, by source, target and symbol. A derived model has only `slack`.
     errors: Mapping[tuple[int, int, int], float] | None = None
     #: With no parameters left: the largest relative error of an entry.
     slack: float = 0.0
@@ -177,7 +177,7 @@ class Model(Caching):
             for matrix in self.matrices
         )
         states = Labels(self.states[i] for i in first.values())
-        return Model(self.field, states, self.alphabet, matrices, is_lumped=True)
+        return Model(self.field, states, self.alphabet, matrices, is_lumped=True, slack=self.slack)
 
     @cached
     def reversed(self) -> Model:

@@ -6,6 +6,7 @@ values that are larger than those errors can move them show its rank.
 
 from __future__ import annotations
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ def stationary_weights(moves: np.ndarray) -> Any:
     return weights
 
 
+def _may_be_one_belief(first: np.ndarray, second: np.ndarray, error: float) -> bool:
+    """Whether rounding may be all that tells two rows apart. It cannot if each is a single state."""
+    return int(np.count_nonzero(first)) > 1 and _rank(np.array([first, second]), error) == 1
+
+
 def _never_returns(matrix: np.ndarray, resets: list[np.ndarray], error: float) -> bool:
     """Whether repeating a symbol whose matrix has full rank surely gives infinitely many beliefs.
 
@@ -78,5 +84,10 @@ def ruled_out(rows: list[RoughRow]) -> tuple[bool, bool]:
         and _spans_all(weights, matrices, size * error)
     )
     resets = [x.sum(axis=0) for rank, x in zip(ranks, matrices, strict=True) if rank == 1]
+    is_plain &= not any(_may_be_one_belief(a, b, error) for a, b in combinations(resets, 2))
+    if min(ranks) == size and matrices.all(axis=(1, 2)).any():
+        # No word loses information, and a positive one mixes all states, so only independent symbols have a machine.
+        pairs = weights @ matrices @ matrices.sum(axis=2).T
+        return is_plain, is_plain or _rank(pairs, 4 * size * error) > 1
     full = (x for rank, x in zip(ranks, matrices, strict=True) if rank == size)
     return is_plain, is_plain and any(_never_returns(x, resets, error) for x in full)

@@ -9,17 +9,19 @@ from gmpy2 import mpq
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import QQ, Field
 from exactcm.algebra.rounded import Rough, magnitude
+from exactcm.errors import NoExactForm
 from exactcm.models.entries import values_of
 from exactcm.models.labels import Labels, listed
 from exactcm.models.model import Model, assemble
+from exactcm.models.near_beliefs import near_beliefs
 from exactcm.models.near_lumping import NearLumping, RoughRow, summed
 from exactcm.models.near_ranks import ruled_out
-from exactcm.models.near_relations import near_machine, with_relations
+from exactcm.models.near_relations import with_relations
 
-#: Relations other than equal states are sought among at most this many states.
+#: Relations other than equal states are sought at once among at most this many states.
 _MOST_RELATED = 24
-#: Once the causal states are asked for, beliefs are followed among more states, and ranks are found among more still.
-_MOST_FOLLOWED, _MOST_RANKED = 64, 500
+#: Once the causal states are asked for, they are sought among more states, and ruled out among more still.
+_MOST_RELATED_LATER, _MOST_RANKED = 64, 500
 #: A tiny entry that came from a cancellation may be far rougher than the rest, and says nothing of them.
 _LARGEST_SLACK = 1e-4
 _RELATIONS = (
@@ -63,12 +65,16 @@ def _largest_move(rows: list[RoughRow]) -> str:
     return f"No probability moved by more than a relative {1.06 * max(moves, default=0):.1e}."
 
 
+def _restricted(rows: list[RoughRow], members: list[int]) -> list[RoughRow]:
+    place = sparse.positions(members)
+    return [{(place[j], x): p for (j, x), p in rows[i].items()} for i in members]
+
+
 def _part(rows: list[RoughRow], members: list[int]) -> list[RoughRow] | None:
     """The rows of a closed class, if it is small, and has errors and no parameters."""
     if not 1 < len(members) <= _MOST_RELATED:
         return None
-    place = sparse.positions(members)
-    part = [{(place[j], x): p for (j, x), p in rows[i].items()} for i in members]
+    part = _restricted(rows, members)
     is_numeric = all(isinstance(p.value, mpq) for row in part for p in row.values())
     return part if is_numeric and any(p.error for row in part for p in row.values()) else None
 
@@ -93,10 +99,15 @@ def _model(
     notes: list[str],
     slack: float = 0.0,
 ) -> Model:
-    open_rows = enumerate(rows if field.names else ())
-    errors = {(i, j, x): p.error for i, row in open_rows for (j, x), p in row.items() if p.error}
+    errors = {
+        (i, j, x): p.error for i, row in enumerate(rows) for (j, x), p in row.items() if p.error
+    }
     model = assemble(field, states, alphabet, values_of(rows))
     return replace(model, rounding=" ".join(notes) or None, errors=errors or None, slack=slack)
+
+
+def _numbered(rows: list[RoughRow]) -> Labels:
+    return Labels(f"S{i}" for i in range(len(rows)))
 
 
 def settled(
@@ -121,63 +132,61 @@ def settled(
             found.append(_RELATIONS)
     part = _part(merged, classes[0]) if len(classes) == 1 and not is_infinite else None
     is_hidden = part and any(len({x for _, x in row}) < len(row) for row in part)
-    if part and is_hidden and (machine := near_machine(part)):
+    if part and is_hidden and (machine := near_beliefs(part).machine):
         # Its entries are rounded anew, which must not raise its dimension.
         if len(machine) <= _MOST_RELATED:
             machine = with_relations(machine) or machine
-        names = Labels(f"S{i}" for i in range(len(machine)))
-        return _model(field, names, alphabet, machine, [*notes, _MACHINE], slack)
+        return _model(field, _numbered(machine), alphabet, machine, [*notes, _MACHINE], slack)
     if found or len(merged) < len(rows):
         rows = lumping.lifted(merged)
     found += [_largest_move(rows)] if found else []
     return _model(field, states, alphabet, rows, list(dict.fromkeys([*notes, *found])), slack)
 
 
-def rough_rows(model: Model, slack: float | None = None) -> list[RoughRow]:
-    """The rows of a model, with the errors that its entries may have. `slack` replaces its own."""
-    slack, errors = model.slack if slack is None else slack, model.errors or {}
+def rough_rows(model: Model) -> list[RoughRow]:
+    """The rows of a model, with the errors that its entries may have. A derived model knows only its slack."""
+    errors = model.errors or {}
+    slack = model.slack if not errors and model.slack < _LARGEST_SLACK else 0.0
     rows: list[RoughRow] = [{} for _ in model.states]
     for i, j, x, p in model.edges():
-        is_rough = 0 < slack < _LARGEST_SLACK and p != 1
-        rows[i][j, x] = Rough(p, slack * float(p) if is_rough else errors.get((i, j, x), 0.0))
+        error = slack * float(p) if slack and p != 1 else errors.get((i, j, x), 0.0)
+        rows[i][j, x] = Rough(p, error)
     return rows
 
 
-def is_unexamined(model: Model) -> bool:
-    """Whether an irreducible model has beliefs, and is too large for `settled` to have followed them."""
-    return model.size > _MOST_RELATED and not model.is_unifilar
-
-
-def is_far_from_coincidences(model: Model, slack: float) -> bool:
-    """For a model with no `merged_beliefs`, whether rounding is surely not why it has infinitely many."""
-    if model.size > _MOST_RANKED:
-        return False
-    is_plain, is_infinite = ruled_out(rough_rows(model, slack))
-    return is_infinite or (is_plain and model.size <= _MOST_FOLLOWED)
-
-
-def merged_beliefs(model: Model, slack: float) -> Model | None:
-    """The finite ε-machine of an irreducible model, if rounding alone keeps some of its beliefs apart."""
-    if not 0 < slack < _LARGEST_SLACK or model.is_unifilar or model.size > _MOST_FOLLOWED:
-        return None
-    rows = rough_rows(model, slack)
-    if ruled_out(rows)[1] or not (machine := near_machine(rows)):
-        return None
-    names = Labels(f"S{i}" for i in range(len(machine)))
-    return _model(QQ, names, model.alphabet, machine, [_MACHINE], slack)
-
-
-def resettled(model: Model, slack: float) -> Model:
+def resettled(derived: Model) -> Model:
     """A model that was derived from rounded entries, with its own coincidences made exact."""
-    return settled(QQ, model.states, model.alphabet, rough_rows(model, slack), [])
+    return settled(QQ, derived.states, derived.alphabet, rough_rows(derived), [])
 
 
-def settled_reversal(reversal: Model, slack: float) -> Model | None:
-    """A model that is within rounding of the reversal, if that makes some of its states coincide.
+def with_beliefs_merged(model: Model, is_endless: bool) -> Model | None:
+    """A model within rounding of a settled one, if rounding alone keeps some of its causal states apart.
 
-    No one rational model need hold the coincidences of both directions, so each has its own.
+    This is the part of `settled` that can wait until those states are asked for, so it takes any size.
+    `is_endless` says that Cμ is infinite if the entries are exact.
     """
-    if not 0 < slack < _LARGEST_SLACK or reversal.size > _MOST_RELATED:
+    rows = NearLumping(_restricted(rough_rows(model), model.closed_classes[0])).merged
+    shares = [
+        p.error / max(float(p.value), 1e-300) for row in rows for p in row.values() if p.error
+    ]
+    if not shares:
         return None
-    result = resettled(reversal, slack)
-    return result if result.rounding else None
+    is_plain = is_infinite = False
+    if is_endless and len(rows) <= _MOST_RANKED:
+        is_plain, is_infinite = ruled_out(rows)
+    if is_infinite:
+        return None
+    found = near_beliefs(rows)
+    if machine := found.machine:
+        return _model(QQ, _numbered(machine), model.alphabet, machine, [_MACHINE], model.slack)
+    # With so few digits, some of many beliefs would meet by chance.
+    may_merge = found.is_rounded and min(shares) < _LARGEST_SLACK
+    if not may_merge and (not is_endless or is_plain or len(rows) <= _MOST_RELATED):
+        return None
+    related = with_relations(rows) if len(rows) <= _MOST_RELATED_LATER else None
+    if not related or near_beliefs(related).is_rounded:
+        raise NoExactForm(
+            "the rounding of this model's floats may be all that keeps some of its causal states apart, "
+            "and no change within that rounding was found to merge them; give its probabilities as fractions"
+        )
+    return _model(QQ, _numbered(related), model.alphabet, related, [_RELATIONS], model.slack)

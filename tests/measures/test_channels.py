@@ -333,13 +333,9 @@ def test_finitely_many_beliefs_that_differ_by_rounding_are_one_state(copies):
     assert channel.statistical_complexity(cm.HMM({x: [["1/3"]] for x in range(3)})) == 0
 
 
-def test_infinite_memory_is_not_claimed_where_rounding_may_be_its_cause():
-    with pytest.raises(cm.Undecided, match="rounding of its floats"):
-        from_table(forgetful(65, 2)[0]).statistical_complexity(COIN)
-
-
-def test_beliefs_merge_whatever_the_last_bit_of_their_sums():
-    assert len(from_table(forgetful(30, 2, seed=1)[0]).epsilon_transducer().states) == 4
+@pytest.mark.parametrize("size", [30, 65])
+def test_beliefs_merge_whatever_the_last_bit_of_their_sums(size):
+    assert len(from_table(forgetful(size, 2, seed=1)[0]).epsilon_transducer().states) == 4
 
 
 def test_rounding_does_not_split_the_beliefs_of_a_large_joint_process():
@@ -349,16 +345,6 @@ def test_rounding_does_not_split_the_beliefs_of_a_large_joint_process():
     weights = np.linalg.matrix_power(chain, 500)[0]
     complexity = from_table(table).joint(CHAIN.subs(p="1/5")).statistical_complexity()
     assert float(complexity) == pytest.approx(-weights @ np.log2(weights), abs=1e-9)
-
-
-def test_finitely_many_rounded_beliefs_merge_at_any_size():
-    # After a 2 comes the chain c, and after a 3 a mixture of a and b with the same law.
-    a, b = 1 / math.pi, 1 / math.e
-    edges = [("R", ("c", 0), 2, "1/2"), ("R", ("a", 0), 3, "1/6"), ("R", ("b", 0), 3, "1/3")]
-    for name, p in (("a", a), ("b", b), ("c", a / 3 + 2 * b / 3)):
-        edges += [((name, k), (name, k + 1), 0, 1) for k in range(25)]
-        edges += [((name, 25), "R", 0, p), ((name, 25), "R", 1, 1 - p)]
-    assert float(cm.HMM.from_edges(edges).statistical_complexity()) == pytest.approx(math.log2(27))
 
 
 def test_pairs_still_match_after_saving(tmp_path):

@@ -303,7 +303,7 @@ def test_a_small_float16_is_no_residue():
 
 
 def test_a_model_far_from_all_coincidences_is_not_searched(monkeypatch):
-    monkeypatch.setattr("exactcm.models.near_relations._ShakenModel", None)
+    monkeypatch.setattr("exactcm.models.shaking.ShakenModel.__init__", None)
     draw = np.random.default_rng(0).dirichlet
     model = cm.HMM.from_emissions(draw([1] * 24, 24), draw([1] * 50, 24))
     assert (len(model.states), model.rounding) == (24, None)
@@ -318,3 +318,53 @@ def test_rounding_keeps_no_reverse_states_apart(kind):
     assert float(model.causal_irreversibility()) == pytest.approx(0.2673109792374838, abs=1e-6)
     with pytest.raises(cm.Undecided, match="rounding of floats"):
         model.bidirectional_machine()
+
+
+@pytest.mark.parametrize("length", [25, 60])
+def test_finitely_many_rounded_beliefs_merge_at_any_size(length):
+    # After a 2 comes the chain c, and after a 3 a mixture of a and b with the same law.
+    a, b = 1 / math.pi, 1 / math.e
+    edges = [("R", ("c", 0), 2, "1/2"), ("R", ("a", 0), 3, "1/6"), ("R", ("b", 0), 3, "1/3")]
+    for name, p in (("a", a), ("b", b), ("c", a / 3 + 2 * b / 3)):
+        edges += [((name, k), (name, k + 1), 0, 1) for k in range(length)]
+        edges += [((name, length), "R", 0, p), ((name, length), "R", 1, 1 - p)]
+    model = cm.HMM.from_edges(edges)
+    machine = model.epsilon_machine()
+    assert len(machine.states) == length + 2 and "rounding" in str(machine)
+    for same in (model, machine, machine.to_hmm()):
+        assert float(same.statistical_complexity()) == pytest.approx(math.log2(length + 2))
+
+
+def two_resets(size, kind, seed):
+    """Symbols 1 and 2 come from state 0 alone, so both lead to one belief, and start one family."""
+    generator = random.Random(seed)
+    moves = np.array([shares(generator, size) for _ in range(size)])
+    emissions = np.array([shares(generator, 3), *[[1, 0, 0]] * (size - 1)])
+    return cm.HMM([moves.astype(kind) * column.astype(kind)[:, None] for column in emissions.T])
+
+
+@pytest.mark.parametrize(("size", "kind"), [(3, float), (3, np.float32), (26, float)])
+def test_symbols_that_lead_to_one_belief_start_one_family(size, kind):
+    for seed in range(1 if size > 3 else 5):
+        exact, model = two_resets(size, object, seed), two_resets(size, kind, seed)
+        assert len(model.epsilon_machine().families) == len(exact.epsilon_machine().families) == 1
+        assert float(model.statistical_complexity()) == pytest.approx(
+            float(exact.statistical_complexity()), abs=1e-5
+        )
+
+
+def test_families_that_meet_by_rounding_alone_are_not_counted_twice():
+    # A 3 leads to the belief that follows 2 0, so its run is part of that one.
+    p, q = 1 / math.pi, 1 / math.e
+    run = np.array([[1 - p, p], [0, 1 - q]])
+    resets = [np.outer([0, q / 2], belief) for belief in ([1, 0], run[0] / run[0].sum())]
+    resets[1] = np.exp(np.log(resets[1] + (resets[1] == 0))) * (resets[1] != 0)
+    with pytest.raises(cm.Undecided, match="rounding"):
+        cm.HMM({0: run, 2: resets[0], 3: resets[1]}).statistical_complexity()
+
+
+def test_a_large_dense_model_has_infinite_memory_unless_its_symbols_are_independent():
+    draw = np.random.default_rng(0).dirichlet
+    moves = draw([1] * 70, 70)
+    assert math.isinf(cm.HMM.from_emissions(moves, draw([1] * 2, 70)).statistical_complexity())
+    assert cm.HMM([moves / math.e, moves * (1 - 1 / math.e)]).statistical_complexity() == 0

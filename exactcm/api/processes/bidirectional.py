@@ -60,7 +60,7 @@ class BidirectionalMachine(Result):
         super().__init__(_process=process, _as_hmm=as_hmm)
         both = self._both
         if process.is_rounded and any(
-            len(ours.singles) > len(own.machine.singles)
+            len(ours.singles) > len(own.machine.singles) or len(ours.runs) > len(own.machine.runs)
             for ours, own in ((both.forward, process), (both.backward, process.reversed))
         ):
             raise Undecided(

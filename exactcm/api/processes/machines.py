@@ -156,7 +156,10 @@ class EpsilonMachine(UnifilarMachine):
             else self.stationary()
         )
         weights = found._describe(brief) if found else []
-        return [Paragraph(f"ε-machine with {self._process.summary()}"), *weights]
+        title = f"ε-machine with {self._process.summary()}"
+        if note := self._process.causal.model.rounding:
+            title += f". {note[:-1]}"
+        return [Paragraph(title), *weights]
 
 
 class TreeMachine(EpsilonMachine):
@@ -176,7 +179,7 @@ class TreeMachine(EpsilonMachine):
 
     @property
     def _tree(self) -> StateTree:
-        return cast(StateTree, self._process.memo(structure.tree))
+        return cast(StateTree, self._process.causal.memo(structure.tree))
 
     @property
     def is_finite(self) -> bool:
