@@ -2,8 +2,12 @@ import base64
 import re
 from pathlib import Path
 
+import pytest
+
 import exactcm as cm
 from exactcm import catalog
+
+ROOT = Path(cm.__file__).parent.parent
 
 
 def svg_in(html):
@@ -23,11 +27,18 @@ def test_large_objects_show_a_table(graphviz):
         assert "<img" not in value._repr_html_()
 
 
-def test_a_notebook_in_a_real_kernel(extra, graphviz, pyplot, tmp_path, monkeypatch):
-    nbclient, notebooks = extra("nbclient"), extra("nbformat").v4
+@pytest.fixture
+def execute(extra, graphviz, pyplot, tmp_path, monkeypatch):
+    """Runs a notebook in a real kernel, in `tmp_path`."""
+    nbclient, resources = extra("nbclient"), {"metadata": {"path": str(tmp_path)}}
     extra("ipykernel")
-    monkeypatch.setenv("PYTHONPATH", str(Path(cm.__file__).parent.parent))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.delenv("MPLBACKEND", raising=False)
+    return lambda x: nbclient.NotebookClient(x, timeout=120, resources=resources).execute()
+
+
+def test_a_notebook_in_a_real_kernel(extra, execute):
+    notebooks = extra("nbformat").v4
     sources = [
         "import exactcm as cm; sns = cm.catalog.sns(); sns",
         "sns.epsilon_machine()",
@@ -36,9 +47,18 @@ def test_a_notebook_in_a_real_kernel(extra, graphviz, pyplot, tmp_path, monkeypa
         "cm.plot(sns.entropy_rate(), q='1/2');",
     ]
     notebook = notebooks.new_notebook(cells=list(map(notebooks.new_code_cell, sources)))
-    resources = {"metadata": {"path": str(tmp_path)}}
-    nbclient.NotebookClient(notebook, timeout=120, resources=resources).execute()
+    execute(notebook)
     *diagrams, plot = (cell.outputs[-1].data for cell in notebook.cells)
     for data, text in zip(diagrams, ["0 | q", "0 1ⁿ", "start", "(A, "], strict=True):
         assert text in svg_in(data["text/html"])
     assert "image/png" in plot
+
+
+def test_the_manuals_notebook_writes_a_page(extra, execute, tikz, tmp_path):
+    execute(extra("nbformat").read(ROOT / "docs" / "paper.ipynb", 4))
+    page = (tmp_path / "page.tex").read_text(encoding="utf-8")
+    assert str(catalog.sns("1/2", "1/3").excess_entropy().evalf(20)) in page
+    log = tikz(page.replace("{measures}", f"{{{tmp_path}/measures}}")).with_suffix(".log")
+    text = log.read_text(errors="replace")
+    assert "(1 page" in text.replace("\n", "") and "Overfull" not in text
+    assert cm.Proof.from_json((tmp_path / "certificate.json").read_text(encoding="utf-8")).check()
