@@ -20,6 +20,7 @@ LAYERS = [
     "measures",
     "laws",
     "proofs",
+    "mixtures",
     "inference",
     "render",
     "api",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from exactcm.algebra.parsing import quoted, wrong_type
+from exactcm.api.processes.mixture import Mixture, mixed_of, mixture_of
 from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.api.processes.renewal import IntervalModel, interval_model, intervals_of
 from exactcm.api.processes.transducer import Transducer, channel_of, transducer_of
@@ -16,6 +17,7 @@ from exactcm.files import binary, cssr, grids, peers, saving, tables
 from exactcm.files.conversions import finite_model
 from exactcm.files.edges import build, build_chain, fault
 from exactcm.laws.process import IntervalProcess
+from exactcm.mixtures.process import Mixed
 from exactcm.models.building import is_transposed
 from exactcm.models.channels import Channel, is_channel
 from exactcm.models.model import Model
@@ -70,7 +72,7 @@ def _format_of(text: str) -> str:
 
 def _model(
     data: bytes, format: str | None, normalize: bool, encoding: str, convention: str, name: Any
-) -> Model | IntervalProcess:
+) -> Model | IntervalProcess | Mixed:
     if format in ("npy", "npz", "mat"):
         return binary.read_arrays(data, format == "mat", name, convention, normalize)
     if format == "xlsx":
@@ -117,6 +119,8 @@ def load(
     try:
         format = format or _SUFFIXES.get(file.suffix.lower())
         found = _model(read_bytes(file), format, normalize, encoding, convention, name)
+        if isinstance(found, Mixed):
+            return mixture_of(found)
         if not isinstance(found, Model):
             return interval_model(found)
         return transducer_of(found) if is_channel(found) else hmm_of(found)
@@ -125,7 +129,7 @@ def load(
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a model, finite machine, transducer or process with laws as a table that `load` reads back exactly.
+    """Write a model, mixture, finite machine, transducer or process with laws as a table that `load` reads back exactly.
 
     If it fails, a file that was there stays as it was.
 
@@ -133,9 +137,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> cm.load("even.csv") == cm.catalog.even()
     True
     """
-    source: Model | IntervalProcess | Channel
+    source: Model | IntervalProcess | Channel | Mixed
     if isinstance(model, Transducer):
         source = channel_of(model)
+    elif isinstance(model, Mixture):
+        source = mixed_of(model)
     else:
         source = intervals_of(model) if isinstance(model, IntervalModel) else finite_model(model)
     file = as_path(path)

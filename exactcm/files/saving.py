@@ -8,15 +8,19 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.parsing import NAME
 from exactcm.files import cells
+from exactcm.files.mixtures import MIXTURE_ROW, SEPARATOR
 from exactcm.files.tables import COLUMNS, LAW_COLUMN, PARAMETER_ROW, RENEWAL_ROW, SYMBOL_ROW
 from exactcm.laws.process import IntervalProcess
+from exactcm.mixtures.process import Mixed
 from exactcm.models.channels import Channel
+from exactcm.models.labels import Labels
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
 from exactcm.proofs.writing import Writer
@@ -57,7 +61,24 @@ def _channel_rows(channel: Channel, names: Mapping[str, str]) -> Iterator[CellRo
     yield from ((states[0], states[0], inputs[0], outputs[y], "0") for y in sorted(unused))
 
 
-def _edge_table(source: Model | IntervalProcess, names: Mapping[str, str]) -> list[CellRow]:
+def _mixture_rows(mixed: Mixed, names: Mapping[str, str]) -> Iterator[CellRow]:
+    identifiers = [names[name] for name in mixed.field.names]
+    for number, weight, process in mixed.components:
+        formula = cells.formula_cell(formula_text(mixed.field, weight, identifiers))
+        yield MIXTURE_ROW, str(number), "weight", formula
+        states = Labels(f"{number}{SEPARATOR}{state}" for state in process.model.states)
+        yield from _edge_rows(replace(process.model, states=states), names, {})
+    # A symbol of a component that has no weight still belongs to the alphabet.
+    kept = {x for _, _, process in mixed.components for x in process.alphabet.position}
+    state = cells.name_cell(states[0])
+    yield from (
+        (state, state, cells.name_cell(x), "0") for x in mixed.alphabet.position if x not in kept
+    )
+
+
+def _edge_table(source: Model | IntervalProcess | Mixed, names: Mapping[str, str]) -> list[CellRow]:
+    if isinstance(source, Mixed):
+        return [COLUMNS, *_mixture_rows(source, names)]
     model, texts = (source, {}) if isinstance(source, Model) else (source.chain, source.texts)
     laws = {key: cells.formula_cell(law.text(names)) for key, law in texts.items()}
     header = (*COLUMNS, LAW_COLUMN) if laws else COLUMNS
@@ -67,7 +88,7 @@ def _edge_table(source: Model | IntervalProcess, names: Mapping[str, str]) -> li
     return [header, *rows]
 
 
-def _rows(source: Model | IntervalProcess | Channel) -> Iterator[CellRow]:
+def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow]:
     names = dict(zip(source.field.names, Writer(source.field).identifiers, strict=True))
     header, *rows = (
         [CHANNEL_COLUMNS, *_channel_rows(source, names)]
@@ -87,7 +108,7 @@ def _field(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def table_text(model: Model | IntervalProcess | Channel, delimiter: str) -> str:
+def table_text(model: Model | IntervalProcess | Channel | Mixed, delimiter: str) -> str:
     """The model's edge table, with the rows that declare its symbols and parameters if needed."""
     return "".join(delimiter.join(map(_field, row)) + "\n" for row in _rows(model))
 

@@ -18,8 +18,10 @@ from exactcm.files import cells, grids
 from exactcm.files.cells import Line
 from exactcm.files.edges import EdgeLine, Listing, build, build_chain, fault, require_edges
 from exactcm.files.laws import read_intervals
+from exactcm.files.mixtures import MIXTURE_ROW, read_mixture
 from exactcm.inference.symbols import ERROR
 from exactcm.laws.process import IntervalProcess
+from exactcm.mixtures.process import Mixed
 from exactcm.models.entries import located
 from exactcm.models.matrices import EDGE_TITLES, edge_columns, input_column, require_edge_columns
 from exactcm.models.model import Model
@@ -186,6 +188,16 @@ class _Body:
             return len(words) < len(COLUMNS) or sum(word in states for word in words) < 2
         return not self.edges[0].line < line < self.edges[-1].line
 
+    def weights(self) -> list[EdgeLine]:
+        """Takes the rows of a mixture's weights out of the edges. A state may have their name too."""
+        if any(edge.target == MIXTURE_ROW for edge in self.edges):
+            return []
+        weights = [
+            x._replace(target=cells.name(x.target)) for x in self.edges if x.source == MIXTURE_ROW
+        ]
+        self.edges = [edge for edge in self.edges if edge.source != MIXTURE_ROW]
+        return weights
+
     def listing(self) -> Listing:
         edges = self.edges
         state = cells.names(cell for edge in edges for cell in (edge.source, edge.target))
@@ -232,7 +244,7 @@ def _law_column(header: _Header, rows: list[Line]) -> int | None:
     return None
 
 
-def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalProcess:
+def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalProcess | Mixed:
     """The model of an edge table or a matrix. Titles, remarks and totals around it are skipped."""
     clock = budget.Clock("reading a table")
     with _long_cells(len(text)):
@@ -252,6 +264,8 @@ def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalP
     for line, row in (rows := _without_row_names(rows, header)):
         body.add(line, row)
     if (column := _law_column(header, rows)) is None:
+        if not is_transducer and (weights := body.weights()):
+            return read_mixture(body.listing(), weights, normalize)
         return build(body.listing(), normalize)
     if is_transducer:
         raise fault(header.line, "a table has a column of inputs or a column of laws, and not both")

@@ -38,12 +38,14 @@ class Combined(Process):
     def constraints(self) -> dict[Scalar, str]:
         return {x.slack: x.name for x in self.requirements}
 
-    def substituted(self, values: Mapping[str, Any]) -> Process:
-        operands = (
+    def operands_at(self, values: Mapping[str, Any]) -> list[Process]:
+        return [
             x if values.keys().isdisjoint(x.field.names) else x.substituted(values)
             for x in self.operands
-        )
-        return Combined(self._make, *operands)
+        ]
+
+    def substituted(self, values: Mapping[str, Any]) -> Process:
+        return Combined(self._make, *self.operands_at(values))
 
 
 def relabelled(images: Sequence[Any], model: Model) -> Model:

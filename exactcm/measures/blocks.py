@@ -200,7 +200,7 @@ def entropy_gain(process: Process, length: int) -> Terms:
 def mutual_information(process: Process, lag: int) -> Terms:
     """Between the symbols at two times."""
     model, field = process.core, process.field
-    single = block_entropy(process, 1)
+    single = exact_block_entropy(process, 1)
     if not lag:
         return single
     rows = [

@@ -95,6 +95,11 @@ class Model(Caching):
                 for target, probability in row.items():
                     yield source, target, symbol, probability
 
+    def chances(self) -> Iterator[Scalar]:
+        """What must not be negative: the probability of each edge and, in a mixture, that of each state."""
+        yield from (p for *_, p in self.edges())
+        yield from self.stationary.values() if self.is_mixture else ()
+
     @cached
     def chain(self) -> Matrix:
         """The transition matrix of the hidden states."""
@@ -117,16 +122,28 @@ class Model(Caching):
     def closed_classes(self) -> list[list[int]]:
         return graphs.closed_classes(self.chain)
 
+    @property
+    def is_mixture(self) -> bool:
+        """Whether it has several closed classes, and is one process because each was given a weight."""
+        return self.known_stationary is not None and len(self.closed_classes) > 1
+
     def require_ergodic(self) -> None:
         if len(self.closed_classes) > 1:
             classes = tuple(
                 tuple(self.states[i] for i in members) for members in self.closed_classes
             )
+            if self.is_mixture:
+                raise NotErgodic(
+                    f"this is derived for one ergodic process, and not for a mixture of {len(classes)}; "
+                    "components() gives a model for each",
+                    classes,
+                )
             shown = "; ".join(f"{{{listed(members)}}}" for members in classes[:6])
             raise NotErgodic(
                 f"the model has {len(classes)} closed classes, "
                 f"{shown}{'; ...' * (len(classes) > 6)}, "
-                "so it is not one process; components() gives a model for each",
+                "so it is not one process; components() gives a model for each, "
+                "and cm.mixture joins those with weights",
                 classes,
             )
 

@@ -140,7 +140,7 @@ def _special_values(certificate: Certificate, amounts: list[Amount]) -> Findings
 
 
 def _probabilities(certificate: Certificate) -> list[Scalar]:
-    return [p for model in certificate.models for *_, p in model.edges()]
+    return [p for model in certificate.models for p in model.chances()]
 
 
 def _poles(certificate: Certificate) -> Iterator[Case]:

@@ -65,11 +65,13 @@ class Pair(NamedTuple):
 def prove_models(first: Model, second: Model) -> Json:
     pair = Pair.of(first, second)
     writer = Writer(pair.field)
-    claim = {
+    claim: Json = {
         "kind": "models",
         "left": writer.model_number(first),
         "right": writer.model_number(second),
     }
+    if first.is_mixture or second.is_mixture:
+        claim["mixtures"] = True
     witness = {"stationary": writer.stationary()}
     difference = sparse.add([pair.starts[0], sparse.scale(pair.starts[1], -1)])
     if invariant.appears_orthogonal(pair.field, difference, pair.ones, pair.transposes):

@@ -17,7 +17,7 @@ _POINTS_TRIED = 24
 
 def edge_probabilities(field: Field, models: Iterable[Model]) -> list[Scalar]:
     """Those that depend on parameters, each once."""
-    edges = ((m.field, p) for m in models if m.field.names for *_, p in m.edges())
+    edges = ((m.field, p) for m in models if m.field.names for p in m.chances())
     return list(dict.fromkeys(own.embed(p, field) for own, p in edges if own.number(p) is None))
 
 

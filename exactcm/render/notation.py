@@ -25,6 +25,7 @@ _IN_WORDS = {
     CRYPTICITY: "crypticity",
     IRREVERSIBILITY: "causal irreversibility",
 }
+TRANSIENT, SYNCHRONISATION = Math("T", r"\mathbf{T}"), Math("S", r"\mathbf{S}")
 ANATOMY = {
     "rho_mu": Math("ρμ", r"\rho_\mu"),
     "r_mu": Math("rμ", r"r_\mu"),

@@ -177,10 +177,15 @@ class ProofText(ProofParts):
         left, right = (
             applied(self.name(self.claim[side]), plain("w")) for side in ("left", "right")
         )
+        subject = (
+            "models, each with its stated stationary weights,"
+            if self.claim["mixtures"]
+            else "models"
+        )
         return [
             Paragraph(
                 [
-                    f"{verdict} the two models are one process, in which for every word ",
+                    f"{verdict} the two {subject} are one process, in which for every word ",
                     plain("w"),
                     ",",
                 ]

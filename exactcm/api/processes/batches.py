@@ -51,7 +51,7 @@ def sampled(process: Process, length: Any, seed: Any) -> tuple[Sampler, np.ndarr
 
 
 def _sampler(process: Process) -> Sampler:
-    return Sampler(process.model.recurrent)
+    return Sampler(process.recurrent)
 
 
 def _filter(process: Process) -> Filter:

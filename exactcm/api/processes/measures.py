@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, overload
 
 import numpy as np
@@ -28,7 +28,7 @@ from exactcm.models.labels import Labels, listed
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
 
-_OMEGA = sympy.Symbol("omega", real=True)
+OMEGA = sympy.Symbol("omega", real=True)
 
 
 class Anatomy(Result, Mapping[str, Quantity]):
@@ -78,6 +78,14 @@ class ProcessResult(Result):
     """An object that stands for one stationary process."""
 
     _process: Process
+
+    def _ergodic(self) -> Process:
+        """The process, for a function that takes no mixture."""
+        return self._process
+
+    def _mapped(self, change: Callable[[Process], Any]) -> Any:
+        """The model that is made from this process. A mixture makes one from each component."""
+        return change(self._process)
 
     @property
     def alphabet(self) -> tuple[Any, ...]:
@@ -157,12 +165,12 @@ class ProcessResult(Result):
 
     def transient_information(self) -> Quantity:
         """The sum over L of E + L hμ - H(L), in bits times symbols."""
-        return measured(Math("T", r"\mathbf{T}"), self._process, transients.transient_information)
+        return measured(notation.TRANSIENT, self._process, transients.transient_information)
 
     def synchronisation_information(self) -> Quantity:
         """The sum over L of the entropy of the causal state, given the last L symbols."""
         return measured(
-            Math("S", r"\mathbf{S}"), self._process, transients.synchronisation_information
+            notation.SYNCHRONISATION, self._process, transients.synchronisation_information
         )
 
     def anatomy(self) -> Anatomy:
@@ -262,7 +270,7 @@ class ProcessResult(Result):
     def power_spectrum(self, omega: Any = None, values: Any = None) -> PowerSpectrum:
         """The Fourier transform of the autocorrelation, over all integer lags."""
         field = self._process.field
-        variable = free_variable(field, omega, _OMEGA)
+        variable = free_variable(field, omega, OMEGA)
         top, bottom, periodic = correlations.power_spectrum(self._process, self._values(values))
         density = factored_in(field, top, sympy.cos(variable)) / factored_in(
             field, bottom, sympy.cos(variable)
@@ -290,10 +298,19 @@ class ProcessResult(Result):
         return batches.followed(self._process, symbols, None, keep=False)[1]
 
 
-def process_of(model: Any) -> Process:
-    """The process of a model or a machine."""
+def _checked(model: Any) -> ProcessResult:
     if not isinstance(model, ProcessResult):
         raise InvalidInput(
             f"expected a model or a machine, not a value of type {type(model).__name__}"
         )
-    return model._process
+    return model
+
+
+def process_of(model: Any) -> Process:
+    """The process of a model or a machine. A mixture is refused."""
+    return _checked(model)._ergodic()
+
+
+def made_from(model: Any, change: Callable[[Process], Any]) -> Any:
+    """What a model or a machine is changed into or, for a mixture, the mixture of those."""
+    return _checked(model)._mapped(change)

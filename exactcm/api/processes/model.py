@@ -23,7 +23,7 @@ from exactcm.api.processes.batches import SamplePath
 from exactcm.api.processes.bidirectional import BidirectionalMachine
 from exactcm.api.processes.continuous import ContinuousLimit
 from exactcm.api.processes.machines import EpsilonMachine, MixedStates, machine_of
-from exactcm.api.processes.measures import ProcessResult, process_of
+from exactcm.api.processes.measures import ProcessResult, made_from
 from exactcm.api.values.sequence import Sequence
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
@@ -244,7 +244,7 @@ class HMM(ProcessResult):
     def sample_path(self, length: Any, seed: Any = None) -> SamplePath:
         """The `symbols` of `sample`, with the hidden `states`, of which there is one more, as in `beliefs`."""
         sampler, paths = batches.sampled(self._process, length, seed)
-        states = batches.labelled(self._model.recurrent.states, sampler.targets[paths])
+        states = batches.labelled(self._process.recurrent.states, sampler.targets[paths])
         return SamplePath(
             batches.labelled(self._model.alphabet, sampler.symbols[paths[..., 1:]]), states
         )
@@ -313,7 +313,12 @@ class HMM(ProcessResult):
         for x, image in zip(alphabet, images, strict=True):
             if image is None or is_absent(image):
                 raise InvalidInput(f"the new name of the symbol {quoted(x)} is missing")
-        return hmm_of(Combined(partial(relabelled, images), self._process))
+
+        def renamed(process: Process) -> HMM:
+            own = [images[alphabet.position[x]] for x in process.alphabet.position]
+            return hmm_of(Combined(partial(relabelled, own), process))
+
+        return self._mapped(renamed)
 
     def components(self) -> list[HMM]:
         """One ergodic model for each set of states that, once entered, is never left."""
@@ -412,7 +417,7 @@ def product(a: Any, b: Any) -> HMM:
     >>> cm.product(cm.catalog.biased_coin("p"), cm.catalog.biased_coin("q")).probability([(1, 1)])
     p*q
     """
-    return hmm_of(Combined(side_by_side, process_of(a), process_of(b)))
+    return made_from(a, lambda x: made_from(b, lambda y: hmm_of(Combined(side_by_side, x, y))))
 
 
 def hmm_of(source: Model | Process) -> HMM:

@@ -10,7 +10,7 @@ import sympy
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.parsing import wrong_type
 from exactcm.api.base import Result, parameter_values, shown, table
-from exactcm.api.processes.measures import process_of
+from exactcm.api.processes.measures import made_from, process_of
 from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.api.values.quantity import Quantity, amount_of, measured
 from exactcm.caching import cached
@@ -120,7 +120,7 @@ class Transducer(Result):
         >>> cm.catalog.z_channel("e").output(cm.catalog.fair_coin()).probability("1")
         1/2 - e/2
         """
-        return hmm_of(Combined(combinations.output, process_of(model), self._process))
+        return made_from(model, lambda x: hmm_of(Combined(combinations.output, x, self._process)))
 
     def joint(self, model: Any) -> HMM:
         """Input and output together. Its symbols are the pairs (input, output).
@@ -128,7 +128,7 @@ class Transducer(Result):
         >>> cm.catalog.z_channel("e").joint(cm.catalog.fair_coin()).probability([(1, 0)])
         e/2
         """
-        return hmm_of(Combined(combinations.joint, process_of(model), self._process))
+        return made_from(model, lambda x: hmm_of(Combined(combinations.joint, x, self._process)))
 
     def then(self, other: Transducer) -> Transducer:
         """This channel, followed by another that reads its output.

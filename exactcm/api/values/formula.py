@@ -73,7 +73,7 @@ def weights_behind(amount: Amount) -> Iterator[Defining]:
     sources = {id(x): x for x in _origins(amount) if not isinstance(x, Written)}
     source: Any = sources.popitem()[1] if len(sources) == 1 else None
     n, t = (unused_symbol(x, amount.field.names) for x in (expressions.n, expressions.t))
-    if isinstance(source, Process):
+    if isinstance(source, Process) and not source.model.is_mixture:
         families = numberings(source.machine)
         for k, family in enumerate(families, 1):
             yield general_weight(family, n, k * (len(families) > 1))

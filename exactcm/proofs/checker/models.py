@@ -11,7 +11,7 @@ from exactcm.proofs.checker.vectors import after, check_closed, gather, inner, s
 
 
 def check_model(model: Model) -> None:
-    """Rows sum to one, no number is negative, and some state can be reached from all."""
+    """Rows sum to one, no number is negative, and, except in a mixture, some state can be reached from all."""
     entering: list[list[int]] = [[] for _ in model.states]
     for i, j, _, p in model.edges():
         need((model.field.number(p) or 0) >= 0, "no probability is negative")
@@ -20,6 +20,10 @@ def check_model(model: Model) -> None:
         gather((i, p) for i, _, _, p in model.edges()) == dict.fromkeys(range(model.size), 1),
         "each row sums to one",
     )
+    if model.is_mixture:
+        weights = (model.field.number(p) or 0 for p in model.stationary.values())
+        need(all(x >= 0 for x in weights), "no weight is negative")
+        return
 
     def search(root: int, seen: set[int]) -> set[int]:
         stack = [root]
@@ -37,7 +41,7 @@ def check_model(model: Model) -> None:
 
 
 def check_stationary(model: Model, pi: Vector) -> None:
-    """With one closed class there is only one such vector, and it is positive on that class."""
+    """With one closed class there is only one such vector, and it is positive on that class. A mixture states its own."""
     flow = gather((j, pi[i] * p) for i, j, _, p in model.edges() if i in pi)
     need(flow == pi and sum(pi.values()) == 1, "the stated distribution is stationary")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -131,6 +132,7 @@ class _Reader(ValueReader):
             claim |= sequence_signs.read_claim(node, self)
         elif kind == "models":
             side = lambda item: item.whole(len(self.models))  # noqa: E731
+            claim["mixtures"] = "mixtures" in node.value and node["mixtures"].flag()
         else:
             claim["positive"] = self.numbers(node["positive"])
         if kind == "inequality":
@@ -214,6 +216,9 @@ def decode(data: Json, symbols: Mapping[str, sympy.Symbol]) -> Certificate:
     reader = _Reader(root, symbols)
     claim, models = reader.claim(root["claim"]), reader.models
     argument = reader.argument(root["argument"], claim)
+    if claim.get("mixtures"):
+        pairs = zip(models, argument["stationary"], strict=True)
+        models = [replace(model, known_stationary=pi) for model, pi in pairs]
     processes: list[ProcessWitness | None] = [None] * len(models)
     if reader.version == 1:
         point = root["argument"]["point"] if argument["method"] == "enclosures" else None

@@ -35,7 +35,7 @@ def _check(certificate: Certificate) -> None:
     claim, argument, at_point = certificate.claim, certificate.argument, certificate.at_point
     for model in certificate.models:
         models.check_model(model)
-        edges = {p for *_, p in model.edges()} if certificate.point else ()
+        edges = set(model.chances()) if certificate.point else ()
         need(all(at_point(p) > 0 for p in edges), "every edge is positive at the stated point")
     for model, pi in zip(certificate.models, argument.get("stationary", ()), strict=False):
         models.check_stationary(model, pi)

@@ -71,6 +71,15 @@ def add_model(builder: Builder, model: Model, names: list[Math] | None = None) -
         builder.arrow(i, j, Label(notation.label(model.alphabet[x]), chance))
 
 
+def add_mixture(builder: Builder, model: Model) -> None:
+    """Arrows from one more vertex give the probability of starting in each state."""
+    add_model(builder, model)
+    builder.node(model.size, Vertex(notation.label("mixture"), is_transient=True))
+    for i, p in model.stationary.items():
+        chance = probability(builder, model.field, p)
+        builder.arrow(model.size, i, Label(notation.label("start"), chance))
+
+
 def add_channel(builder: Builder, channel: Channel) -> None:
     """Arrows read "input → output | probability"."""
     builder.capacity.require(len(channel.states), sum(map(len, channel.rows)))

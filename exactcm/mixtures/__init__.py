@@ -1,0 +1,1 @@
+"""One of several ergodic processes, chosen once."""
