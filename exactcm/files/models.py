@@ -129,7 +129,7 @@ def load(
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a model, mixture, finite machine, transducer or process with laws as a table that `load` reads back exactly.
+    """Write a model, mixture, finite machine, transducer or process with laws as a table that `load` reads back.
 
     If it fails, a file that was there stays as it was.
 

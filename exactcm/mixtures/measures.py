@@ -7,20 +7,20 @@ is then a mean over the components, while Cμ and E also hold H[K].
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations, islice, product
 from typing import Any
 
 from exactcm import budget
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import Field
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import Indeterminate, NoExactForm
 from exactcm.machines.process import Process
 from exactcm.measures import anatomy, blocks, correlations, entropies
+from exactcm.mixtures import likeness
 from exactcm.mixtures.process import Component, Mixed
-from exactcm.proofs.model_prover import Pair
 from exactcm.quantities.atoms.logarithms import entropy
 from exactcm.quantities.calculus.lifted_guards import lifted
 from exactcm.quantities.infinity import Infinity, infinite_part
@@ -31,7 +31,6 @@ from exactcm.quantities.terms import Terms, total
 
 #: Two components are watched through this many words. With fewer, more points are solved again.
 _MOST_WORDS = 12
-_LARGEST_SLACK = 1e-4
 
 
 def mean(mixed: Mixed, measure: Callable[..., Terms], *arguments: Any) -> Terms:
@@ -43,7 +42,7 @@ def mean(mixed: Mixed, measure: Callable[..., Terms], *arguments: Any) -> Terms:
             terms.guards, borders(process), Substitution.embedding(process.field, field)
         )
         if infinite := infinite_part(terms):
-            signs.add(process.field.constant(infinite[1]) > 0)
+            signs.add(infinite[1] == 1)
         else:
             parts.append(replace(terms, guards=()).embedded(field).scaled(weight))
     if len(signs) > 1:
@@ -73,20 +72,12 @@ def _choice_entropy(mixed: Mixed) -> Terms:
     return entropy(field, [x.weight for x in mixed.components]).guarded(*guards)
 
 
-def _differences(field: Field, a: Process, b: Process) -> Iterator[tuple[int, Scalar, Scalar]]:
-    """The length and the two probabilities of each word that tells the processes apart, among those that decide."""
-    pair = Pair.of(a.core, b.core)
-    for word, x, y in pair.probabilities():
-        if x != y:
-            yield len(word), pair.field.embed(x, field), pair.field.embed(y, field)
-
-
 def _apart(field: Field, a: Process, b: Process) -> list[Guard]:
     """No guard is needed if some word tells them apart wherever all edges are positive."""
     if not a.field.names and not b.field.names:
         return []
     found = []
-    for _, x, y in islice(_differences(field, a, b), _MOST_WORDS):
+    for _, x, y in islice(likeness.differences(field, a, b), _MOST_WORDS):
         if not x or not y or field.number(x - y) is not None:
             return []
         found.append((x, y))
@@ -94,24 +85,18 @@ def _apart(field: Field, a: Process, b: Process) -> list[Guard]:
 
 
 def _require_more_than_rounding(mixed: Mixed, first: Component, second: Component) -> None:
-    """If entries move by a relative e, the probability of a word of length L moves by about (L + 2 states) e."""
+    """With parameters, the two are compared at one valid point."""
     field, a, b = mixed.field, first.process, second.process
     if not any(x.model.slack or x.model.errors for x in (a, b)):
         return
-    if field.names:
+    if a.field.names or b.field.names:
         if (at := next(valid_points(field, list(mixed.constraints())), None)) is None:
             return
         point = dict(zip(field.names, map(at.target.constant, at.images), strict=True))
-        field, a, b = at.target, *(x.substituted(point) if x.field.names else x for x in (a, b))
-    slack = min(a.model.slack + b.model.slack, _LARGEST_SLACK)
-    size, is_near = max(a.model.size, b.model.size), False
-    for length, x, y in _differences(field, a, b):
-        if abs(float((x - y) / (x + y))) > slack * (length + 2 * size):
-            return
-        is_near = True
-    if is_near:
+        a, b = (x.substituted(point) if x.field.names else x for x in (a, b))
+    if likeness.rounding_gap(a, b):
         raise NoExactForm(
-            f"components {first.number} and {second.number} differ only by the rounding of floats, and "
+            f"components {first.number} and {second.number} may differ only by the rounding of floats, and "
             "this measure jumps where they are one process; give that process once, or give fractions"
         )
 

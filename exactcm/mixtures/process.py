@@ -15,13 +15,17 @@ from exactcm.caching import cached
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.machines.combinations import Combined
 from exactcm.machines.process import Process, counted
+from exactcm.mixtures import likeness
 from exactcm.models import groups
 from exactcm.models.entries import NORMALIZE, Entries, shown, with_sum
 from exactcm.models.labels import Labels, paired
 from exactcm.models.model import Model, assemble
 from exactcm.models.rounding import settled
 from exactcm.models.words import Pattern
-from exactcm.proofs.model_prover import Pair, prove_models
+
+#: Components that are further apart are not merged, even if rough floats could explain it.
+_LARGEST_MERGED_GAP = 1e-13
+_ROUNDED = "Components that differed only by the rounding of floats were merged."
 
 
 def _weight_name(number: int) -> str:
@@ -73,11 +77,26 @@ class Mixed(Combined):
     #: They are distinct processes, and no weight is zero. With parameters, both hold at generic values.
     components: list[Component]
 
-    def __init__(self, *operands: Process) -> None:
+    def __init__(
+        self, *operands: Process, origin: tuple[Mixed, Mapping[str, Any]] | None = None
+    ) -> None:
+        """`origin` is the mixture and the values from which `subs` made it."""
+        self._origin = origin
         super().__init__(self._laid_out, *operands)
 
     def substituted(self, values: Mapping[str, Any]) -> Mixed:
-        return Mixed(*self.operands_at(values))
+        return Mixed(*self.operands_at(values), origin=(self, dict(values)))
+
+    def _may_round(self, first: int, second: int) -> bool:
+        """Whether the formulas that two components came from let rounding be all that parts them."""
+        if not self._origin:
+            return True
+        before, values = self._origin
+        given = [process for _, process in before._given(before.field)]
+        a, b = given[first], given[second]
+        if not a.field.names and not b.field.names:
+            return before._may_round(first, second)
+        return not likeness.formulas_differ(before.field, a, b, values)
 
     def mapped(self, change: Callable[[Process], Process]) -> Mixed:
         """The mixture of what each process that was given becomes."""
@@ -96,7 +115,9 @@ class Mixed(Combined):
     def _laid_out(self, *models: Model) -> Model:
         field = common_field(*(x.field for x in models))
         alphabet = Labels.of(x for model in models[1:] for x in model.alphabet).ordered()
-        self.components = _merged([Component(k, *x) for k, x in enumerate(self._given(field))])
+        given = [Component(k, *x) for k, x in enumerate(self._given(field))]
+        self.components, is_rounded = _merged(given, self._may_round)
+        notes = [x.rounding for x in models if x.rounding] + [_ROUNDED] * is_rounded
         states: list[Any] = []
         rows: dict[int, dict[Any, Scalar]] = defaultdict(dict)
         stationary = {}
@@ -111,7 +132,7 @@ class Mixed(Combined):
         return replace(
             assemble(field, Labels(states), alphabet, list(rows.values())),
             known_stationary=stationary,
-            rounding=" ".join(dict.fromkeys(x.rounding for x in models if x.rounding)) or None,
+            rounding=" ".join(dict.fromkeys(notes)) or None,
             slack=max(x.process.model.slack for x in self.components),
         )
 
@@ -135,43 +156,40 @@ class _Unreduced(Process):
         return self.model
 
 
-def _mark(model: Model) -> frozenset[Any]:
-    """Equal processes have one mark, so most pairs need no proof."""
-    chances = (
-        (x, length, model.probability((k,) * length))
-        for x, k in model.alphabet.position.items()
-        for length in (1, 2)
-    )
-    return frozenset((x, length, model.field.constant(p)) for x, length, p in chances if p)
-
-
-def _are_one(first: Model, second: Model) -> bool:
-    agree = all(a == b for _, a, b in Pair.of(first, second).probabilities())
-    return agree and prove_models(first, second)["holds"]
-
-
-def _merged(given: list[Component]) -> list[Component]:
-    """Those that have weight, with each added to the first that is proved to be the same process."""
+def _merged(
+    given: list[Component], may_round: Callable[[int, int], bool]
+) -> tuple[list[Component], bool]:
+    """Those that have weight, each added to the first that is the same process, and whether rounding was needed."""
     found: dict[int, Component] = {}
     by_mark: dict[Any, list[int]] = defaultdict(list)
-    clock = budget.Clock("comparing the components of a mixture")
+    clock, is_rounded = budget.Clock("comparing the components of a mixture"), False
+
+    def is_near(old: Component, new: Component) -> bool:
+        clock.check()
+        if old.process.field.names or new.process.field.names:
+            return False
+        gap = likeness.rounding_gap(old.process, new.process)
+        return 0 < gap < _LARGEST_MERGED_GAP and may_round(old.number, new.number)
+
     for new in (x for x in given if x.weight):
+        clock.check()
         try:
-            core = new.process.core
+            alike = by_mark[likeness.mark(new.process)]
         except NotErgodic as error:
             raise NotErgodic(
                 f"component {new.number} of the mixture: {error}", error.classes
             ) from None
-        alike = by_mark[_mark(core)]
-        for old in (found[k] for k in alike):
-            clock.check()
-            if _are_one(old.process.core, core):
-                found[old.number] = old._replace(weight=old.weight + new.weight)
-                break
+        old = next(
+            (found[k] for k in alike if likeness.are_one(found[k].process, new.process)), None
+        )
+        if not old and (old := next((x for x in found.values() if is_near(x, new)), None)):
+            is_rounded = True
+        if old:
+            found[old.number] = old._replace(weight=old.weight + new.weight)
         else:
             found[new.number] = new
             alike.append(new.number)
-    return [x for x in found.values() if x.weight]
+    return [x for x in found.values() if x.weight], is_rounded
 
 
 def word_sequence(mixed: Mixed, pattern: Pattern) -> CFinite:

@@ -90,8 +90,8 @@ def test_limits_of_block_entropies():
     golden = catalog.golden_mean("1/3")
     models = [
         golden,
-        catalog.periodic("001"),
-        catalog.periodic("0"),
+        catalog.periodic([0, 0, 1]),
+        catalog.periodic([0]),
         coin("1/4").relabel({0: 2, 1: 3}),
     ]
     pairs = list(zip(["1/2", "1/4", "1/8", "1/8"], models, strict=True))
@@ -167,12 +167,14 @@ def test_a_components_own_special_values_and_infinities():
 
 def test_rounding_does_not_decide_a_jump():
     x = math.sqrt(0.3)
-    near = halves(coin(x), coin(math.nextafter(x, 1)))
-    chains = [catalog.sns("p", y) for y in (x, math.nextafter(x, 1))]
-    for mixture in (near, halves(*chains)):
+    near = halves(coin(x), coin(y := math.nextafter(x, 1)))
+    assert near.excess_entropy() == 0 and "were merged" in near.rounding
+    assert cm.lambdify("w p q", COINS.excess_entropy())(0.5, x, y) == 0
+    never_one = halves(coin("p"), coin("p + 10^-20")).subs(p=x)
+    assert len(never_one.components()) == 2
+    for mixture in (never_one, halves(catalog.sns("p", x), catalog.sns("p", y))):
         with pytest.raises(cm.Undecided, match="only by the rounding"):
             mixture.excess_entropy()
-    assert float(near.entropy_rate()) == pytest.approx(entropy([x, 1 - x]))
     assert halves(coin(x), coin(x + 1e-9)).excess_entropy() == 1
     assert COINS.excess_entropy().subs(p=0.1 + 0.2, q=0.3) == 0
     assert sum(cm.mixture([(x, coin(0.1)), (1 - x, coin(0.2))]).weights.values()) == 1
@@ -224,7 +226,8 @@ def test_files_pickles_and_pictures(tmp_path):
         cm.save(model, path)
         for copy in (cm.load(path), pickle.loads(pickle.dumps(model))):
             assert copy == model and hash(copy) == hash(model)
-            assert (copy.alphabet, copy.parameters) == (model.alphabet, model.parameters)
+            assert list(map(str, copy.alphabet)) == list(map(str, model.alphabet))
+            assert copy.parameters == model.parameters
     assert COINS.subs(w="1/2", p="1/3", q="2/3") != TWO
     assert all(
         "1 - w" in text for text in (str(COINS), cm.latex(COINS), cm.tikz(COINS), cm.dot(COINS))

@@ -212,7 +212,7 @@ class Mixture(HMM):
         )
 
     def synchronisation_information(self) -> Quantity:
-        """The sum over L of the entropy of the causal state given L symbols, where `transient_information` is derived."""
+        """The sum over L of the entropy of the causal state given L symbols, under the same condition."""
         measure = transients.synchronisation_information
         return measured(notation.SYNCHRONISATION, self._process, measures.with_doubt, measure)
 
@@ -237,7 +237,8 @@ class Mixture(HMM):
         """The mean of the components' spectra."""
         variable = free_variable(self._process.field, omega, OMEGA)
         levels = dict(zip(self.alphabet, self._values(values), strict=True))
-        density, lines = sympy.S.Zero, defaultdict(int)
+        density = sympy.S.Zero
+        lines: dict[sympy.Expr, sympy.Expr] = defaultdict(sympy.Add)
         for weight, model in zip(self.weights.values(), self.components(), strict=True):
             spectrum = model.power_spectrum(variable, levels)
             density += weight * spectrum.continuous

@@ -41,7 +41,7 @@ def check_model(model: Model) -> None:
 
 
 def check_stationary(model: Model, pi: Vector) -> None:
-    """With one closed class there is only one such vector, and it is positive on that class. A mixture states its own."""
+    """With one closed class there is only one such vector, positive on that class. A mixture states its own."""
     flow = gather((j, pi[i] * p) for i, j, _, p in model.edges() if i in pi)
     need(flow == pi and sum(pi.values()) == 1, "the stated distribution is stationary")
 
