@@ -28,25 +28,33 @@ from exactcm.quantities.special.guards import Guard
 from exactcm.quantities.terms import Terms, registered
 
 
+def settled(process: Process) -> Process:
+    """The process in which causal states are merged if only the rounding of floats keeps them apart."""
+    core = process.core
+    slack = process.model.slack if rounding.is_unexamined(core) else 0.0
+    if near := rounding.merged_beliefs(core, slack):
+        return settled(Process(near))
+    states = causal_states(process)
+    if isinstance(states, Machine):
+        if slack and not states.runs:
+            return settled(Process(rounding.resettled(states.as_model, slack)))
+    elif slack and not rounding.is_far_from_coincidences(core, slack):
+        raise NoExactForm(
+            "this model has infinitely many causal states, but the rounding of its floats may be what "
+            "keeps them apart, and it is too large to tell; give its probabilities as fractions"
+        )
+    return process
+
+
 def statistical_complexity(process: Process) -> Terms:
     """The entropy of the causal states, in bits.
 
     Single states add a term each, and families a series. A tree is known by bounds. It may also be infinite.
     """
-    core = process.core
-    slack = process.model.slack if rounding.is_unexamined(core) else 0.0
-    if near := rounding.merged_beliefs(core, slack):
-        return statistical_complexity(Process(near))
+    process = settled(process)
     states = causal_states(process)
     if isinstance(states, Machine):
-        if slack and not states.runs:
-            return statistical_complexity(Process(rounding.resettled(states.as_model, slack)))
         return state_entropy(states.model, states.states).collected().guarded(*states.guards)
-    if slack and not rounding.is_far_from_coincidences(core, slack):
-        raise NoExactForm(
-            "this model has infinitely many causal states, but the rounding of its floats may be what "
-            "keeps them apart, and it is too large to tell; give its probabilities as fractions"
-        )
     if isinstance(states, StateTree):
         return TreeComplexity(process).terms().guarded(states.guard)
     return Infinity(states).terms(process.field).guarded(states.guard)

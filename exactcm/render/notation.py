@@ -14,6 +14,7 @@ from exactcm.render.document import Inline, Math, compact, inline_math, inline_t
 from exactcm.render.escaping import latex_text
 
 C_MU = Math("Cμ", r"C_\mu")
+C_Q = Math("Cq", "C_q")
 H_MU = Math("hμ", r"h_\mu")
 EXCESS = Math("E", r"\mathbf{E}")
 CRYPTICITY = Math("χ", r"\chi")

@@ -99,6 +99,20 @@ class ProcessResult(Result):
         """
         return measured(notation.C_MU, self._process, entropies.statistical_complexity)
 
+    def quantum_complexity(self, L: int | None = None) -> Quantity:
+        """C_q: the entropy of the q-machine's signal states. With a length, of those that hold L symbols.
+
+        >>> cm.catalog.markov_chain(1, {"0": "p", "1": "1 - p"}).quantum_complexity().expr
+        H(sqrt(p*(1 - p)) + 1/2)
+        >>> cm.catalog.nemo("1/2", "1/2").quantum_complexity().evalf(10)
+        1.149200240
+        """
+        from exactcm.measures.quantum import quantum_complexity  # most runs never need it
+
+        if L is not None:
+            return at_length(self._process, notation.C_Q, quantum_complexity, L)
+        return measured(notation.C_Q, self._process, quantum_complexity)
+
     @overload
     def entropy_rate(self, L: int | None = None) -> Quantity: ...
     @overload
