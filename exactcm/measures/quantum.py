@@ -28,7 +28,7 @@ from exactcm.measures.bounded import ModelMeasure
 from exactcm.measures.entropies import settled, statistical_complexity
 from exactcm.measures.signal_states import UNLISTED, SignalStates
 from exactcm.quantities.atoms.logarithms import entropy
-from exactcm.quantities.atoms.qubits import UNWRITABLE, OneByOne, Qubit
+from exactcm.quantities.atoms.qubits import NO_SERIES, UNWRITABLE, OneByOne, Qubit
 from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats, nearest_float
@@ -58,8 +58,7 @@ def quantum_complexity(process: Process, length: int | None = None) -> Terms:
     if states.count > 1 or (states.length or 0) > _LONGEST_CLOSED_FORM:
         return QuantumComplexity(process, states.length).terms().guarded(*machine.guards)
     [i], [j], weights = states.first, states.second, states.weights
-    shorter, longer = sorted((weights[i], weights[j]), key=process.field.size)
-    pair = Qubit((shorter, longer), states.means(True), states.means(False), states.length)
+    pair = Qubit((weights[i], weights[j]), states.means(True), states.means(False), states.length)
     others = entropy(process.field, (x for k, x in enumerate(weights) if k not in (i, j)))
     return (others + pair.terms(process.field)).guarded(*machine.guards)
 
@@ -145,6 +144,9 @@ class QuantumComplexity(UncertifiedAtom, ModelMeasure):
     def jet(self, box: Any) -> Any:
         raise NoExactForm("no bound on the derivatives of C_q is known where it has no closed form")
 
+    def expansion(self, near: Any, order: int) -> Any:
+        raise NoExactForm(NO_SERIES)
+
     def bounds(self, width: mpq) -> Interval:
         if self.is_dear:
             return self._by_cutting(width)
@@ -164,6 +166,7 @@ class QuantumComplexity(UncertifiedAtom, ModelMeasure):
         top = whole.enclosure(width / 16)
         clock = budget.Clock("narrowing C_q", narrowing_limit())
         best, size = (mpq(0), top[1]), len(machine.singles) + _FIRST_MEMBERS * len(machine.runs)
+        most = int(budget.current().hidden_states) * 4 // 7
         with suppress(LimitExceeded):
             while best[1] - best[0] > width and clock.remaining > 0:
                 with budget.lowered(seconds=clock.remaining):
@@ -176,7 +179,7 @@ class QuantumComplexity(UncertifiedAtom, ModelMeasure):
                     if best[1] - best[0] > width > 2 * (above + below) and width < _SURE_IN_FLOATS:
                         low, high = _in_balls(states, width / 4)
                         best = max(best[0], low - below), min(best[1], high + above)
-                size += size // 3
+                size = max(min(size + size // 3, most), size + 1)
         return best
 
     def in_floats(self, points: Points) -> tuple[Floats, Floats]:

@@ -82,7 +82,9 @@ class SignalStates:
     def means(self, is_merging: bool) -> tuple[tuple[Scalar, Scalar], ...]:
         """For the first pair, the probabilities of the symbols that merge it, or else that keep it."""
         rows = np.flatnonzero(self._targets[:, 0] == (_MERGED if is_merging else 0))
-        return tuple((self.chances[x][self.first[0]], self.chances[x][self.second[0]]) for x in rows)
+        return tuple(
+            (self.chances[x][self.first[0]], self.chances[x][self.second[0]]) for x in rows
+        )
 
     @property
     def footprint(self) -> int:
@@ -95,12 +97,16 @@ class SignalStates:
     def _step(self, amplitudes: Any, values: Any) -> Any:
         """Z times the values."""
         padded = np.concatenate([values, np.zeros((3, *values.shape[1:]), values.dtype)])
-        return sum(a * padded[targets] for a, targets in zip(amplitudes, self._targets, strict=True))
+        return sum(
+            a * padded[targets] for a, targets in zip(amplitudes, self._targets, strict=True)
+        )
 
     def _sources(self, amplitudes: Any) -> Any:
         """b. If there are unlisted states, two columns take their overlaps as 0 and as 1."""
         masks = [self._targets == _MERGED, self._targets <= _UNKNOWN][: 2 - self._is_whole]
-        return np.where(np.stack(masks, axis=-1)[..., None], amplitudes, 0 * amplitudes[:1, :1]).sum(0)
+        return np.where(
+            np.stack(masks, axis=-1)[..., None], amplitudes, 0 * amplitudes[:1, :1]
+        ).sum(0)
 
     def _lowered(self, amplitudes: Any) -> Any:
         """I - Z, with the points first."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from dataclasses import field as default
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,7 @@ from exactcm.quantities.symbolic.entropy_functions import H, eta
 from exactcm.quantities.terms import FloatAtoms, Interval, Multiples, Terms, UncertifiedAtom
 
 UNWRITABLE = "no certificate can hold the quantum complexity C_q; compare its digits instead"
+NO_SERIES = "C_q has a known series only where a closed form of it is smooth"
 
 #: Pairs of probabilities, which stand for the sum of their geometric means.
 Means = tuple[tuple[Scalar, Scalar], ...]
@@ -41,6 +43,8 @@ class Qubit(UncertifiedAtom):
     merging: Means
     staying: Means
     length: int | None
+    #: A common factor of the weights, which stays outside the root.
+    unit: Scalar = default(default=1, compare=False)
     kind = "qubit"
     unwritable = UNWRITABLE
     is_searched = True
@@ -57,16 +61,25 @@ class Qubit(UncertifiedAtom):
         if a == b:
             gap = of(a) * overlap
         else:
-            gap = of(a / 2) * root(of((1 - b / a) ** 2) + of(4 * b / a) * overlap * overlap)
+            # The unit's sign only swaps the eigenvalues.
+            u, v = a / self.unit, b / self.unit
+            gap = of(self.unit / 2) * root(of((u - v) ** 2) + 4 * (of(u * v) * overlap * overlap))
         return [of((a + b) / 2) + gap, of((a + b) / 2) - gap]
 
     def terms(self, field: Field) -> Terms:
         """Plain entropies, if the field holds the eigenvalues."""
         if not any(u * v for u, v in self.merging) or not all(self.weights):
             return entropy(field, self.weights)
+        a, b = self.weights
+        unit = (
+            field.one
+            if field.has_irrationals
+            else a / field.fraction((a / b).numerator, field.one.numerator)
+        )
+        atom, root = replace(self, unit=unit), partial(_exact_root, field)
         with suppress(NoExactForm, InvalidModel):
-            return entropy(field, self._eigenvalues(field.zero.__add__, partial(_exact_root, field)))
-        return Terms(field, {self: field.one})
+            return entropy(field, atom._eigenvalues(lambda x: field.zero + x, root))
+        return Terms(field, {atom: field.one})
 
     def substituted(self, move: Substitution) -> Terms:
         def moved(pairs: Iterable[tuple[Scalar, Scalar]]) -> Means:
@@ -101,6 +114,9 @@ class Qubit(UncertifiedAtom):
             values = self._eigenvalues(box.of, lambda x: box.power(x, gmpy2.mpq(1, 2)))
             return sum(map(box.eta, values)) / arb.const_log2()
         return box.unknown
+
+    def expansion(self, near: Any, order: int) -> Any:
+        raise NoExactForm(NO_SERIES)
 
     def in_floats(self, points: Points) -> tuple[Floats, Floats]:
         """The value and its error. As the overlap is at most 1, only 1 - `staying` magnifies errors."""
