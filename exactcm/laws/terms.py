@@ -160,6 +160,19 @@ def finite_part(process: IntervalProcess, name: str) -> Terms:
     return _from_model(process, derive) or _from_laws(process, name)
 
 
+def quantum_complexity(process: IntervalProcess) -> Terms:
+    """C_q of a renewal process in discrete time."""
+    from exactcm.laws import quantum  # most runs never need these
+    from exactcm.measures.quantum import quantum_complexity as of_model
+
+    if terms := _from_model(process, of_model):
+        return terms
+    if _is_memoryless(process):
+        return _constant(process)
+    atom = quantum.LawQuantumComplexity(process, quantum.C_q)
+    return atom.terms().guarded(Everywhere())
+
+
 def log_coefficient(process: IntervalProcess, name: str) -> Terms:
     if terms := _from_model(process, lambda model: continuous.log_coefficient(model, name)):
         return terms

@@ -222,3 +222,21 @@ def test_it_prints_and_pickles(model):
     assert "Cq(2)" in str(copy)
     assert cm.latex(copy) == cm.latex(quantity)
     assert copy.subs(p=HALF, q=HALF).evalf(6) == quantity.subs(p=HALF, q=HALF).evalf(6)
+
+
+def test_a_renewal_law_agrees_with_its_hidden_model():
+    law = cm.Renewal("(2/3)^n/2 - (1/2)^n/4")
+    assert law.quantum_complexity().evalf(9) == law.to_hmm().quantum_complexity().evalf(9)
+
+
+def test_a_poisson_law():
+    waits = np.array([float(3**n / mpmath.e**3 / mpmath.factorial(n)) for n in range(120)])
+    values = (
+        np.linalg.svd(np.sqrt([waits[n : n + 60] for n in range(60)]), compute_uv=False) ** 2 / 4
+    )
+    truth = -sum(x * np.log2(x) for x in values if x)
+    quantity = pickle.loads(pickle.dumps(cm.Renewal("a^n*exp(-a)/n!").quantum_complexity()))
+    assert float(quantity.subs(a=3)) == pytest.approx(truth, abs=1e-13)
+    assert cm.lambdify("a", quantity)(3) == pytest.approx(truth, abs=1e-10)
+    with pytest.raises(cm.InvalidInput, match="discrete time"):
+        cm.Renewal("t*exp(-t)").quantum_complexity()

@@ -10,10 +10,11 @@ import sympy
 
 from exactcm import budget
 from exactcm.errors import Undecided
+from exactcm.quantities.symbolic.entropy_functions import H
 from exactcm.render.document import Block, Defining, Equation, Inline, Table
 from exactcm.render.formulas.naming import Glossary, conjugates
 from exactcm.render.formulas.normal_forms import NormalForms
-from exactcm.render.formulas.trees import nodes
+from exactcm.render.formulas.trees import length, nodes
 from exactcm.render.formulas.writer import FormulaWriter
 from exactcm.render.notation import UNEQUAL, from_on
 from exactcm.render.symbols import Notated, is_member, is_running, lacking, letter_of
@@ -59,6 +60,10 @@ def _is_readable(x: sympy.Expr) -> bool:
     )
 
 
+def _is_entropy_of_roots(x: sympy.Expr) -> bool:
+    return isinstance(x, H) and any(y.exp == sympy.S.Half for y in x.atoms(sympy.Pow))
+
+
 def shortened(
     formulas: Sequence[Shown], hints: Iterable[NamedPart] = (), taken: Collection[str] = ()
 ) -> list[Shortened]:
@@ -97,7 +102,10 @@ def _shortened(
 
     def written(x: sympy.Expr, is_definition: bool, since: int = 0) -> sympy.Expr:
         body = _attempt(lambda: write(x, is_definition, since)) if _is_readable(x) else None
-        return x if body is None else body
+        # Squares of sums of roots grow when they are multiplied out.
+        return (
+            x if body is None or (_is_entropy_of_roots(x) and length(x) <= length(body)) else body
+        )
 
     for name, value in hints.items():
         glossary.definitions[name] = written(value, True)
