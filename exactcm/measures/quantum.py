@@ -25,7 +25,7 @@ from exactcm.machines.machine import Machine, Place
 from exactcm.machines.process import Process
 from exactcm.machines.structure import causal_states
 from exactcm.measures.bounded import ModelMeasure
-from exactcm.measures.entropies import settled, statistical_complexity
+from exactcm.measures.entropies import statistical_complexity
 from exactcm.measures.signal_states import UNLISTED, SignalStates
 from exactcm.quantities.atoms.logarithms import entropy
 from exactcm.quantities.atoms.qubits import NO_SERIES, UNWRITABLE, OneByOne, Qubit
@@ -47,7 +47,7 @@ def quantum_complexity(process: Process, length: int | None = None) -> Terms:
     """The von Neumann entropy of the signal states that hold that many symbols, or its limit, in bits."""
     if length == 0:
         return statistical_complexity(process)
-    process = settled(process)
+    process = process.causal
     machine = _machine(process)
     if machine.runs:
         return QuantumComplexity(process, length).terms().guarded(*machine.guards)

@@ -149,10 +149,8 @@ def test_slow_equations(small):
     """Two nearly equal coins take turns, and rarely merge. The product's equations are solved whole."""
     e = Fraction(small)
     near = Fraction(1, 2) - e
-    slow = cm.HMM.from_edges(
-        [(0, 1, 0, near), (0, 1, 1, near), (0, 0, 2, 2 * e)]
-        + [(1, 0, 0, near - e), (1, 0, 1, near - e), (1, 0, 2, 4 * e)]
-    )
+    turns = [(i, 1 - i, x, near - i * e) for i in (0, 1) for x in (0, 1)]
+    slow = cm.HMM.from_edges([*turns, (0, 0, 2, 2 * e), (1, 0, 2, 4 * e)])
     other = catalog.golden_mean(HALF)
     parts = slow.quantum_complexity() + other.quantum_complexity()
     whole = cm.product(slow, other).quantum_complexity()
