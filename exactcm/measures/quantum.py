@@ -57,7 +57,7 @@ def quantum_complexity(process: Process, length: int | None = None) -> Terms:
     states = process.memo(_signal_states, length)
     if states.count > 1 or (states.length or 0) > _LONGEST_CLOSED_FORM:
         return QuantumComplexity(process, states.length).terms().guarded(*machine.guards)
-    [i], [j], weights = states.first, states.second, states.weights
+    i, j, weights = int(states.first[0]), int(states.second[0]), states.weights
     pair = Qubit((weights[i], weights[j]), states.means(True), states.means(False), states.length)
     others = entropy(process.field, (x for k, x in enumerate(weights) if k not in (i, j)))
     return (others + pair.terms(process.field)).guarded(*machine.guards)
@@ -119,7 +119,7 @@ def _in_balls(states: SignalStates, width: mpq) -> Interval:
         return balls.endpoints(states.in_nats(bits) / arb.const_log2())
 
 
-class QuantumComplexity(UncertifiedAtom, ModelMeasure):
+class QuantumComplexity(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
     """C_q or C_q(L) of a machine with several overlaps."""
 
     kind = "C_q"

@@ -238,3 +238,12 @@ def test_a_poisson_law():
     assert cm.lambdify("a", quantity)(3) == pytest.approx(truth, abs=1e-10)
     with pytest.raises(cm.InvalidInput, match="discrete time"):
         cm.Renewal("t*exp(-t)").quantum_complexity()
+
+
+@pytest.mark.parametrize("stay", ["exp(-p)", "sqrt(2)*(p - 5)", "(p - 5)^2*exp(-1)"])
+def test_irrational_entries(stay):
+    chain = catalog.markov_chain(1, {"0": stay, "1": "1/3"})
+    quantity, at = chain.quantum_complexity(), sympy.Rational(11, 2)
+    truth = float(chain.subs(p=at).quantum_complexity())
+    assert float(quantity.expr.subs(p, at)) == pytest.approx(truth, abs=1e-13)
+    assert cm.lambdify(p, quantity)(5.5) == pytest.approx(truth, abs=1e-10)

@@ -77,7 +77,7 @@ class Qubit(UncertifiedAtom):
             else a / field.fraction((a / b).numerator, field.one.numerator)
         )
         atom, root = replace(self, unit=unit), partial(_exact_root, field)
-        with suppress(NoExactForm, InvalidModel):
+        with suppress(NoExactForm):
             return entropy(field, atom._eigenvalues(lambda x: field.zero + x, root))
         return Terms(field, {atom: field.one})
 
@@ -158,9 +158,12 @@ def _sum_of_means(pairs: Means, of: Callable[[Scalar], Any], root: Callable[[Any
 
 
 def _exact_root(field: Field, value: Scalar) -> Scalar:
-    x = field.constant(value)
     if field.has_irrationals:
-        return field.applied("sqrt", (value,))
+        from exactcm.algebra.reals.domain import OutsideDomain  # most runs never need it
+
+        with suppress(InvalidModel, OutsideDomain):
+            return field.applied("sqrt", (value,))
+    x = field.constant(value)
     if x is None or not (gmpy2.is_square(x.numerator) and gmpy2.is_square(x.denominator)):
         raise NoExactForm("the root is not in the field")
     return field(gmpy2.mpq(gmpy2.isqrt(x.numerator), gmpy2.isqrt(x.denominator)))
