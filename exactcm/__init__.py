@@ -44,6 +44,7 @@ from exactcm.api.processes.causal_state import CausalState
 from exactcm.api.processes.continuous import ContinuousLimit
 from exactcm.api.processes.family import Family
 from exactcm.api.processes.machines import EpsilonMachine, MixedStates, TreeMachine
+from exactcm.api.processes.measures import relative_entropy_rate
 from exactcm.api.processes.model import HMM, product
 from exactcm.api.processes.transducer import Transducer
 from exactcm.api.values.functions import lambdify, parameters, sweep
@@ -160,6 +161,7 @@ __all__ = [
     "read_counts",
     "read_symbols",
     "reconstruct",
+    "relative_entropy_rate",
     "rival",
     "roots",
     "save",

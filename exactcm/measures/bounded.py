@@ -22,6 +22,7 @@ from exactcm.caching import cached
 from exactcm.errors import Undecided
 from exactcm.machines.process import Process
 from exactcm.measures.bounded_floats import BatchedAverages, is_batched
+from exactcm.models.model import Model
 from exactcm.quantities.proved.enclosure import narrowing_limit
 from exactcm.quantities.terms import Atom, FloatAtoms, Interval, Multiples, Terms, registered
 
@@ -44,6 +45,26 @@ def names_a_measure(symbol: sympy.Basic | str) -> bool:
     return bool(kind and re.fullmatch(f"[0-9a-f]{{{_NAME_DIGITS}}}", digest))
 
 
+def model_key(
+    field: Field, models: Sequence[Model], detail: str = ""
+) -> tuple[str, tuple[sympy.Symbol, ...]]:
+    """A digest of the models' edges, and the parameters that occur in them."""
+    import hashlib  # it is slow to import
+
+    def marked(name: str) -> str:
+        return f"<{name.encode().hex()}>"
+
+    def listing(model: Model) -> str:
+        own, names = model.field, list(map(marked, model.field.names))
+        return ";".join(
+            sorted(f"{i},{j},{x},{formula_text(own, p, names)}" for i, j, x, p in model.edges())
+        )
+
+    text = detail + "|".join(map(listing, models))
+    used = (s for s in field.symbols if marked(s.name) in text)
+    return hashlib.sha256(text.encode()).hexdigest(), tuple(used)
+
+
 class ModelMeasure(Atom):
     """A measure that is known through its model alone. Its formula is a function of the parameters."""
 
@@ -58,16 +79,7 @@ class ModelMeasure(Atom):
 
     @cached
     def _key(self) -> tuple[str, tuple[sympy.Symbol, ...]]:
-        """A digest of the model's edges, and the parameters that occur in them."""
-        import hashlib  # it is slow to import
-
-        field, edges = self.process.field, list(self.process.model.edges())
-        names = [f"<{name.encode().hex()}>" for name in field.names]
-        text = ";".join(
-            sorted(f"{i},{j},{x},{formula_text(field, p, names)}" for i, j, x, p in edges)
-        )
-        used = (s for s, name in zip(field.symbols, names, strict=True) if name in text)
-        return hashlib.sha256(text.encode()).hexdigest(), tuple(used)
+        return model_key(self.process.field, [self.process.model])
 
     @property
     def _question(self) -> Question:

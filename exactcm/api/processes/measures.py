@@ -14,7 +14,7 @@ from exactcm.algebra.expressions import free_variable
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.api.base import Distribution, Result, WordText, whole_number
-from exactcm.api.processes import batches
+from exactcm.api.processes import batches, rates
 from exactcm.api.values.lengths import ByLength, at_length
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
@@ -126,6 +126,24 @@ class ProcessResult(Result):
         if L is not None:
             return at_length(self._process, notation.EXCESS, entropies.excess_entropy_estimate, L)
         return measured(notation.EXCESS, self._process, entropies.excess_entropy)
+
+    def topological_entropy(self) -> Quantity:
+        """The rate at which the number of possible words grows, in bits per symbol.
+
+        >>> cm.catalog.golden_mean("1/2").topological_entropy().evalf(10)
+        0.6942419136
+        """
+        return rates.renyi_rate(self._process, 0)
+
+    def renyi_entropy_rate(self, order: Any) -> Quantity:
+        """The growth with L of log2(sum of P(w)^order) / (1 - order), for an order from 0 to `math.inf`.
+
+        Order 0 is the topological entropy, 1 is hμ, and infinity is the surprise of the likeliest words.
+
+        >>> cm.catalog.golden_mean("1/2").renyi_entropy_rate(2).evalf(10)
+        0.6430...
+        """
+        return rates.renyi_rate(self._process, order)
 
     def crypticity(self, k: int | None = None) -> Quantity:
         """Cμ - E: the information that the causal state stores, and that the future never shows.
@@ -297,3 +315,15 @@ def process_of(model: Any) -> Process:
             f"expected a model or a machine, not a value of type {type(model).__name__}"
         )
     return model._process
+
+
+def relative_entropy_rate(a: Any, b: Any) -> Quantity:
+    """The bits per symbol that are wasted when the words of `a` are coded for `b`.
+
+    It is the growth with L of the Kullback-Leibler divergence of their words, and is infinite if `b`
+    forbids a word of `a`. Symbols are matched by their text, and parameters of one name are one.
+
+    >>> cm.relative_entropy_rate(cm.catalog.golden_mean("1/2"), cm.catalog.fair_coin()).expr
+    1/3
+    """
+    return rates.relative_rate(process_of(a), process_of(b))

@@ -1,0 +1,48 @@
+"""Rényi rates and the relative entropy rate, as quantities."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import sympy
+
+from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.parsing import quoted
+from exactcm.algebra.reading import read_together
+from exactcm.api.values.quantity import Quantity, amount_of, measured
+from exactcm.errors import InvalidInput
+from exactcm.machines.process import Process
+from exactcm.measures import divergence, entropies, renyi
+from exactcm.render import notation
+from exactcm.render.document import Math
+
+_TOPOLOGICAL = Math("h_top", r"h_{\mathrm{top}}")
+_RELATIVE = Math("d", r"d_{\mathrm{KL}}")
+#: Beyond this order, floats could not start the search for a Perron vector.
+_LARGEST_ORDER = 10**12
+
+
+def _order(value: Any) -> sympy.Expr:
+    if isinstance(value, float | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
+        return sympy.oo
+    wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(str(value))}"
+    try:
+        field, [order] = read_together([value])
+    except InvalidInput:
+        raise InvalidInput(wanted) from None
+    if isinstance(value, bool) or field.names or not 0 <= field.number(order) <= _LARGEST_ORDER:  # type: ignore[operator]
+        raise InvalidInput(wanted)
+    return to_sympy(field, order)
+
+
+def renyi_rate(process: Process, given: Any) -> Quantity:
+    if (order := _order(given)) == 1:
+        return measured(notation.H_MU, process, entropies.entropy_rate)
+    name = notation.indexed(notation.plain("h"), order) if order else _TOPOLOGICAL
+    return measured(name, process, renyi.renyi_entropy_rate, order)
+
+
+def relative_rate(a: Process, b: Process) -> Quantity:
+    cross = measured(_RELATIVE, divergence.Compared((a, b)), divergence.cross_entropy_rate)
+    return Quantity(amount_of(cross - measured(_RELATIVE, a, entropies.entropy_rate)), _RELATIVE)

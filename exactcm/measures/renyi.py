@@ -1,0 +1,172 @@
+"""Rényi entropy rates: the growth with L of log2 of the sum of P(w)^order, over 1 - order.
+
+For a unifilar model, P(w) is within a constant factor of the probability of its likeliest path. So the
+sum grows by the Perron root of the summed powers of the entries.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import sympy
+from flint import arb
+from gmpy2 import mpq
+
+from exactcm import budget
+from exactcm.algebra import balls, graphs, perron, sparse
+from exactcm.algebra.fields import Scalar
+from exactcm.errors import NoExactForm
+from exactcm.machines.process import Process
+from exactcm.measures.windows import Forecasts, WindowMeasure
+from exactcm.models.model import Edge, Model
+from exactcm.quantities.atoms.growth import growth, order_ball
+from exactcm.quantities.atoms.least import least
+from exactcm.quantities.terms import Terms
+
+#: Towards the limit on states, a vertex of a symmetric power counts this many times.
+_COST = 500
+
+
+def explored(
+    starts: Iterable[Hashable],
+    moves: Callable[[Any], Iterable[tuple[Hashable, int, Scalar]]],
+    what: str,
+    cost: int = 1,
+) -> list[Edge]:
+    """The edges of the graph that `moves` spans, which gives targets, symbols and weights."""
+    number, edges, clock = sparse.positions(starts), [], budget.Clock(f"listing {what}")
+    queue = list(number)
+    for source, vertex in enumerate(queue):
+        budget.require("states", cost * len(queue), what)
+        for target, symbol, weight in moves(vertex):
+            clock.check()
+            if number.setdefault(target, len(queue)) == len(queue):
+                queue.append(target)
+            edges.append((source, number[target], symbol, weight))
+    return edges
+
+
+def closed_parts(edges: list[Edge]) -> Iterator[list[Edge]]:
+    """The edges of each closed class, numbered afresh."""
+    graph: list[list[int]] = [[] for _ in range(1 + max(max(i, j) for i, j, *_ in edges))]
+    leaving: list[list[Edge]] = [[] for _ in graph]
+    for edge in edges:
+        graph[edge[0]].append(edge[1])
+        leaving[edge[0]].append(edge)
+    for place in map(sparse.positions, graphs.closed_classes(graph)):
+        yield [(place[i], place[j], x, p) for k in place for i, j, x, p in leaving[k]]
+
+
+def language(model: Model) -> list[Edge]:
+    """A strong unifilar graph, with weights of one, whose words are those that an irreducible model allows.
+
+    Its vertices are sets of states. From any set, some word leads on to each word of the model.
+    """
+
+    def moves(states: frozenset[int]) -> Iterator[tuple[Hashable, int, Scalar]]:
+        for x, matrix in enumerate(model.matrices):
+            if image := frozenset(j for i in states for j in matrix[i]):
+                yield image, x, model.field.one
+
+    return next(closed_parts(explored([frozenset([0])], moves, "the sets of hidden states")))
+
+
+def finite_machine(process: Process) -> Model | None:
+    """A unifilar model of the process, if one with finitely many states is found."""
+    if process.core.is_unifilar:
+        return process.core
+    try:
+        return process.machine.as_model if process.presentation.is_finite else None
+    except NoExactForm:
+        return None
+
+
+def _symmetric_power(model: Model, copies: int) -> perron.Arcs:
+    """Copies of a model that emit one word. Only those that start and end in one state matter.
+
+    P(w)^k is within a constant factor of the sum of the k-th powers of the entries of T^w.
+    """
+    what, one = f"the states of {copies} copies of the model", model.field.one
+    budget.require("states", _COST * copies, what)
+    clock = budget.Clock(f"listing {what}")
+
+    def moves(states: tuple[int, ...]) -> Iterator[tuple[Hashable, int, Scalar]]:
+        ends = []
+        for matrix in model.matrices:
+            ways: dict[tuple[int, ...], Scalar] = {(): one}
+            for i in states:
+                clock.check()
+                budget.require("states", _COST * len(ways), what)
+                ways = sparse.add(
+                    {tuple(sorted((*way, j))): w * p for way, w in ways.items()}
+                    for j, p in matrix[i].items()
+                )
+            ends.append(ways)
+        return ((target, 0, w) for target, w in sparse.add(ends).items())
+
+    edges = explored([(0,) * copies], moves, what, _COST)
+    return perron.cyclic_parts([(i, j, w) for i, j, _, w in edges])[-1]
+
+
+def _min_entropy_rate(model: Model) -> Terms:
+    """The least surprise per step along a cycle."""
+    field, arcs = model.field, [(i, j, p) for i, j, _, p in model.edges()]
+    numbers = [(i, j, field.number(p)) for i, j, p in arcs]
+    if field.names and any(p is None for *_, p in numbers):
+        cycles = list(perron.simple_cycles(arcs))
+    else:
+        element = {number[2]: arc[2] for number, arc in zip(numbers, arcs, strict=True)}
+        cycles = [[element[p] for p in perron.best_cycle(numbers)]]
+    shares = ([(p, field(mpq(k, len(c)))) for p, k in Counter(c).items()] for c in cycles)
+    return least(field, shares)
+
+
+def renyi_entropy_rate(process: Process, order: sympy.Expr) -> Terms:
+    """In bits, at any order but 1. It is exact for whole orders, and for any if either direction has a finite machine."""
+    field, core, one = process.field, process.core, sympy.S.One
+    if order == 0:
+        return growth(field, ((i, j, w) for i, j, _, w in language(core)), one, order)
+    if order.is_Integer and not core.is_unifilar:
+        try:
+            return growth(field, _symmetric_power(core, int(order)), one, order)
+        except NoExactForm:
+            pass  # Too many states, but a machine or bounds may still serve.
+    if not (machine := finite_machine(process) or finite_machine(process.reversed)):
+        return RenyiRate(process, order).terms()
+    if order == sympy.oo:
+        return _min_entropy_rate(machine)
+    return growth(field, ((i, j, p) for i, j, _, p in machine.edges()), order, order)
+
+
+class RenyiRate(WindowMeasure):
+    """The rate lies between those of the least and of the greatest forecasts."""
+
+    kind = "h_renyi"
+
+    def __init__(self, process: Process, order: sympy.Expr) -> None:
+        super().__init__(process, process, str(order))
+        self.order = order
+
+    def _of(self, process: Process) -> RenyiRate:
+        return RenyiRate(process, self.order)
+
+    def _widest(self) -> tuple[Any, Any]:
+        return mpq(0), mpq((len(self.process.alphabet) - 1).bit_length())
+
+    def _between(self, forecasts: Forecasts) -> tuple[arb, arb]:
+        number, is_greatest = sparse.positions(forecasts), self.order == sympy.oo
+        power = arb(1) if is_greatest else order_ball(self.order)
+        scale = arb(-1) if is_greatest else order_ball(1 - self.order)
+        lengths, arcs = sorted(set(map(len, forecasts))), []
+        for word, ranges in forecasts.items():
+            for x, ends in ranges.items():
+                suffixes = ((*word, x)[len(word) + 1 - k :] for k in lengths)
+                arcs.append((number[word], next(number[w] for w in suffixes if w in number), ends))
+        rates = []
+        for side in (0, 1):
+            logs = [(i, j, balls.ball(p[side]).log() * power) for i, j, p in arcs if p[side]]
+            radii = [perron.log_radius(x, is_greatest) for x in perron.cyclic_parts(logs)]
+            rates.append(max(radii, key=arb.upper) / scale if radii else arb("nan"))
+        return (rates[0], rates[1]) if scale > 0 else (rates[1], rates[0])

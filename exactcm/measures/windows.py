@@ -1,0 +1,119 @@
+"""Rates that are bounded through what the last few symbols say about the next.
+
+After any history that ends in a word, the belief is a mixture of those that the word leaves from each
+hidden state. So the probability of the next symbol lies between the least and the greatest of theirs.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+from flint import arb
+from gmpy2 import mpq
+
+from exactcm import budget
+from exactcm.algebra import balls, sparse
+from exactcm.algebra.fields import Scalar
+from exactcm.algebra.sparse import Matrix
+from exactcm.caching import cached
+from exactcm.errors import NoExactForm, OutOfTime, Undecided
+from exactcm.machines.process import Process
+from exactcm.measures.bounded import ModelMeasure, model_key
+from exactcm.models.model import Model
+from exactcm.models.words import Word
+from exactcm.quantities.proved.enclosure import narrowing_limit
+from exactcm.quantities.terms import Interval, UncertifiedAtom
+
+#: Words, of which each long history ends in just one. Each has the range of each next symbol's chance.
+Forecasts = dict[Word, dict[int, tuple[Scalar, Scalar]]]
+
+#: Towards the limit on states, a word counts this many times.
+_COST = 10
+_LONGEST = 400
+#: The search ends once so many rounds have each failed to take a hundredth off the width.
+_IDLE_ROUNDS = 6
+
+
+def _forecasts(model: Model, clock: budget.Clock) -> Iterator[Forecasts]:
+    """With ever longer words. A word that leaves no doubt about the belief is not lengthened."""
+    emitting, zero = list(map(sparse.row_sums, model.matrices)), model.field.zero
+    settled: Forecasts = {}
+    level: dict[Word, Matrix] = {(): sparse.identity(model.size, model.field.one)}
+    due = 1
+    for length in range(_LONGEST):
+        found, doubtful = dict(settled), {}
+        for word, matrix in level.items():
+            clock.check()
+            rows = [(row, model.mass(row)) for row in matrix if row]
+            chances = ([sparse.dot(row, c, zero) / mass for row, mass in rows] for c in emitting)
+            found[word] = {x: (min(p), max(p)) for x, p in enumerate(chances) if any(p)}
+            if sparse.has_rank_one(row for row, _ in rows):
+                settled[word] = found[word]
+            else:
+                doubtful[word] = matrix
+        count = len(settled) + len(doubtful) * len(emitting)
+        is_last = not doubtful or _COST * count > budget.current().states or length + 1 == _LONGEST
+        if len(found) >= due or is_last or length & (length - 1) == 0:
+            due = 2 * len(found)
+            yield found
+        if is_last:
+            return
+        level = {}
+        for word, matrix in doubtful.items():
+            clock.check()
+            products = enumerate(sparse.product(step, matrix) for step in model.matrices)
+            level |= {(x, *word): longer for x, longer in products if any(longer)}
+
+
+class WindowMeasure(UncertifiedAtom, ModelMeasure):
+    """A rate that the forecasts of `predictor` bound. `detail` tells it from others of its kind."""
+
+    unwritable = "a certificate cannot hold a rate that is known only by bounds; < and > compare it"
+
+    def __init__(self, process: Any, predictor: Process, detail: str) -> None:
+        self.process, self._predictor, self._detail = process, predictor, detail
+
+    @cached
+    def _key(self) -> tuple[str, tuple[sympy.Symbol, ...]]:  # type: ignore[override]
+        sides = getattr(self.process, "sides", [self.process])
+        return model_key(self.process.field, [x.model for x in sides], self._detail)
+
+    @abstractmethod
+    def _widest(self) -> tuple[Any, Any]:
+        """Bounds in bits that need no work."""
+
+    @abstractmethod
+    def _between(self, forecasts: Forecasts) -> tuple[arb, arb]:
+        """A number below the rate and one above it, in nats. Either may be NaN."""
+
+    def bounds(self, width: mpq) -> Interval:
+        (low, high), idle = self._widest(), 0
+        clock = budget.Clock("narrowing a rate", narrowing_limit())
+        try:
+            for forecasts in _forecasts(self._predictor.core, clock):
+                before = high - low
+                with (
+                    budget.lowered(seconds=max(clock.remaining, 0.01)),
+                    balls.precision(64 + width.denominator.bit_length()),
+                ):
+                    below, above = (x / arb.const_log2() for x in self._between(forecasts))
+                low = max(low, balls.endpoints(below)[0]) if below.is_finite() else low
+                high = min(high, balls.endpoints(above)[1]) if above.is_finite() else high
+                idle = idle + 1 if high - low >= before * 99 / 100 and len(forecasts) > 8 else 0
+                if high - low <= width or idle == _IDLE_ROUNDS:
+                    break
+        except OutOfTime:
+            pass  # The bounds so far are proved.
+        if high == math.inf:
+            raise Undecided(
+                "cannot bound the relative entropy rate from above, though it is finite: under the "
+                "second model, which is nonunifilar, ever longer words leave some symbol as good as impossible"
+            )
+        return low, high
+
+    def jet(self, box: Any) -> Any:
+        raise NoExactForm("no bound on the derivatives of a rate with no formula is known")
