@@ -21,7 +21,8 @@ from exactcm.algebra.fields import Scalar
 Arcs = Sequence[tuple[int, int, Any]]
 
 _MOST_SWEEPS = 3_000
-_MOST_SOLVED = 400
+#: A larger graph gets only the digits that floats can reach.
+MOST_SOLVED = 400
 
 
 def order_of(arcs: Arcs) -> int:
@@ -63,8 +64,9 @@ def log_radius(logs: Arcs, is_greatest: bool = False) -> arb:
         if best.is_finite() and not found.rad() < best.rad():
             break
         best = found
-        if is_greatest or size > _MOST_SOLVED or high - low <= 16 * max(x.rad() for x in sums):
+        if is_greatest or size > MOST_SOLVED or high - low <= 16 * max(x.rad() for x in sums):
             break
+        budget.require("seconds", size**3 * (1 + ctx.prec / 128) ** 1.5 / 2e8, "a Perron vector")
         # Inverse iteration, with a shift that stays above the root.
         shifted = arb_mat(size, size)
         for i in range(size):

@@ -89,7 +89,7 @@ def _symmetric_power(model: Model, copies: int) -> perron.Arcs:
     P(w)^k is within a constant factor of the sum of the k-th powers of the entries of T^w.
     """
     what, one = f"the states of {copies} copies of the model", model.field.one
-    budget.require("states", _COST * copies, what)
+    budget.require("terms", 10 * copies**3, what)
     clock = budget.Clock(f"listing {what}")
 
     def moves(states: tuple[int, ...]) -> Iterator[tuple[Hashable, int, Scalar]]:

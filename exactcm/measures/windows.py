@@ -115,5 +115,9 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):
             )
         return low, high
 
+    @classmethod
+    def floats(cls, field: Any, outputs: Any) -> None:
+        return None
+
     def jet(self, box: Any) -> Any:
         raise NoExactForm("no bound on the derivatives of a rate with no formula is known")

@@ -12,7 +12,7 @@ from exactcm.api.processes.machines import EpsilonMachine, MixedStates
 from exactcm.api.processes.model import HMM
 from exactcm.api.values.quantity import Quantity
 from exactcm.errors import InvalidInput
-from exactcm.pictures import plot_processes, plot_quantities
+from exactcm.pictures import plot_information, plot_processes, plot_quantities
 
 _USUAL: dict[str, Any] = {
     "quantity": Quantity | list | tuple | Mapping,
@@ -20,6 +20,7 @@ _USUAL: dict[str, Any] = {
     "states": EpsilonMachine | Family,
     "simplex": MixedStates,
     "frontier": Frontier,
+    "information": (),
 }
 
 
@@ -28,6 +29,7 @@ class Plot:
 
     `cm.plot(x)` is `quantity` for quantities, `convergence` for a model, `states` for an ε-machine
     or a family, `simplex` for mixed states and `frontier` for a prediction frontier.
+    `information` is the diagram of past, future and both causal states.
     """
 
     quantity = staticmethod(plot_quantities.quantity)
@@ -35,6 +37,7 @@ class Plot:
     states = staticmethod(plot_processes.states)
     simplex = staticmethod(plot_processes.simplex)
     frontier = staticmethod(plot_processes.frontier)
+    information = staticmethod(plot_information.information)
 
     def __call__(
         self, value: Any, given: Any = None, /, *, kind: str | None = None, **options: Any

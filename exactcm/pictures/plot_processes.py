@@ -41,7 +41,7 @@ _MOST_IN_LEGEND = 10
 _LONGEST_WORD = 40
 
 
-def _process(value: Any, given: Mapping[Any, Any] | None, values: dict[str, Any]) -> Process:
+def numeric_process(value: Any, given: Mapping[Any, Any] | None, values: dict[str, Any]) -> Process:
     process = family_of(value)[0] if isinstance(value, Family) else process_of(value)
     if chosen := parameter_values(process.field, () if given is None else (given,), values):
         process = process.substituted(chosen)
@@ -67,7 +67,7 @@ def convergence(
 ) -> Any:
     """hμ(L) = H(L + 1) - H(L) and its limit or, with `block`, H(L) and its asymptote E + L hμ."""
     axes.check(ax)
-    model = hmm_of(_process(value, given, values))
+    model = hmm_of(numeric_process(value, given, values))
     usual = {1: 10, 2: 10, 3: 6}.get(len(model.alphabet), 4)
     last = usual if length is None else whole_number(length, "length", 1)
     budget.require("states", last, "a plot of that many lengths")
@@ -131,7 +131,7 @@ def states(
     axes.check(ax)
     if members is not None and whole_number(members, "members", 1) > _LAST_MEMBER:
         raise InvalidInput(f"members must be at most {_LAST_MEMBER:,}")
-    machine = _process(value, given, values).machine
+    machine = numeric_process(value, given, values).machine
     is_family = isinstance(value, Family)
     families = [numbering(machine, family_of(value)[1])] if is_family else numberings(machine)
     singles = [] if is_family else machine.singles
@@ -213,7 +213,7 @@ def simplex(
     floats, so the mixed states need not be finite or form families.
     """
     axes.check(ax)
-    process = _process(value, given, values)
+    process = numeric_process(value, given, values)
     model = process.model.recurrent
     if not 2 <= model.size <= _MOST_CORNERS:
         raise InvalidInput(

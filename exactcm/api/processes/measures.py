@@ -141,7 +141,7 @@ class ProcessResult(Result):
         Order 0 is the topological entropy, 1 is hμ, and infinity is the surprise of the likeliest words.
 
         >>> cm.catalog.golden_mean("1/2").renyi_entropy_rate(2).evalf(10)
-        0.6430...
+        0.6429813631
         """
         return rates.renyi_rate(self._process, order)
 

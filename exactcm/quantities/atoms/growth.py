@@ -66,6 +66,10 @@ class Growth(UncertifiedAtom):
     def is_searched(self) -> bool:
         return True
 
+    @property
+    def is_dear(self) -> bool:
+        return perron.order_of(self.arcs) > perron.MOST_SOLVED
+
     def substituted(self, move: Substitution) -> Terms:
         arcs = [(i, j, move(w)) for i, j, w in self.arcs]
         if not all(w and (move.target.number(w) or 0) >= 0 for *_, w in arcs):
@@ -115,7 +119,7 @@ class Growth(UncertifiedAtom):
                 if not (value := self._in_bits(perron.log_radius(logs))).is_finite():
                     raise NoExactForm("cannot bound a Perron root whose weights lie so far apart")
                 low, high = balls.endpoints(value)
-            if high - low <= width:
+            if high - low <= width or self.is_dear:
                 return low, high
         raise NoExactForm(
             f"cannot narrow the Perron root of {perron.order_of(self.arcs):,} states so far; "
