@@ -7,14 +7,17 @@ from itertools import combinations
 from math import comb
 from typing import Any
 
+from flint import arb
+
 from exactcm import budget
-from exactcm.algebra import graphs, sparse
+from exactcm.algebra import balls, graphs, sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Vector
 from exactcm.errors import NoExactForm
 from exactcm.machines.combinations import Combined, minimal, probe, require_one_class
 from exactcm.machines.process import Process
 from exactcm.measures import entropies
+from exactcm.measures.windows import WindowMeasure, Windows
 from exactcm.models.channels import Channel, in_series, wiring
 from exactcm.models.entries import values_of
 from exactcm.models.labels import Labels
@@ -119,9 +122,8 @@ def next_output_entropy(joint: Combined) -> Terms:
         return entropy(field, (column.get(0, field.zero) for column in columns)).collected()
     try:
         presentation = joint.presentation
-    except NoExactForm as error:
-        lead = "the transfer entropy needs the causal states of input and output together"
-        raise type(error)(f"{lead}: {error}") from None
+    except NoExactForm:
+        return NextOutputEntropy(joint).terms()
     columns, parts = _output_columns(joint, presentation.model), []
     for weight, belief in presentation.states.points:
         chances: list[Scalar] = [sparse.dot(belief, column, field.zero) for column in columns]
@@ -130,3 +132,28 @@ def next_output_entropy(joint: Combined) -> Terms:
         parts += [series(orbit.sequence(column)) for column in columns]
         parts.append(series(orbit.weights(), (-1,)))
     return total(field, parts).collected()
+
+
+class NextOutputEntropy(WindowMeasure):
+    """It is at most that given the last few symbols, and at least that given also the state before them."""
+
+    kind = "h_next"
+
+    def __init__(self, joint: Combined) -> None:
+        super().__init__(joint, joint, str(len(joint.operands[0].alphabet)))
+
+    def _between(self, windows: Windows) -> tuple[arb, arb]:
+        joint: Any = self.process
+        model, clock = joint.core, budget.Clock("narrowing a rate")
+        columns = _output_columns(joint, model)
+
+        def doubt(row: Vector) -> arb:
+            chances = [balls.ball(sparse.dot(row, x, model.field.zero)) for x in columns]
+            return sum(map(balls.eta, chances), -balls.eta(balls.ball(model.mass(row))))
+
+        low = high = arb(0)
+        for matrix in windows.values():
+            clock.check()
+            rows = [sparse.scale(row, model.stationary[i]) for i, row in enumerate(matrix) if row]
+            low, high = low + sum(map(doubt, rows)), high + doubt(sparse.add(rows))
+        return low, high

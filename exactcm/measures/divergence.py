@@ -26,7 +26,7 @@ from exactcm.caching import Caching, cached
 from exactcm.machines.process import Process
 from exactcm.measures import entropies
 from exactcm.measures.renyi import closed_parts, explored, finite_machine, language
-from exactcm.measures.windows import Forecasts, WindowMeasure
+from exactcm.measures.windows import WindowMeasure, Windows, forecasts
 from exactcm.models.model import Edge, Model
 from exactcm.quantities.atoms.least import least
 from exactcm.quantities.infinity import Infinity
@@ -100,7 +100,7 @@ def _cost(
 
 
 def cross_entropy_rate(pair: Compared) -> Terms:
-    """In bits. It is exact if the second process has a finite machine, or both reversals can be so compared."""
+    """In bits. It is exact if the second process, or its reversal, has a finite machine."""
     (a, b), field = pair.sides, pair.field
     if not b.core.is_unifilar:
         if not _pair_classes(pair, a.core, language(b.core)):
@@ -136,12 +136,12 @@ class CrossEntropy(WindowMeasure):
     def _widest(self) -> tuple[Any, Any]:
         return mpq(0), math.inf
 
-    def _between(self, forecasts: Forecasts) -> tuple[arb, arb]:
+    def _between(self, windows: Windows) -> tuple[arb, arb]:
         pair: Any = self.process
         model, clock = pair.sides[0].core, budget.Clock("narrowing a rate")
         matrices = dict(zip(pair.wires, model.matrices, strict=True))
         rows, low, high = {(): model.stationary}, arb(0), arb(0)
-        for word, ranges in forecasts.items():
+        for word, ranges in forecasts(pair.sides[1].core, windows).items():
             clock.check()
             for k, x in enumerate(word):
                 if word[: k + 1] not in rows:

@@ -19,7 +19,7 @@ from exactcm.algebra import balls, graphs, perron, sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.errors import NoExactForm
 from exactcm.machines.process import Process
-from exactcm.measures.windows import Forecasts, WindowMeasure
+from exactcm.measures.windows import WindowMeasure, Windows, forecasts
 from exactcm.models.model import Edge, Model
 from exactcm.quantities.atoms.growth import growth, order_ball
 from exactcm.quantities.atoms.least import least
@@ -152,15 +152,12 @@ class RenyiRate(WindowMeasure):
     def _of(self, process: Process) -> RenyiRate:
         return RenyiRate(process, self.order)
 
-    def _widest(self) -> tuple[Any, Any]:
-        return mpq(0), mpq((len(self.process.alphabet) - 1).bit_length())
-
-    def _between(self, forecasts: Forecasts) -> tuple[arb, arb]:
-        number, is_greatest = sparse.positions(forecasts), self.order == sympy.oo
+    def _between(self, windows: Windows) -> tuple[arb, arb]:
+        number, is_greatest = sparse.positions(windows), self.order == sympy.oo
         power = arb(1) if is_greatest else order_ball(self.order)
         scale = arb(-1) if is_greatest else order_ball(1 - self.order)
-        lengths, arcs = sorted(set(map(len, forecasts))), []
-        for word, ranges in forecasts.items():
+        lengths, arcs = sorted(set(map(len, windows))), []
+        for word, ranges in forecasts(self.process.core, windows).items():
             for x, ends in ranges.items():
                 suffixes = ((*word, x)[len(word) + 1 - k :] for k in lengths)
                 arcs.append((number[word], next(number[w] for w in suffixes if w in number), ends))

@@ -28,8 +28,8 @@ from exactcm.models.words import Word
 from exactcm.quantities.proved.enclosure import narrowing_limit
 from exactcm.quantities.terms import Interval, UncertifiedAtom
 
-#: Words, of which each long history ends in just one. Each has the range of each next symbol's chance.
-Forecasts = dict[Word, dict[int, tuple[Scalar, Scalar]]]
+#: Words, of which each long history ends in just one. Each has its matrix.
+Windows = dict[Word, Matrix]
 
 #: Towards the limit on states, a word counts this many times.
 _COST = 10
@@ -38,24 +38,29 @@ _LONGEST = 400
 _IDLE_ROUNDS = 6
 
 
-def _forecasts(model: Model, clock: budget.Clock) -> Iterator[Forecasts]:
-    """With ever longer words. A word that leaves no doubt about the belief is not lengthened."""
+def forecasts(model: Model, windows: Windows) -> dict[Word, dict[int, tuple[Scalar, Scalar]]]:
+    """After each word, the least and the greatest probability of each symbol that can follow."""
     emitting, zero = list(map(sparse.row_sums, model.matrices)), model.field.zero
-    settled: Forecasts = {}
-    level: dict[Word, Matrix] = {(): sparse.identity(model.size, model.field.one)}
+    found, clock = {}, budget.Clock("narrowing a rate")
+    for word, matrix in windows.items():
+        clock.check()
+        rows = [(row, model.mass(row)) for row in matrix if row]
+        chances = ([sparse.dot(row, c, zero) / mass for row, mass in rows] for c in emitting)
+        found[word] = {x: (min(p), max(p)) for x, p in enumerate(chances) if any(p)}
+    return found
+
+
+def _windows(model: Model, clock: budget.Clock) -> Iterator[Windows]:
+    """With ever longer words. A word that leaves no doubt about the belief is not lengthened."""
+    settled: Windows = {}
+    level: Windows = {(): sparse.identity(model.size, model.field.one)}
     due = 1
     for length in range(_LONGEST):
-        found, doubtful = dict(settled), {}
+        found, doubtful = settled | level, Windows()
         for word, matrix in level.items():
             clock.check()
-            rows = [(row, model.mass(row)) for row in matrix if row]
-            chances = ([sparse.dot(row, c, zero) / mass for row, mass in rows] for c in emitting)
-            found[word] = {x: (min(p), max(p)) for x, p in enumerate(chances) if any(p)}
-            if sparse.has_rank_one(row for row, _ in rows):
-                settled[word] = found[word]
-            else:
-                doubtful[word] = matrix
-        count = len(settled) + len(doubtful) * len(emitting)
+            (settled if sparse.has_rank_one(filter(None, matrix)) else doubtful)[word] = matrix
+        count = len(settled) + len(doubtful) * len(model.matrices)
         is_last = not doubtful or _COST * count > budget.current().states or length + 1 == _LONGEST
         if len(found) >= due or is_last or length & (length - 1) == 0:
             due = 2 * len(found)
@@ -70,7 +75,7 @@ def _forecasts(model: Model, clock: budget.Clock) -> Iterator[Forecasts]:
 
 
 class WindowMeasure(UncertifiedAtom, ModelMeasure):
-    """A rate that the forecasts of `predictor` bound. `detail` tells it from others of its kind."""
+    """A rate that the last few symbols of `predictor` bound. `detail` tells it from others of its kind."""
 
     unwritable = "a certificate cannot hold a rate that is known only by bounds; < and > compare it"
 
@@ -82,28 +87,28 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):
         sides = getattr(self.process, "sides", [self.process])
         return model_key(self.process.field, [x.model for x in sides], self._detail)
 
-    @abstractmethod
     def _widest(self) -> tuple[Any, Any]:
         """Bounds in bits that need no work."""
+        return mpq(0), mpq((len(self._predictor.alphabet) - 1).bit_length())
 
     @abstractmethod
-    def _between(self, forecasts: Forecasts) -> tuple[arb, arb]:
+    def _between(self, windows: Windows) -> tuple[arb, arb]:
         """A number below the rate and one above it, in nats. Either may be NaN."""
 
     def bounds(self, width: mpq) -> Interval:
         (low, high), idle = self._widest(), 0
         clock = budget.Clock("narrowing a rate", narrowing_limit())
         try:
-            for forecasts in _forecasts(self._predictor.core, clock):
+            for windows in _windows(self._predictor.core, clock):
                 before = high - low
                 with (
                     budget.lowered(seconds=max(clock.remaining, 0.01)),
                     balls.precision(64 + width.denominator.bit_length()),
                 ):
-                    below, above = (x / arb.const_log2() for x in self._between(forecasts))
+                    below, above = (x / arb.const_log2() for x in self._between(windows))
                 low = max(low, balls.endpoints(below)[0]) if below.is_finite() else low
                 high = min(high, balls.endpoints(above)[1]) if above.is_finite() else high
-                idle = idle + 1 if high - low >= before * 99 / 100 and len(forecasts) > 8 else 0
+                idle = idle + 1 if high - low >= before * 99 / 100 and len(windows) > 8 else 0
                 if high - low <= width or idle == _IDLE_ROUNDS:
                     break
         except OutOfTime:

@@ -52,15 +52,27 @@ def _table(arcs: perron.Arcs, zero: Any) -> list[list[Any]]:
     return rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Growth(UncertifiedAtom):
     """log2 of the Perron root of the summed powers of the weights, over 1 - order."""
 
     arcs: tuple[tuple[int, int, Scalar], ...]
     power: sympy.Expr
     order: sympy.Expr
+    #: The root's minimal polynomial, if it is known. Then the graph does not matter to equality.
+    polynomial: tuple[mpq, ...] = ()
     kind = "growth"
     unwritable = "a certificate cannot hold the logarithm of a Perron root; < and > compare it"
+
+    @property
+    def _key(self) -> tuple[Any, ...]:
+        return self.order, self.polynomial or (self.arcs, self.power)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Growth and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
     @property
     def is_searched(self) -> bool:
@@ -77,8 +89,8 @@ class Growth(UncertifiedAtom):
         return growth(move.target, arcs, self.power, self.order)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
-        if polynomial := _minimal_polynomial(field, self.arcs, self.power):
-            coefficients = [to_sympy(QQ, c) for c in polynomial]
+        if self.polynomial:
+            coefficients = [to_sympy(QQ, c) for c in self.polynomial]
         elif perron.order_of(self.arcs) <= _MOST_WRITTEN:
             is_short = self.power.is_Rational and self.power.p <= _LARGEST_EXACT_POWER
             powers = [
@@ -227,4 +239,4 @@ def growth(
         share = mpq(1, (len(polynomial) - 1) * (int(order) - 1))
         return cost_terms(field, [(field(-polynomial[0]), field(share))])
     arcs.sort(key=lambda arc: (*arc[:2], hash(arc[2])))
-    return Terms(field, {Growth(tuple(arcs), power, order): field.one})
+    return Terms(field, {Growth(tuple(arcs), power, order, tuple(polynomial)): field.one})

@@ -17,9 +17,9 @@ from exactcm.algebra.reading import Substitution
 from exactcm.algebra.slopes import depends_on
 from exactcm.errors import Undecided, Undefined
 from exactcm.quantities.atoms.logarithms import entropy
-from exactcm.quantities.floats.single_atoms import AtomByAtom
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT
+from exactcm.quantities.floats.single_atoms import AtomByAtom
 from exactcm.quantities.proved.enclosure import correctly_rounded
 from exactcm.quantities.terms import FloatAtoms, Multiples, Terms, UncertifiedAtom, total
 

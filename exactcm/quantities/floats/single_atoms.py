@@ -20,7 +20,10 @@ class AtomByAtom:
     def add_to(self, totals: Floats, points: Points, level: int) -> None:
         for output, multiples in enumerate(self._outputs):
             for atom, coefficient in multiples:
-                (value, error), (factor, slack) = atom.in_floats(points), points.bounded(coefficient)
+                (value, error), (factor, slack) = (
+                    atom.in_floats(points),
+                    points.bounded(coefficient),
+                )
                 size = np.abs(factor * value)
                 totals[0, output] += factor * value
                 totals[1, output] += np.abs(factor) * error * (1 + slack) + size * (slack + UNIT)
