@@ -90,15 +90,17 @@ def _symmetric_power(model: Model, copies: int) -> perron.Arcs:
     """
     what, one = f"the states of {copies} copies of the model", model.field.one
     budget.require("terms", 10 * copies**3, what)
-    clock = budget.Clock(f"listing {what}")
+    clock, work = budget.Clock(f"listing {what}"), 0
 
     def moves(states: tuple[int, ...]) -> Iterator[tuple[Hashable, int, Scalar]]:
+        nonlocal work
         ends = []
         for matrix in model.matrices:
             ways: dict[tuple[int, ...], Scalar] = {(): one}
             for i in states:
                 clock.check()
-                budget.require("states", _COST * len(ways), what)
+                work += len(ways) * len(matrix[i])
+                budget.require("terms", work, what)
                 ways = sparse.add(
                     {tuple(sorted((*way, j))): w * p for way, w in ways.items()}
                     for j, p in matrix[i].items()
@@ -124,7 +126,7 @@ def _min_entropy_rate(model: Model) -> Terms:
 
 
 def renyi_entropy_rate(process: Process, order: sympy.Expr) -> Terms:
-    """In bits, at any order but 1. It is exact for whole orders, and for any if either direction has a finite machine."""
+    """In bits, at any order but 1. Whole orders are exact, and all are if a finite machine is found."""
     field, core, one = process.field, process.core, sympy.S.One
     if order == 0:
         return growth(field, ((i, j, w) for i, j, _, w in language(core)), one, order)

@@ -4,7 +4,7 @@ import math
 import pickle
 from collections import Counter
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -157,8 +157,11 @@ def test_the_causal_states_of_a_nonunifilar_channel_are_beliefs():
     assert noisy.statistical_complexity(COIN).evalf(9) == sns.statistical_complexity().evalf(9)
     assert noisy.information_rate(COIN).evalf(9) == (1 - sns.entropy_rate()).evalf(9)
     assert noisy.transfer_entropy(COIN) == 0
-    with pytest.raises(cm.Undecided, match="the transfer entropy needs"):
-        noisy.transfer_entropy(CHAIN.subs(p="1/5"))
+    # The past of input and output gives that of the noise, so the next output is a noisy copy of a flip.
+    chain, runs = CHAIN.subs(p="1/5"), [sns.probability([0] + [1] * k) for k in range(61)]
+    rest = sum(w * cm.H(0.2 + 0.6 * float(onward / w)) for w, onward in pairwise(runs))
+    gap = noisy.output(chain).entropy_rate() - noisy.transfer_entropy(chain)
+    assert float(gap.interval(1e-4)[0]) == pytest.approx(float(rest), abs=1e-4)
     for ask in (noisy.epsilon_transducer, lambda: noisy.statistical_complexity(CHAIN)):
         with pytest.raises(cm.Undecided, match="cannot list the causal states"):
             ask()

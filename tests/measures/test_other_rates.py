@@ -71,9 +71,8 @@ def test_rates_add_over_products(first, second, order):
 
 @FEW
 @given(strategies.disguised(strategies.unifilar(3)), st.sampled_from([0, 2, 3]))
-def test_a_nonunifilar_model_has_the_rates_of_its_machine(edges, order):
-    model = HMM(edges)
-    machine = model.epsilon_machine().to_hmm()
+def test_a_nonunifilar_model_has_the_rates_of_its_machine(both, order):
+    machine, model = map(HMM, both)
     assert model.renyi_entropy_rate(order) == machine.renyi_entropy_rate(order)
     assert divergence(model, machine) == divergence(machine, model) == 0
 
@@ -104,6 +103,11 @@ def test_bounds_meet_the_exact_whole_orders():
     low, high = mess.renyi_entropy_rate("2 + 1/10^13").interval(0.05)
     assert low < mess.renyi_entropy_rate(2) < high
     assert near.expr != SOURCE.renyi_entropy_rate("1/2").expr
+
+
+@pytest.mark.parametrize("order", [10**12, "1 + 1/10^20"])
+def test_a_long_order_prints(order):
+    assert "≈" in str(catalog.golden_mean("1/3").renyi_entropy_rate(order))
 
 
 def test_calculus_is_right_or_refused():

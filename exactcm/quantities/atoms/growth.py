@@ -31,6 +31,7 @@ from exactcm.quantities.terms import FloatAtoms, Interval, Multiples, Terms, Unc
 #: The most states for a formula: with rational numbers, and with parameters or fractional powers.
 _MOST_EXACT, _MOST_WRITTEN = 64, 8
 _LARGEST_EXACT_POWER = 64
+_LARGEST_DENOMINATOR = 1_000
 _ATTEMPTS = 4
 
 
@@ -44,6 +45,12 @@ def order_ball(order: sympy.Expr) -> arb:
     return balls.ball(_number(order))
 
 
+def _is_short(power: sympy.Expr) -> bool:
+    """sympy works out the powers of numbers, and would never finish a long one."""
+    parts = power.atoms(sympy.Rational)
+    return bool(power <= _LARGEST_EXACT_POWER) and all(x.q <= _LARGEST_DENOMINATOR for x in parts)
+
+
 def _table(arcs: perron.Arcs, zero: Any) -> list[list[Any]]:
     size = perron.order_of(arcs)
     rows = [[zero] * size for _ in range(size)]
@@ -53,7 +60,7 @@ def _table(arcs: perron.Arcs, zero: Any) -> list[list[Any]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Growth(UncertifiedAtom):
+class PerronRate(UncertifiedAtom):
     """log2 of the Perron root of the summed powers of the weights, over 1 - order."""
 
     arcs: tuple[tuple[int, int, Scalar], ...]
@@ -69,7 +76,7 @@ class Growth(UncertifiedAtom):
         return self.order, self.polynomial or (self.arcs, self.power)
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is Growth and self._key == other._key
+        return type(other) is PerronRate and self._key == other._key
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -91,12 +98,8 @@ class Growth(UncertifiedAtom):
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
         if self.polynomial:
             coefficients = [to_sympy(QQ, c) for c in self.polynomial]
-        elif perron.order_of(self.arcs) <= _MOST_WRITTEN:
-            is_short = self.power.is_Rational and self.power.p <= _LARGEST_EXACT_POWER
-            powers = [
-                (i, j, sympy.Pow(to_sympy(field, w), self.power, evaluate=is_short or w == 1))
-                for i, j, w in self.arcs
-            ]
+        elif perron.order_of(self.arcs) <= _MOST_WRITTEN and _is_short(self.power):
+            powers = [(i, j, to_sympy(field, w) ** self.power) for i, j, w in self.arcs]
             # Stand-ins keep sympy from multiplying the entries out.
             names = {w: sympy.Dummy() for *_, w in powers}
             rows = _table([(i, j, names[w]) for i, j, w in powers], sympy.S.Zero)
@@ -173,7 +176,7 @@ class Growth(UncertifiedAtom):
     def in_floats(self, points: Points) -> tuple[Any, Any]:
         numbers = [(i, j, points.field.constant(w)) for i, j, w in self.arcs]
         if all(w is not None for *_, w in numbers):
-            low, high = Growth(tuple(numbers), self.power, self.order).bounds(mpq(1, 10**12))
+            low, high = PerronRate(tuple(numbers), self.power, self.order).bounds(mpq(1, 10**12))
             return float((low + high) / 2), float(high - low) + 2 * UNIT * abs(float(high))
         if (size := perron.order_of(self.arcs)) > _MOST_EXACT:
             return np.nan, np.nan
@@ -230,13 +233,15 @@ def _lumped(arcs: perron.Arcs) -> list[tuple[int, int, Scalar]]:
 def growth(
     field: Field, given: Iterable[tuple[int, int, Scalar]], power: sympy.Expr, order: sympy.Expr
 ) -> Terms:
-    """`Growth` of a strong graph, or a plain logarithm where the root is seen to be a radical."""
+    """`PerronRate` of a strong graph, or a plain logarithm where the root is seen to be a radical."""
     arcs = _lumped(list(given))
     if power == order and all(i == j == 0 and w * len(arcs) == 1 for i, j, w in arcs):
         return cost_terms(field, [(arcs[0][2], field.one)])
     polynomial = _minimal_polynomial(field, arcs, power)
     if polynomial and not any(polynomial[1:-1]):
-        share = mpq(1, (len(polynomial) - 1) * (int(order) - 1))
-        return cost_terms(field, [(field(-polynomial[0]), field(share))])
+        # The root is above one at order 0, and eta is written for probabilities.
+        chance = -polynomial[0] if order else -1 / polynomial[0]
+        share = mpq(1, (len(polynomial) - 1) * abs(int(order) - 1))
+        return cost_terms(field, [(field(chance), field(share))])
     arcs.sort(key=lambda arc: (*arc[:2], hash(arc[2])))
-    return Terms(field, {Growth(tuple(arcs), power, order, tuple(polynomial)): field.one})
+    return Terms(field, {PerronRate(tuple(arcs), power, order, tuple(polynomial)): field.one})
