@@ -192,6 +192,16 @@ def _split_sum(
     return common, sympy.Add(*terms)
 
 
+def from_binomials(field: Field, polynomials: list[list[Scalar]]) -> list[list[Scalar]]:
+    """From the polynomial that multiplies each binomial(n, j), the one that multiplies each n^j."""
+    binomial, parts = [field.one], [list[Scalar]() for _ in polynomials]
+    for j, polynomial in enumerate(polynomials):
+        for power, c in enumerate(binomial):
+            parts[power] = univariate.add(parts[power], univariate.scale(polynomial, c))
+        binomial = univariate.times(binomial, [field(-j) / (j + 1), field.one / (j + 1)])
+    return parts
+
+
 def _in_powers(field: Field, pole: Pole, continuous: bool) -> tuple[int, list[list[Scalar]]]:
     """A lag k, and the polynomials in x that multiply n^0, n^1, ... beside x^(n - k)."""
     if continuous:
@@ -200,13 +210,8 @@ def _in_powers(field: Field, pole: Pole, continuous: bool) -> tuple[int, list[li
             for j, part in enumerate(pole.principal)
         ]
     lag = len(pole.principal) - 1
-    parts: list[list[Scalar]] = [[] for _ in pole.principal]
-    binomial = [field.one]
-    for j, part in enumerate(pole.principal):
-        raised = univariate.divide([field.zero] * (lag - j) + part, pole.polynomial)[1]
-        for power, coefficient in enumerate(binomial):
-            parts[power] = univariate.add(parts[power], univariate.scale(raised, coefficient))
-        binomial = univariate.times(binomial, [field(-j) / (j + 1), field.one / (j + 1)])
+    raised = ([field.zero] * (lag - j) + part for j, part in enumerate(pole.principal))
+    parts = from_binomials(field, [univariate.divide(x, pole.polynomial)[1] for x in raised])
     if len(pole.polynomial) == 2:
         # Move factors of the root into its exponent for as long as that shortens the rest.
         root = -pole.polynomial[0]

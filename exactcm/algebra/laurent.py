@@ -38,7 +38,7 @@ class Expansion:
             )
         self.rest = rest = rest or Substitution.of(field, {name: 0}).target
         images = (rest.zero if x == name else rest.parameter(x) for x in field.names)
-        self._at_zero = Substitution(field, rest, tuple(images))
+        self.at_zero = Substitution(field, rest, tuple(images))
 
     def split(self, polynomial: Polynomial) -> dict[int, Scalar]:
         """A polynomial's coefficient of each power."""
@@ -49,7 +49,7 @@ class Expansion:
             parts = {
                 n: make({(*x[:k], 0, *x[k:]): c for x, c in t.items()}) for n, t in tables.items()
             }
-            return {n: self._at_zero(self.field.fraction(x, one)) for n, x in parts.items()}
+            return {n: self.at_zero(self.field.fraction(x, one)) for n, x in parts.items()}
         if not self.rest.names:
             return {power: self.rest(table[()]) for power, table in tables.items()}
         make, one = ring(len(self.rest.names)).from_dict, self.rest.one.numerator

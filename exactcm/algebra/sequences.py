@@ -198,15 +198,6 @@ class CFinite:
             return self
         return self.mapped(lambda value: self.field.embed(value, target), target)
 
-    def images(self, image_of: Callable[[Scalar], Scalar], count: int) -> list[Scalar]:
-        """The first terms, under a map into the numbers modulo a prime."""
-        image = self.mapped(image_of, self.field)
-        row, zero, terms = image.row, image_of(self.field.zero), []
-        for _ in range(count):
-            terms.append(sparse.dot(row, image.column, zero))
-            row = sparse.times(row, image.matrix)
-        return terms
-
     @cached
     def generating_function(self) -> GeneratingFunction:
         factors = characteristic_factors(self.field, self.matrix)

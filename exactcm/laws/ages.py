@@ -44,7 +44,7 @@ def _require_age(process: IntervalProcess, age: sympy.Expr) -> None:
 
 
 def age_formula(process: IntervalProcess, edge: EdgeKey, name: str, age: sympy.Expr) -> sympy.Expr:
-    """ "pi", "survival", "hazard" or "density", at an age as users count it."""
+    """The pi, survival, hazard or density of an edge, at an age as users count it."""
     _require_age(process, age)
     law, place = process.laws[edge], age - process.first_age
     forms = closed_forms(law)

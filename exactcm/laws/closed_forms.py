@@ -343,8 +343,7 @@ class ClosedForms:
 
 
 def closed_forms(law: Law) -> ClosedForms:
-    found: ClosedForms = law.memo(ClosedForms)
-    return found
+    return law.memo(ClosedForms)
 
 
 def geometric_when(law: Law) -> list[sympy.Expr]:

@@ -220,8 +220,7 @@ class Law(Memoising):
 
     def logarithm(self, formula: sympy.Expr) -> Evaluator:
         """For the formula of a piece, on balls and Taylor models of the precision in force."""
-        evaluator: Evaluator = self.memo(Law._compiled, formula, ctx.prec)
-        return evaluator
+        return self.memo(Law._compiled, formula, ctx.prec)
 
     def _compiled(self, formula: sympy.Expr, bits: int) -> Evaluator:
         return Compiler(self.x, constants.ball).logarithm(formula)

@@ -13,6 +13,7 @@ import sympy
 
 from exactcm.errors import NoExactForm
 from exactcm.laws.formulas import Held, power
+from exactcm.laws.law import linear
 
 _MOST_COMPONENTS = 32
 #: Against ln x, the logarithm of a part starts rising and ends falling. A second peak needs a third bend.
@@ -38,22 +39,16 @@ def _products(formula: sympy.Expr, x: sympy.Symbol) -> list[sympy.Expr]:
     return [sympy.Mul(*chosen) for chosen in product(*factors)]
 
 
-def _is_linear(formula: sympy.Expr, x: sympy.Symbol) -> bool:
-    varying = [part for part in formula.args if part.has(x)]
-    is_joined = formula.is_Add or (formula.is_Mul and len(varying) == 1)
-    return formula == x or (is_joined and all(_is_linear(part, x) for part in varying))
-
-
 def _simple_terms(formula: sympy.Expr, x: sympy.Symbol) -> set[sympy.Expr]:
     """The summands with x, without their factors. Each must be a power or an exponential of x or ln x."""
     found = {term.as_independent(x, as_Add=False)[1] for term in summands(formula, x)} - {0, 1}
     for term in found:
         base, exponent = term.as_base_exp()
         if exponent.has(x):
-            is_simple = not base.has(x) and _is_linear(exponent, x)
+            line = None if base.has(x) else linear(exponent, x)
         else:
-            is_simple = _is_linear(base.args[0] if isinstance(base, sympy.log) else base, x)
-        if not is_simple:
+            line = linear(base.args[0] if isinstance(base, sympy.log) else base, x)
+        if not line:
             raise NoExactForm("no rule in floats")
     return found
 
@@ -75,7 +70,7 @@ def _bends(part: sympy.Expr, x: sympy.Symbol) -> int:
             exponents += exponent * sympy.Dummy() if exponent.has(x) else 0
         elif exponent.has(x):
             raise NoExactForm("no rule in floats")
-        elif isinstance(base, sympy.gamma | sympy.factorial) and _is_linear(base.args[0], x):
+        elif isinstance(base, sympy.gamma | sympy.factorial) and linear(base.args[0], x):
             gammas += 1
         elif base.is_Mul or base.as_base_exp()[1] != 1:
             count += _bends(base, x)

@@ -260,8 +260,7 @@ class IntervalProcess(Memoising):
         return all(i != j for i, j in pairs)
 
     def _stages(self, law: Law) -> Stages | None:
-        found: Stages | None = law.memo(stages, self.field)
-        return found
+        return law.memo(stages, self.field)
 
     @cached
     def hidden(self) -> Process | ContinuousProcess | None:

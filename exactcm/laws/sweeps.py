@@ -72,8 +72,7 @@ def _far_end_of(law: Law, stretch: Stretch) -> End:
 
 
 def far_end_of(law: Law, stretch: Stretch) -> End:
-    end: End = law.memo(_far_end_of, stretch)
-    return end
+    return law.memo(_far_end_of, stretch)
 
 
 def unnormalised(law: Law, total: str) -> InvalidModel:
@@ -317,21 +316,23 @@ def _stride(ratio: float, length: int) -> float:
     return 0.88 * 2 ** min(max(-ratio / length, -1), 1)
 
 
-def _finest(law: Law) -> dict[int, Integrals]:
+def _passes_by_bits(law: Law) -> dict[int, Integrals]:
     return {}
 
 
-def _scale(law: Law) -> list[int]:
-    """Once the law is checked, it holds the binary exponent of its mean, if that is far from one."""
+def _exponent_of_mean(law: Law) -> list[int]:
+    """`require_normalised` puts the binary exponent of the mean here, if that is far from one."""
     return []
 
 
 def integrals(law: Law, bits: int) -> Integrals:
     """To about that many binary places. Raises InvalidModel if the law goes negative or has no mean."""
-    known: dict[int, Integrals] = law.memo(_finest)
+    known: dict[int, Integrals] = law.memo(_passes_by_bits)
     if (best := max(known, default=0)) < bits:
         # Each measure asks for a few bits more or less.
-        known[best := bits + 4] = Sweep(law, bits + 4, scale=sum(law.memo(_scale))).integrals
+        known[best := bits + 4] = Sweep(
+            law, bits + 4, scale=sum(law.memo(_exponent_of_mean))
+        ).integrals
     return known[best]
 
 
@@ -343,4 +344,4 @@ def require_normalised(law: Law) -> None:
         is_near = abs(shown - 1) < 1e-11
         raise unnormalised(law, f"1 {float(total - 1):+.1e}" if is_near else f"{shown:.13g}")
     if not law.is_discrete and abs(scale := balls.exponent(sweep.rough_mean)) > _USUAL_SCALES:
-        law.memo(_scale)[:] = [scale]
+        law.memo(_exponent_of_mean)[:] = [scale]

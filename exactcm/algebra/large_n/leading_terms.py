@@ -19,7 +19,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse, univariate
-from exactcm.algebra.closed_forms import partial_fractions
+from exactcm.algebra.closed_forms import from_binomials, partial_fractions
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.large_n.branches import Assumed, OpenSign, by_branches
@@ -65,13 +65,11 @@ class _Division:
         field, roots, found = f.field, self.ring.roots, {}
         for modulus, principal, divisor in partial_fractions(field, f.generating_function)[1]:
             # The j-th part multiplies binomial(n, j) x^(n - j).
-            binomial, parts = [field.one], [list[Scalar]() for _ in principal]
+            parts = []
             for j, part in enumerate(principal):
                 scale = inverse_modulo(field, [field.zero] * j + divisor, modulus)
-                part = univariate.divide(univariate.times(part, scale), modulus)[1]
-                for d, c in enumerate(binomial):
-                    parts[d] = univariate.add(parts[d], univariate.scale(part, c))
-                binomial = univariate.times(binomial, [field(-j) / (j + 1), field.one / (j + 1)])
+                parts.append(univariate.divide(univariate.times(part, scale), modulus)[1])
+            parts = from_binomials(field, parts)
             for i in (i for i, root in enumerate(roots) if root.polynomial == tuple(modulus)):
                 exponents = tuple(int(k == i) for k in range(len(roots)))
                 for d, part in enumerate(parts):

@@ -23,9 +23,8 @@ from exactcm.algebra.fields import Field, RationalFunctions, Scalar, field_of
 from exactcm.algebra.functions import Postfix, as_text, replaced
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction
 from exactcm.algebra.reals.adjoining import Adjoining
-from exactcm.algebra.reals.domain import OutsideDomain
+from exactcm.algebra.reals.domain import OutsideDomain, is_plainly_positive
 from exactcm.algebra.reals.factoring import joined, monic_factors
-from exactcm.algebra.reals.hints import Hints
 from exactcm.algebra.reals.mapping import mapping
 from exactcm.algebra.reals.notation import Notation
 from exactcm.algebra.reals.numbers import Real
@@ -135,7 +134,7 @@ class RealField(Field):
             formula = [*formula, *self.formula(scale), ("*", None)]
         scale = self.one if scale is None else scale
         is_constant = all(self.number(x) is not None for x in (*arguments, scale))
-        is_positive = function in ("exp", "root") and self.is_plainly_positive(scale)
+        is_positive = function in ("exp", "root") and is_plainly_positive(self, scale)
         self.generators[index] = Irrational(
             function, arguments, scale, formula, is_constant, is_positive
         )
@@ -194,32 +193,6 @@ class RealField(Field):
 
     def number(self, value: Real) -> Scalar | None:
         return None if self.names and value.varies else value
-
-    def is_plainly_positive(self, value: Real) -> bool:
-        """Whether no factor can change its sign, and that at the sample point is positive."""
-        if not value.rough > 0:
-            return False
-        factors = () if self.number(value) else self.factor(value)[1]
-        return all(k % 2 == 0 or self.keeps_its_sign(factor) for factor, k in factors)
-
-    def keeps_its_sign(self, factor: Real, strictly: bool = False) -> bool:
-        """Whether a polynomial is a number, or all of its terms have one sign."""
-
-        def is_positive(index: int) -> bool:
-            if own := self.generators.get(index):
-                is_safe = own.is_positive and (own.function == "exp" or not strictly)
-                return is_safe or (own.is_constant and self.variable(index) > 0)
-            return bool(self.symbols[index - self.first_parameter].is_positive) and not strictly
-
-        terms = list(factor.formal.numerator.terms())
-        if self.number(factor) or factor in self.never_zero:
-            return True
-        supports = [[(k, e) for k, e in enumerate(powers) if e] for powers, _ in terms]
-        return (
-            len({c > 0 for _, c in terms}) == 1
-            and all(e % 2 == 0 or is_positive(k) for support in supports for k, e in support)
-            and (not strictly or any(all(is_positive(k) for k, _ in x) for x in supports))
-        )
 
     def inverse(self, value: Real) -> Real:
         if not value:
@@ -294,10 +267,6 @@ class RealField(Field):
             self.formula(Real(self, value)), dict(zip(self.names, self.names, strict=True))
         )
         return text if len(text) <= _LONGEST_DESCRIPTION else f"{text[:_LONGEST_DESCRIPTION]}..."
-
-    @cached
-    def hint(self) -> Hints:
-        return Hints(self)
 
     @cached
     def notation(self) -> Notation:

@@ -10,7 +10,12 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls, parsing, univariate
 from exactcm.algebra.functions import Postfix
-from exactcm.algebra.reals.domain import OutsideDomain, require_positive
+from exactcm.algebra.reals.domain import (
+    OutsideDomain,
+    is_plainly_positive,
+    keeps_its_sign,
+    require_positive,
+)
 from exactcm.algebra.reals.factoring import common_denominator, monic_factors, prime_factors
 from exactcm.algebra.reals.numbers import Real
 from exactcm.algebra.reals.values import Evaluation, real_roots, sample_points
@@ -55,7 +60,7 @@ class Roots:
     def _is_positive_where_valid(self, value: Real) -> bool:
         """Whether it is plainly positive, also after division by something in the domain."""
         field = self._field
-        return any(field.is_plainly_positive(value / x) for x in (field.one, *field.domain))
+        return any(is_plainly_positive(field, value / x) for x in (field.one, *field.domain))
 
     def _add_branch(self, lead: Real) -> None:
         """The root is in its factor while this is positive. That must seem so for all positive parameters."""
@@ -181,22 +186,22 @@ class Roots:
         primes = [(field(base), k) for base, k in prime_factors(number)]
         scale = field.one
         for base, k in (*primes, *factors):
-            sign = next((s for s in (1, -1) if field.is_plainly_positive(base * s)), 0)
+            sign = next((s for s in (1, -1) if is_plainly_positive(field, base * s)), 0)
             if sign or k < 0:
                 scale *= (base * (sign or 1)) ** -(k // degree)
         whole = u * scale**degree
         modulus = [-whole, *[field.zero] * (degree - 1), field.one]
-        if field.is_plainly_positive(scale):
+        if is_plainly_positive(field, scale):
             formula = [*formula, *field.formula(scale), ("*", None)]
             root = field.adjoined("root", (whole, field(degree)), modulus, None, formula)
         else:
             root = field.adjoined("root", (u, field(degree)), modulus, scale, formula)
         # If several factors can change their signs, they may do so together.
-        changing = [(base, k) for base, k in factors if not field.keeps_its_sign(base)]
+        changing = [(base, k) for base, k in factors if not keeps_its_sign(field, base)]
         if is_simple and len(changing) == 1 and changing[0][1] == 1:
             field.never_zero.add(changing[0][0])
         if is_simple:
-            field.never_zero.update(x for x, k in factors if k > 0 and field.keeps_its_sign(x))
+            field.never_zero.update(x for x, k in factors if k > 0 and keeps_its_sign(field, x))
         return root / scale
 
 

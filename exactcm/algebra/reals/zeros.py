@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from exactcm.algebra import univariate
+from exactcm.algebra.reals.domain import keeps_its_sign
 from exactcm.algebra.reals.factoring import monic_factors
 from exactcm.algebra.reals.numbers import Real
 from exactcm.algebra.reals.tower import coefficients
@@ -19,7 +20,7 @@ def vanishing_factors(field: Any, value: Real) -> list[Real]:
     for factor, _ in field.factor(field.polynomial(norm))[1]:
         if (exponent := _exponent_of(field, factor)) is not None:
             result += vanishing_factors(field, exponent)
-        elif not field.keeps_its_sign(factor, strictly=True):
+        elif not keeps_its_sign(field, factor, strictly=True):
             result += _over_constants(field, factor)
     return list(dict.fromkeys(result))
 

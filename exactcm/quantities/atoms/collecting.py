@@ -12,7 +12,7 @@ from flint import nmod_mat
 
 from exactcm.algebra import graphs, sparse, univariate
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.invariant import modular_matrix
+from exactcm.algebra.invariant import shadow_matrix
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.univariate import Coefficients
 from exactcm.algebra.weighted import Weighted
@@ -97,17 +97,15 @@ class _Fingerprints:
         self._terms: dict[CFinite, list[Scalar]] = {}
 
     def of(self, sequence: CFinite) -> list[Scalar]:
-        if sequence not in self._terms and self._field.has_irrationals:
-            self._terms[sequence] = sequence.images(self._field.hint, self._count)
         if sequence not in self._terms:
             order, key = sequence.order, (id(sequence.row), id(sequence.matrix))
             if key not in self._orbits:
-                matrix = modular_matrix(self._field, sequence.matrix, order)
-                rows = [modular_matrix(self._field, [sequence.row], order)]
+                matrix = shadow_matrix(self._field, sequence.matrix, order)
+                rows = [shadow_matrix(self._field, [sequence.row], order)]
                 for _ in range(self._count):
                     rows.append(rows[-1] * matrix)
                 self._orbits[key] = rows
-            column = modular_matrix(self._field, [sequence.column], order).transpose()
+            column = shadow_matrix(self._field, [sequence.column], order).transpose()
             self._terms[sequence] = [(row * column)[0, 0] for row in self._orbits[key]]
         return self._terms[sequence]
 

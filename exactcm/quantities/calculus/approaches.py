@@ -31,11 +31,10 @@ from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.atoms.products import rough_sign, singular_powers
 from exactcm.quantities.calculus.expansions import Near, near_zero
-from exactcm.quantities.calculus.lifted_guards import Vanishing
+from exactcm.quantities.calculus.lifted_guards import Vanishing, borders_of
 from exactcm.quantities.calculus.samples import Sample, samples
 from exactcm.quantities.calculus.series_formulas import series_formula
 from exactcm.quantities.infinity import Infinity, infinite_part
-from exactcm.quantities.sources import borders
 from exactcm.quantities.special.guards import Everywhere, Guard
 from exactcm.quantities.terms import Terms, difference
 
@@ -141,9 +140,8 @@ class Approach(Caching):
 
     def _explained(self, what: str, move: Substitution, work: Callable[[Near], T]) -> T:
         def checked(near: Near) -> T:
-            field = self.amount.field
-            sides = (x.field.embed(y, field) for x in self.amount.sources for y in borders(x))
-            firsts = (near.rest.number(near.exact.leading(move(x))[1]) for x in sides)
+            sides = map(move, borders_of(self.amount))
+            firsts = (near.rest.number(near.exact.leading(x)[1]) for x in sides)
             if any(x and x < 0 for x in firsts):
                 raise Undecided("the formulas take another form there")
             return work(near)

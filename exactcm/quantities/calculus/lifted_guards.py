@@ -1,8 +1,8 @@
-"""The guards of a measure, for the points of something that is made from it."""
+"""The guards and constraints of a measure, for the points of something that is made from it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -11,11 +11,13 @@ import numpy as np
 
 from exactcm.algebra.fields import Field, Scalar, field_of
 from exactcm.algebra.reading import Substitution
+from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.derivative_floats import moved_points
 from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.near_points import Blurred
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Mask
+from exactcm.quantities.sources import borders
 from exactcm.quantities.special.guards import Everywhere, Guard
 
 _NEARLY_ZERO = 1e-11
@@ -59,12 +61,12 @@ class Vanishing:
         return map(list, self.systems)
 
 
-def lifted(guards: Sequence[Guard], borders: Sequence[Scalar], move: Substitution) -> list[Guard]:
+def lifted(guards: Sequence[Guard], sides: Sequence[Scalar], move: Substitution) -> list[Guard]:
     """The guards of terms over the move's source, and one for the borders of their formulas."""
     field = move.source
     if not field.names:
         return []
-    own = [*guards, *[Vanishing([[x] for x in borders], True)] * bool(borders)]
+    own = [*guards, *[Vanishing([[x] for x in sides], True)] * bool(sides)]
     is_same = field is move.target and move.images == tuple(map(field.parameter, field.names))
     return [x if is_same or x == Everywhere() else _Moved(x, move) for x in own]
 
@@ -76,3 +78,29 @@ def may_meet(guards: Sequence[Any], field: Field) -> bool:
     point = in_field(Points(field_of(()), np.empty((0, 1))), field)
     with np.errstate(all="ignore"):
         return any(guard.suspects(point).any() for guard in guards)
+
+
+def guards_of(amount: Amount, move: Substitution) -> list[Guard]:
+    """Those of all its parts, for the points of the move's target."""
+    found: list[Guard] = []
+    for _, part in amount.parts:
+        own = part.source.field
+        images = tuple(move.images[move.source.names.index(name)] for name in own.names)
+        inner = Substitution(own, move.target, images)
+        found += lifted(part.terms.guards, borders(part.source), inner)
+    return list(dict.fromkeys(found))
+
+
+def moved_constraints(constraints: Mapping[Scalar, str], move: Substitution) -> dict[Scalar, str]:
+    """Those that still depend on parameters."""
+    found = {}
+    for value, name in constraints.items():
+        with suppress(ZeroDivisionError):
+            if move.target.number(image := move(value)) is None:
+                found[image] = name
+    return found
+
+
+def borders_of(amount: Amount) -> list[Scalar]:
+    """Where one of these is negative, the formulas of some part take another form."""
+    return [x.field.embed(y, amount.field) for x in amount.sources for y in borders(x)]

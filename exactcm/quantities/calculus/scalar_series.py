@@ -42,7 +42,7 @@ class ScalarSeries(Expansion):
         self.logarithm = logarithm
         self._index = field.names.index(name) + getattr(field, "first_parameter", 0)
         images = (self.rest.zero if x == name else self.rest.parameter(x) for x in field.names)
-        self.at_zero = self._at_zero = Substitution(field, self.rest, tuple(images))
+        self.at_zero = Substitution(field, self.rest, tuple(images))
         generators = getattr(field, "generators", ())
         self._moving = [k for k in generators if depends_on(field, field.variable(k), name)]
         self._known: dict[Any, Truncated] = {}
@@ -53,12 +53,11 @@ class ScalarSeries(Expansion):
 
     def series(self, value: Scalar, last: int | None = None) -> Laurent:
         first = self.leading(value)[0]
-        found = self.of(value, max(first, first if last is None else last) + 1)
+        last = first if last is None else max(first, last)
+        found = self.of(value, last + 1)
         if any(mpq(k).denominator > 1 for k in found.coefficients):
             raise NoExactForm(f"a probability has a fractional power of {self.name}")
-        powers = range(
-            int(first), max(int(first), last or 0) + 1 if last is not None else int(first) + 1
-        )
+        powers = range(int(first), int(last) + 1)
         none = Terms(self.rest, constant=self.rest.zero)
         return Laurent(int(first), [found.coefficients.get(k, none).constant for k in powers])
 

@@ -8,6 +8,7 @@ so f_n is x^v g_n, where g is a sequence of the same kind and g_n is positive at
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -43,15 +44,11 @@ def _is_slow(near: Any, matrix: Matrix) -> bool:
     return bool(Scaling(near.exact).slow_classes(_frozen(near, matrix)))
 
 
-def _entries(f: CFinite, *others: Vector) -> list[Scalar]:
-    return [x for vector in (f.row, f.column, *f.matrix, *others) for x in vector.values()]
-
-
 def _is_regular(near: Any, f: CFinite) -> bool:
-    return not any(near.exact.leading(x)[0] for x in _entries(f))
+    return not any(near.exact.leading(x)[0] for x in f.entries())
 
 
-def _require_powers(near: Any, entries: list[Scalar], order: int) -> None:
+def _require_powers(near: Any, entries: Iterable[Scalar], order: int) -> None:
     """No remainder allows for ln x in an entry. A slow run divides by x, and so brings in later terms."""
     for x in entries if near.field.has_irrationals else ():
         found = near.of_scalar(x, near.exact.leading(x)[0] + max(order, 0) + 2)
@@ -61,7 +58,7 @@ def _require_powers(near: Any, entries: list[Scalar], order: int) -> None:
 
 def of_series(near: Any, body: Weighted, order: int) -> Truncated:
     weight, f, continuous = body
-    _require_powers(near, _entries(f), order)
+    _require_powers(near, f.entries(), order)
     if continuous:
         try:
             return near.taylor(series(f, weight, True), order, NoExactForm(_HIDDEN))
@@ -158,7 +155,7 @@ def _positive(near: Any, body: Weighted, order: int) -> Truncated:
             return near.taylor(series(g, weight), reached, NoExactForm(_HIDDEN))
         except NoExactForm:
             near.shortfall = _HIDDEN
-    return _continuous(near, series(g, weight), _entries(g))
+    return _continuous(near, series(g, weight), g.entries())
 
 
 def _is_small(near: Any, value: Scalar, order: int) -> bool:
@@ -174,7 +171,7 @@ def _hides_a_run(near: Any, g: CFinite) -> bool:
     return any(c[0] not in seen and (len(c) > 1 or c[0] in frozen[c[0]]) for c in parts)
 
 
-def _continuous(near: Any, terms: Terms, entries: list[Scalar]) -> Truncated:
+def _continuous(near: Any, terms: Terms, entries: Iterable[Scalar]) -> Truncated:
     """If the entries move by O(x^k), so do the weights in all, and their entropy by O(x^k ln x)."""
     k = min([1, *(k for x in entries for k in near.of_scalar(x, 1).coefficients if k)])
     if k < 1:
@@ -184,7 +181,11 @@ def _continuous(near: Any, terms: Terms, entries: list[Scalar]) -> Truncated:
 
 def of_double_series(near: Any, atom: Any, order: int) -> Truncated:
     terms, sides = Terms(near.field, {atom: near.field.one}), (atom.first, atom.second)
-    entries = _entries(atom.first, *atom.coupling) + _entries(atom.second)
+    entries = [
+        *atom.first.entries(),
+        *(x for row in atom.coupling for x in row.values()),
+        *atom.second.entries(),
+    ]
     _require_powers(near, entries, order)
     if any(near.exact.leading(x)[0] < 0 for x in entries) or any(
         _is_slow(near, f.matrix) for f in sides

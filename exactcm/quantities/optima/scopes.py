@@ -14,6 +14,7 @@ from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.algebra.fields import Field, Scalar, field_of
 from exactcm.algebra.reading import Substitution
+from exactcm.algebra.reals.domain import keeps_its_sign
 from exactcm.caching import cached
 from exactcm.errors import Undecided
 from exactcm.quantities.calculus.jets import JetBox
@@ -140,7 +141,7 @@ class Scope:
         field = self.field
         if field.has_irrationals and field.names and x.rough > 0:
             factors = field.factor(x)[1]
-            if all(field.keeps_its_sign(factor, strictly=True) for factor, _ in factors):
+            if all(keeps_its_sign(field, factor, strictly=True) for factor, _ in factors):
                 return True
         for cell in self._unsettled(lambda cell: self.over(cell)(x)[0] > 0):
             if not cell:

@@ -20,6 +20,7 @@ from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.real_points import has_point
+from exactcm.algebra.reals.domain import is_plainly_positive
 from exactcm.quantities.special.surfaces import Surface, solved, vanishing_factors
 
 #: The most polynomials, terms and bits that a Gröbner basis may reach.
@@ -79,7 +80,7 @@ class Region(NamedTuple):
             return None
         target: Any = move.target
         if target.has_irrationals and any(
-            x and target.is_plainly_positive(-x) for x in constraints
+            x and is_plainly_positive(target, -x) for x in constraints
         ):
             return None
         kept = (x for x, constant in zip(constraints, constants, strict=True) if constant is None)
