@@ -68,3 +68,12 @@ class Expansion:
     def coefficient(self, value: Scalar, power: int) -> Scalar:
         """The coefficient of one power in the series of any element."""
         return self.series(self.field.one * value, power).at(power) if value else self.rest.zero
+
+
+def sign_near_zero(field: Field, value: Scalar) -> int:
+    """The sign just above zero in all parameters, where each is far smaller than those before it."""
+    value = field.one * value
+    while value and field.names:
+        expansion = Expansion(field, field.names[-1])
+        field, value = expansion.rest, expansion.series(value).coefficients[0]
+    return int(value > 0) - int(value < 0) if value else 0

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from exactcm import budget
@@ -102,6 +102,16 @@ class CFinite:
         column, last = sparse.from_table([list(first), list(recurrence)])
         matrix = [*({k: field.one} for k in range(1, len(first))), last]
         return CFinite(field, {0: field.one}, matrix, column)
+
+    @staticmethod
+    def in_turn(field: Field, first: Sequence[Scalar], poles: Sequence[Scalar]) -> CFinite:
+        """The sequence with those first terms and poles, as one state for each pole that leads to the next."""
+        column, matrix = [], []
+        for k, pole in enumerate(poles):
+            column.append(first[0])
+            matrix.append(sparse.add([{k: pole}, {k + 1: field(int(k + 1 < len(poles)))}]))
+            first = [b - pole * a for a, b in pairwise(first)]
+        return CFinite(field, {0: field.one}, matrix, sparse.from_table([column])[0])
 
     @property
     def order(self) -> int:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cmp_to_key, partial, reduce
 from typing import NamedTuple
 
 import sympy
@@ -13,8 +13,9 @@ import sympy
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.reading import read_expression
+from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
-from exactcm.errors import NoExactForm
+from exactcm.errors import InvalidModel, NoExactForm
 from exactcm.laws import constants
 from exactcm.laws.formulas import call, power, put
 from exactcm.laws.law import Law, linear
@@ -89,10 +90,13 @@ def is_rational(value: sympy.Expr) -> bool:
 
 
 def element(field: Field, value: sympy.Expr) -> Scalar:
-    """Raises NoExactForm unless the value is rational in the parameters."""
-    if not is_rational(value):
-        raise NoExactForm("the law has an irrational constant")
-    return read_expression(value).value(field)
+    """Raises NoExactForm unless the value is rational in the parameters and the field's own numbers."""
+    if is_rational(value):
+        return read_expression(value).value(field)
+    if field.has_irrationals:
+        with suppress(InvalidModel):
+            return read_expression(value).value(field)
+    raise NoExactForm("the law has an irrational constant")
 
 
 class Stages(NamedTuple):
@@ -109,12 +113,8 @@ class Stages(NamedTuple):
 
 def _in_turn(field: Field, terms: list[Scalar], poles: list[Scalar], is_discrete: bool) -> Stages:
     """One stage for each pole, from the first terms or derivatives. Each stage leads to the next, or out."""
-    column = []
-    for pole in poles:
-        column.append(terms[0])
-        terms = [b - pole * a for a, b in itertools.pairwise(terms)]
-    while column and not column[-1]:
-        column.pop()
+    found = CFinite.in_turn(field, terms, poles).column
+    column = [found.get(k, field.zero) for k in range(max(found, default=-1) + 1)]
     beyond, moves, exits = field.zero, [], []
     for k in reversed(range(len(column))):
         weight = (column[k] + beyond) / (int(is_discrete) - poles[k])
@@ -140,7 +140,7 @@ def _in_a_loop(field: Field, terms: list[Scalar], period: int, ratio: Scalar) ->
     return Stages({0: weights[0]}, moves, [x / w for x, w in zip(terms, weights, strict=False)])
 
 
-def _candidates(law: Law, field: Field, point: list[Scalar]) -> Iterator[Stages]:
+def _candidates(law: Law, field: Field, sign: Callable[[Scalar], int]) -> Iterator[Stages]:
     head, is_discrete = law.pieces[-1].low, law.is_discrete
     forms = [exponentials(formula, law.x) for formula in law.phases]
     if None in forms or head > _LONGEST_HEAD * is_discrete:
@@ -163,7 +163,7 @@ def _candidates(law: Law, field: Field, point: list[Scalar]) -> Iterator[Stages]
     if len(poles) == len(counts) and not head:
         yield _side_by_side({pole: c for (pole, _), c in terms.items()}, is_discrete)
     # With the fastest stages first, the weights are most often positive.
-    poles = [field.zero] * head + sorted(poles, key=lambda x: field.substitute(x, point, QQ))
+    poles = [field.zero] * head + sorted(poles, key=cmp_to_key(lambda a, b: sign(a - b)))
     derivatives = (
         sum(c * math.perm(j, k) * b ** (j - k) for (b, k), c in terms.items() if k <= j)
         for j in range(len(poles))
@@ -172,15 +172,19 @@ def _candidates(law: Law, field: Field, point: list[Scalar]) -> Iterator[Stages]
     yield _in_turn(field, values, poles, is_discrete)
 
 
-def stages(law: Law, field: Field) -> Stages | None:
-    """A chain with no negative entry, at least for some values of the parameters, if one is found."""
+def _generic_sign(field: Field, value: Scalar) -> int:
     generic = constants.generic_point(field.symbols)
-    point = [element(QQ, generic[symbol]) for symbol in field.symbols]
-    try:
-        for found in _candidates(law, field, point):
-            is_positive = all(field.substitute(x, point, QQ) > 0 for x in found.entries())
-            if is_positive and any(found.exits):
+    number = field.substitute(value, [element(QQ, generic[x]) for x in field.symbols], QQ)
+    return int(number > 0) - int(number < 0)
+
+
+def stages(
+    law: Law, field: Field, sign_of: Callable[[Field, Scalar], int] = _generic_sign
+) -> Stages | None:
+    """A chain whose entries have a positive sign, by default at some values of the parameters, if one is found."""
+    sign = partial(sign_of, field)
+    with suppress(NoExactForm, ZeroDivisionError):
+        for found in _candidates(law, field, sign):
+            if all(sign(x) > 0 for x in found.entries()) and any(found.exits):
                 return found if sum(found.start.values()) == 1 else None
-    except (NoExactForm, ZeroDivisionError):
-        pass
     return None

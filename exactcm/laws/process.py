@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,12 +11,14 @@ import sympy
 
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Scalar, field_of
+from exactcm.algebra.laurent import sign_near_zero
 from exactcm.algebra.parsing import quoted
+from exactcm.algebra.reading import read_together
 from exactcm.caching import Memoising, cached
-from exactcm.errors import InvalidModel, NoExactForm, Undecided
+from exactcm.errors import InvalidModel, NoExactForm, Undecided, UnknownLimit
 from exactcm.laws import constants
 from exactcm.laws.closed_forms import closed_forms
-from exactcm.laws.exponentials import Stages, is_rational, stages
+from exactcm.laws.exponentials import Stages, element, is_rational, stages
 from exactcm.laws.formulas import LawText, put
 from exactcm.laws.law import Law
 from exactcm.laws.likeness import are_one_law
@@ -28,6 +31,7 @@ from exactcm.models.matrices import items
 from exactcm.models.model import Model
 
 _MOST_HIDDEN_STATES = 400
+_NEARBY = sympy.Rational(1, 2**40)
 
 
 class Dwell(NamedTuple):
@@ -164,13 +168,30 @@ class IntervalProcess(Memoising):
         return {}
 
     def admits(self, values: Mapping[str, Any]) -> bool:
-        """The formulas of a hidden model go on where the law does not. Any other measure checks for itself."""
+        """The formulas of a hidden model go on where the law does not. Any other measure checks for itself.
+
+        Stages with positive entries prove a law valid. Without them, a point nearby only chooses the refusal.
+        """
+        if self.hidden is None:
+            return True
+        own = {x: values[x.name] for x in self.field.symbols}
+        field = read_together(own.values())[0]
+        with suppress(InvalidModel, NoExactForm):
+            chances = (element(field, put(x, own)) for x in self.chances)
+            laws = (Law(put(law.formula, own), self.x) for law in set(self.laws.values()))
+            if all(sign_near_zero(field, x) >= 0 for x in chances) and all(
+                stages(law, field, sign_near_zero) for law in laws
+            ):
+                return True
+        steps = {x: _NEARBY**k for k, x in enumerate(field.symbols, 1)}
         try:
-            if self.hidden is not None:
-                self.substituted({k: x for k, x in values.items() if k in self.field.names})
+            self.substituted({x.name: y.xreplace(steps) for x, y in own.items()})
         except (InvalidModel, Undecided):
             return False
-        return True
+        raise UnknownLimit(
+            "cannot prove that the law is valid all the way to that value: there it is no chain of "
+            "hidden stages with positive weights"
+        )
 
     def substituted(self, values: Mapping[str, Any]) -> IntervalProcess:
         chain = self.chain

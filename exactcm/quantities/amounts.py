@@ -77,7 +77,10 @@ class Amount(Caching):
         }
 
     def admits(self, values: Mapping[str, Any]) -> bool:
-        """False if a source that cannot state all its constraints is not seen to be valid at those numbers."""
+        """False if a source that cannot state all its constraints is not seen to be valid at those values.
+
+        A symbol in them is a step that tends to zero from above, far faster than those before it by name.
+        """
         return all(x.admits(values) for x in self.sources if hasattr(x, "admits"))
 
     @property

@@ -41,15 +41,15 @@ from exactcm.quantities.terms import Terms, difference
 T = TypeVar("T")
 
 _SIDES = {1: "above", -1: "below"}
-#: A law states no constraints, so it is tried this near, at up to so many values of its other parameters.
-STEP, _MOST_TRIALS = sympy.Rational(1, 2**40), 24
+#: A law states no constraints, so it is tried at up to so many values of its other parameters.
+_MOST_TRIALS = 24
 
 
 def put_by_name(place: sympy.Expr, values: Mapping[str, Any]) -> sympy.Expr:
     return place.xreplace({x: values.get(str(x), x) for x in place.free_symbols})
 
 
-def beside(place: sympy.Expr, side: int, step: sympy.Expr) -> sympy.Expr:
+def _beside(place: sympy.Expr, side: int, step: sympy.Expr) -> sympy.Expr:
     return -side / step if place.is_infinite else place + side * step
 
 
@@ -78,7 +78,7 @@ class Approach(Caching):
     def _path(self, side: int) -> tuple[Substitution, sympy.Expr]:
         """The parameter in terms of a small x, which takes its name, and x in terms of the parameter."""
         field, p = self.amount.field, self.symbol
-        path = beside(self.place, side, p)
+        path = _beside(self.place, side, p)
         small = path if self.place.is_infinite else side * (p - self.place)
         move = Substitution.of(field, {self.name: path})
         # A Boltzmann factor exp(-c/x) is smaller than every power, so it becomes the variable itself.
@@ -91,17 +91,32 @@ class Approach(Caching):
         positive = list(map(move, [*self.amount.constraints(), *self.amount.field.domain]))
         return near_zero(move.target, self.name, positive, work)
 
-    def _valid_sample(self, near: Near, side: int) -> Sample | None:
-        def is_valid(sample: Sample) -> bool:
-            values = {name: rational(x) for name, x in sample.items()}
-            place = put_by_name(self.place, values)
-            return self.amount.admits(values | {self.name: beside(place, side, STEP)})
+    def admits(self, values: Mapping[str, Any], side: int) -> bool:
+        """Whether the amount is valid on that side, at these values of the other parameters.
 
-        found = next(filter(is_valid, near.samples), None)
-        if found is None and near.samples and len(near.rest.names) > 1:
-            more = samples(near.rest, near.positive, _MOST_TRIALS)[len(near.samples) :]
-            return next(filter(is_valid, more), None)
-        return found
+        Those may hold the steps of later limits. This one is taken first, so its step is the shortest.
+        """
+        taken = (x.name for value in values.values() for x in value.free_symbols)
+        step = sympy.Symbol(max(taken, default="") + "x")
+        place = _beside(put_by_name(self.place, values), side, step)
+        return self.amount.admits({**values, self.name: place})
+
+    def _valid_sample(self, near: Near, side: int) -> Sample | None:
+        def trials() -> Iterator[Sample]:
+            yield from near.samples
+            if near.samples and len(near.rest.names) > 1:
+                yield from samples(near.rest, near.positive, _MOST_TRIALS)[len(near.samples) :]
+
+        doubt = None
+        for sample in trials():
+            try:
+                if self.admits({name: rational(x) for name, x in sample.items()}, side):
+                    return sample
+            except UnknownLimit as error:
+                doubt = error
+        if doubt:
+            raise doubt
+        return None
 
     @cached
     def _paths(self) -> dict[int, tuple[Substitution, sympy.Expr]]:
@@ -157,11 +172,12 @@ class Approach(Caching):
     def limit(self, terms: Terms, is_slope: bool = False) -> Terms:
         """Of terms over the amount's field, or of their difference quotient. It has the other parameters."""
         found: list[Terms] = []
-        for move, _ in self._paths.values():
+        for move, small in self._paths.values():
             work = partial(self._limit, terms, is_slope, move)
             value, is_sided = self._explained("limit", move, work)
             found.append(value)
-            if not (is_sided or is_slope):
+            # A Boltzmann factor that vanishes on one side is infinite on the other.
+            if not (is_sided or is_slope or isinstance(small, sympy.exp)):
                 break
         if len(found) > 1 and not difference(*found).vanishes():
             raise NoValue(

@@ -8,16 +8,54 @@ bound the tail.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from flint import arb, arb_mat
 
+from exactcm.algebra import graphs
 from exactcm.quantities.calculus.jets import JetBox
+
+_RADII = 8
 
 
 def _table(rows: list[Mapping[int, Any]], size: int, entry: Any) -> arb_mat:
     return arb_mat([[entry(row[j]) if j in row else 0 for j in range(size)] for row in rows])
+
+
+def _floor(jet: Any) -> arb:
+    return jet[0].lower().max(0)
+
+
+def _from_below(side: Any, n: int, column: Mapping[int, Any]) -> Iterator[tuple[arb, arb]]:
+    """Pairs r and a for which term n + k is at least a r^k.
+
+    With L below the matrix, either L y >= r y for the column y, or v L >= r v for a part v of the row.
+    """
+    size = len(side.matrix)
+    lower, y = _table(side.matrix, size, _floor), _table([column], size, _floor).transpose()
+    for _ in range(size):
+        y = lower * y
+
+    def bound(row: arb_mat, vector: arb_mat, image: arb_mat) -> tuple[arb, arb]:
+        pairs = zip(image.entries(), vector.entries(), strict=True)
+        ratios = ((b / a).lower() if a > 0 else arb(0) for b, a in pairs if not a.is_zero())
+        return min(ratios, default=arb(0)), (row * y)[0, 0].lower()
+
+    least = side.least(n - size)
+    yield bound(_table([least], size, arb), y, lower * y)
+    for part in graphs.strong_components(side.least_matrix):
+        v = _table([{j: least[j] for j in part if j in least}], size, arb)
+        yield bound(v, v, v * lower)
+
+
+def _positive_solution(rate: arb, upper: arb_mat) -> arb_mat | None:
+    """The x with (rate - U) x = 1. If it is positive, the powers of U fall faster than those of the rate."""
+    size = upper.nrows()
+    diagonal = _table([{i: rate} for i in range(size)], size, arb)
+    x = (diagonal - upper).solve(arb_mat(size, 1, [1] * size), nonstop=True)
+    return x if all(entry > 0 for entry in x.entries()) else None
 
 
 def edge_tail(
@@ -27,45 +65,36 @@ def edge_tail(
 
     `side` is the `RowJets`, and `row` its row n.
     """
-    size, unknown = len(side.matrix), [arb("inf")] * box.order
-    if n < size:
-        return unknown
+    size, bounds = len(side.matrix), [arb("inf")] * box.order
+    vectors = side.row, column, *side.matrix
+    if n < size or any(x[0] < 0 for vector in vectors for x in vector.values()):
+        return bounds
+    pairs = [(r, a) for r, a in _from_below(side, n, column) if 0 < r < 1 and 0 < a < 1]
+    if not pairs:
+        return bounds
+    r, a = max(pairs)
 
-    def floor(jet: Any) -> arb:
-        return jet[0].lower().max(0)
+    def ceiling(d: arb, jet: Any) -> arb:
+        parts = (jet[k].abs_upper() * d ** sum(x) for x, k in box.places.items())
+        return sum(parts, arb(0)).upper()
 
-    # With L y >= r y, term n + k is at least a r^k.
-    lower, y = _table(side.matrix, size, floor), _table([column], size, floor).transpose()
-    for _ in range(size):
-        y = lower * y
-    pairs = zip((lower * y).entries(), y.entries(), strict=True)
-    r = min(((image / x).lower() for image, x in pairs if not x.is_zero()), default=arb(0))
-    a = (_table([side.least(n - size)], size, arb) * y)[0, 0].lower()
-    if not (0 < r < 1 and 0 < a < 1):
-        return unknown
-    d = (r * (1 - r) / (16 * box.order)).lower()
-
-    def ceiling(jet: Any) -> arb:
-        return sum(
-            (jet[k].abs_upper() * d ** sum(x) for x, k in box.places.items()), arb(0)
-        ).upper()
-
-    upper = _table(side.matrix, size, ceiling)
-    ones = arb_mat(size, 1, [1] * size)
-    identity = _table([{i: 1} for i in range(size)], size, arb)
-    bounds: list[arb] = []
+    widest = (r * (1 - r) / (16 * box.order)).lower()
+    radii = iter([widest * arb(2) ** (-8 * k) for k in range(1 if box.wide else _RADII)])
+    largest = partial(ceiling, d := next(radii))
+    upper = _table(side.matrix, size, largest)
     for order in range(1, box.order + 1):
-        # If (s - U) x = 1 has a positive solution, F is at most A s^k. Then s^order / r^(order - 1) = t^2.
-        t = r.root(4)
-        x = (identity * (r ** (order - 1) * t * t).root(order) - upper).solve(ones, nonstop=True)
-        if not all(entry > 0 for entry in x.entries()):
-            return bounds + unknown[len(bounds) :]
-        top = max((ceiling(c) / x[j, 0]).upper() for j, c in column.items())
-        amplitude = (_table([row], size, ceiling) * x)[0, 0] * top
+        # If F is at most A s^k for this s, then s^order / r^(order - 1) = t^2.
+        t = r.root(2 * order + 2)
+        while (x := _positive_solution(r / t / t, upper)) is None:
+            if (d := next(radii, None)) is None:
+                return bounds
+            upper = _table(side.matrix, size, largest := partial(ceiling, d))
+        top = max((largest(c) / x[j, 0]).upper() for j, c in column.items())
+        amplitude = (_table([row], size, largest) * x)[0, 0] * top
         # One factor t^k holds down (n + k)^degree and the logarithm, and the other sums.
         far = (degree + 1) / -t.log()
         logarithm = 2**order + abs(amplitude.log()) - a.log() - r.log() * far
         reach = len(box.names) * amplitude / (d * a)
         bound = a * reach**order * (n + far) ** degree * logarithm / (1 - t)
-        bounds.append(bound.abs_upper())
+        bounds[order - 1] = bound.abs_upper()
     return bounds

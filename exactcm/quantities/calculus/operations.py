@@ -24,7 +24,7 @@ from exactcm.errors import (
     NoValue,
 )
 from exactcm.quantities.amounts import Amount
-from exactcm.quantities.calculus.approaches import STEP, Approach, beside, put_by_name
+from exactcm.quantities.calculus.approaches import Approach, put_by_name
 from exactcm.quantities.calculus.derivatives import differentiated
 from exactcm.quantities.calculus.jumps import has_a_sign, is_smooth, jumps
 from exactcm.quantities.calculus.lifted_guards import (
@@ -208,10 +208,7 @@ class Limited(_AtAPlace):
         return self._approach.constraints(self.field)
 
     def admits(self, values: Mapping[str, Any]) -> bool:
-        """This limit is taken first, so its step is the shorter."""
-        place = put_by_name(self.place, values)
-        places = (beside(place, side, STEP**2) for side in self._approach.sides)
-        return any(self.amount.admits({**values, self.name: x}) for x in places)
+        return any(self._approach.admits(values, side) for side in self._approach.sides)
 
     def terms(self) -> Terms:
         return self._terms

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -22,6 +21,7 @@ from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.algebra.weighted import Weighted
+from exactcm.caching import cached
 from exactcm.errors import NoExactForm
 from exactcm.quantities.calculus.edge_tails import edge_tail
 from exactcm.quantities.calculus.jets import JetBox
@@ -116,13 +116,16 @@ class RowJets:
             yield row
             row = _times(row, self.matrix)
 
+    @cached
+    def least_matrix(self) -> list[JetVector]:
+        return [_floor(row) for row in self.matrix]
+
     def least(self, n: int) -> JetVector:
         """Lower bounds on row M^n. A ball that has been through many products reaches below zero."""
         if not self._least:
-            self._floors = [_floor(row) for row in self.matrix]
             self._least.append(_floor(self.row))
         while len(self._least) <= n:
-            self._least.append(_times(self._least[-1], self._floors))
+            self._least.append(_times(self._least[-1], self.least_matrix))
         return self._least[n]
 
     def mass(self, row: JetVector) -> arb:
@@ -179,91 +182,17 @@ def _weighted(box: JetBox, body: Weighted, moments: Iterable[arb_series]) -> arb
     )
 
 
-def _at_an_edge(box: JetBox, body: Weighted, side: RowJets, column: JetVector) -> list[arb_series]:
-    """Where entries vanish, and no term does. The list is empty unless the tail is seen to converge.
-
-    One strong component shows that f >= c θ^k, and on a small disc |f| <= A μ^k. So the G of a term is at
-    most A (μ/θ)^k / (c r), for the radius r, times the number of parameters.
-    """
-    size, order = len(side.matrix), box.order
-    frozen = [{j: x[0] for j, x in row.items() if not x[0].is_zero()} for row in side.matrix]
-    ahead = {j: x[0] for j, x in column.items()}
-    for _ in range(size):
-        ahead = {i: x for i, row in enumerate(frozen) if (x := _dot(row, ahead)) is not None}
-    parts = graphs.strong_components(frozen)
-
-    def bounds(row: JetVector, start: int) -> list[list[arb]] | None:
-        """For each power of n and each order, from term `start + size` on. The row is that of `start`."""
-        options = []
-        for part in parts:
-            own = {j: row[j][0] for j in part if j in row and row[j][0] > 0}
-            later, least = _times(own, frozen), _dot(own, ahead)
-            if (
-                len(own) == len(part)
-                and all(j in later for j in own)
-                and least is not None
-                and least > 0
-            ):
-                options.append((min((later[j] / x).lower() for j, x in own.items()), least.lower()))
-        if not options or not (rate := max(options)[0]) > 0:
-            return None
-        least, upper = max(options)[1], rate ** (1 - 1 / arb(order + 1.25))
-        for radius in (arb(2) ** -k for k in range(2, 60, 6)):
-            largest = partial(_largest_on_disc, box, radius)
-            lowered = arb_mat(size, size)
-            for i, entries in enumerate(side.matrix):
-                lowered[i, i] = upper
-                for j, x in entries.items():
-                    lowered[i, j] -= largest(x)
-            u = lowered.solve(arb_mat(size, 1, [1] * size), nonstop=True).entries()
-            if all(x > 0 for x in u):
-                break
-        else:
-            return None
-        top = sum(largest(x) * u[i] for i, x in row.items()) * upper**size
-        top *= max((largest(x) / u[j]).abs_upper() for j, x in column.items())
-        span = -2 / (upper ** (order + 1) / rate**order).log()
-        logs = abs(least.log()) + abs(top.log()) + 2**order
-        return [
-            [
-                top
-                * (len(box.names) * top / least / radius) ** k
-                * (1 + span)
-                * (start + size + span * (j + 1)) ** j
-                * (logs - rate.log() * span * (j + 1))
-                for k in range(order + 1)
-            ]
-            for j in range(len(body.weight))
-        ]
-
-    moments, rows, clock = (
-        [box.series([])] * len(body.weight),
-        [],
-        budget.Clock("a series at an edge"),
-    )
-    for n, row in enumerate(side):
-        clock.check()
-        rows.append(row)
-        if n >= size and n.bit_count() <= 2:
-            tails = bounds(rows[n - size], n - size)
-            if tails and (box.is_crude or _is_negligible(box, tails[-1], moments[-1])):
-                return [
-                    _weighted(
-                        box, body, (x + box.within(t) for x, t in zip(moments, tails, strict=True))
-                    )
-                ]
-            if not tails and n > _PATIENCE:
-                break
-        if (value := _dot(row, column)) is not None:
-            if value.length() and not value[0] > 0:
-                break
-            term = box.eta(value)
-            moments = [x + term * n**j for j, x in enumerate(moments)]
-    return []
-
-
-def _largest_on_disc(box: JetBox, radius: arb, jet: arb_series) -> arb:
-    return sum((abs(jet[k]) * radius ** sum(x) for x, k in box.places.items()), arb(0)).abs_upper()
+def _without_signs(box: JetBox, f: CFinite) -> CFinite:
+    """The stages of a law may have negative weights here. With the fastest first, they often have none."""
+    if not any(box.of(x)[0] < 0 for x in f.entries()):
+        return f
+    numerator, factors = f.generating_function
+    if any(len(factor) > 2 for factor, _ in factors):
+        return f
+    poles = [-factor[1] for factor, k in factors for _ in range(k)]
+    poles += [f.field.zero] * (len(numerator) - len(poles))
+    poles.sort(key=lambda x: box.of(x)[0].mid())
+    return CFinite.in_turn(f.field, f.terms(len(poles)), poles) if poles else f
 
 
 def integral_bound(box: JetBox, body: Weighted) -> arb_series:
@@ -313,35 +242,37 @@ def series_jet(box: JetBox, body: Weighted) -> arb_series:
     """In nats. A crude one sums no terms, and is only a bound."""
     if body.continuous:
         return integral_bound(box, body)
-    side, column = RowJets(box, body.sequence), _jets(box, body.sequence.column)
+    f = _without_signs(box, body.sequence)
+    side, column = RowJets(box, f), _jets(box, f.column)
     if not side.lifetime.is_finite():
         return box.unknown
     once, floor = steepness(box, column.values()), _floor(column)
-    is_smooth, is_crude = (once + side.once + side.each_step).is_finite(), box.is_crude
-    if (
-        box.order
-        and not (is_smooth or box.wide)
-        and (found := _at_an_edge(box, body, side, column))
-    ):
-        return found[0]
-    _require_few_terms(box, side)
+    is_smooth = not box.order or (once + side.once + side.each_step).is_finite()
+    # Where entries vanish at a point, a tail may be bounded only after many terms.
+    is_patient = not (is_smooth or box.wide)
+    if not is_patient:
+        _require_few_terms(box, side)
     largest = max(((x[0] / side.times[j]).abs_upper() for j, x in column.items()), default=arb(0))
     moments = [box.series([])] * len(body.weight)
     clock = budget.Clock("the derivatives of a series")
     for n, row in enumerate(side):
-        value, is_last = _dot(row, column), is_crude
+        clock.check()
+        value, is_last = _dot(row, column), box.is_crude
         if value is not None and box.wide:
             value = _raised(value, _dot(side.least(n), floor))
             is_last |= box.order > 0 and is_smooth and not value[0] > 0
-        if is_last or n % _BETWEEN_TESTS == 0:
-            clock.check()
+        if is_patient and value is not None and value.length() and not value[0] > 0:
+            is_patient = False
+            _require_few_terms(box, side)
+        if n.bit_count() <= 2 if is_patient else is_last or n % _BETWEEN_TESTS == 0:
             amplitude = side.mass(row) * largest
             # The value is the first to be known well enough, and by far the cheapest to test.
             if is_last or not amplitude > max(arb(2) ** -box.bits, moments[0][0].rad()):
                 tails = [tail(box, amplitude, [(side, n)], once, j) for j in range(len(moments))]
-                for j, bounds in enumerate(tails if box.order and not is_smooth else ()):
+                for j, bounds in enumerate(() if is_smooth else tails):
                     bounds[1:] = edge_tail(box, side, n, row, column, j)
-                if is_last or _is_negligible(box, tails[-1], moments[-1]):
+                waits = is_patient and n < _PATIENCE and not tails[-1][-1].is_finite()
+                if not waits and (is_last or _is_negligible(box, tails[-1], moments[-1])):
                     break
         if value is not None:
             term = box.eta(value)

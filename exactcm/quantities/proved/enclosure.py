@@ -33,6 +33,7 @@ narrowing_limit = _narrowing_limit.get
 def from_nats(compute: Callable[[int], arb], width: mpq) -> Interval:
     """Bounds in bits, from a function that gives a ball in nats to about that many binary places."""
     bits = max(width.denominator.bit_length() - width.numerator.bit_length(), 16) + 5
+    clock = None
     while True:
         budget.require("digits", bits * 0.29, "an enclosure this narrow")
         with balls.precision(bits + _GUARD_BITS):
@@ -44,6 +45,7 @@ def from_nats(compute: Callable[[int], arb], width: mpq) -> Interval:
             )
         if high - low <= width:
             return low, high
+        (clock := clock or budget.Clock("narrowing an enclosure")).check()
         bits += int(gmpy2.ceil(gmpy2.log2((high - low) / width))) + 8
 
 
