@@ -6,9 +6,11 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
+from operator import sub
 
 import sympy
 
+from exactcm import budget
 from exactcm.algebra import expressions, graphs, sparse, univariate
 from exactcm.algebra.closed_forms import factored_in, partial_fractions, sum_over_poles
 from exactcm.algebra.expressions import to_sympy, unused_symbol
@@ -21,6 +23,10 @@ from exactcm.errors import NoExactForm
 from exactcm.quantities.calculus.jets import Orders
 from exactcm.quantities.symbolic.sums import DerivedIntegral, DerivedSum
 from exactcm.quantities.terms import Terms
+
+_Coefficients = dict[Orders, sympy.Expr]
+#: How many terms of a polynomial in FLINT cost as much as one of these in sympy.
+_DEARNESS = 100
 
 
 def derivative_formula(inner: Terms, orders: Orders, at: Substitution) -> sympy.Expr:
@@ -39,6 +45,29 @@ def taylor_coefficient(field: Field, value: Scalar, orders: Orders) -> Scalar:
         for k in range(order):
             value = slope(field, value, name) / (k + 1)
     return field.zero + value
+
+
+def _less(a: Orders, b: Orders) -> Orders:
+    return tuple(map(sub, a, b))
+
+
+def _of_product(a: _Coefficients, b: _Coefficients, orders: Orders) -> sympy.Expr:
+    """One Taylor coefficient of a product, multiplied out."""
+    pairs = ((c, b[y]) for x, c in a.items() if (y := _less(orders, x)) in b)
+    terms = [c * term for c, other in pairs for term in sympy.Add.make_args(other)]
+    budget.require("terms", _DEARNESS * len(terms), "the formula of a derivative of this order")
+    return sympy.Add(*terms)
+
+
+def _logarithm(f: _Coefficients) -> _Coefficients:
+    """The Taylor coefficients of ln f, from f (ln f)' = f'. sympy's own derivatives would take hours."""
+    (lowest, first), *later = f.items()
+    ratios, clock = {x: c / first for x, c in later}, budget.Clock("the formula of a derivative")
+    slopes: _Coefficients = {}
+    for x, ratio in ratios.items():
+        clock.check()
+        slopes[x] = sum(x) * ratio - _of_product(ratios, slopes, x)
+    return {lowest: sympy.log(first)} | {x: c / sum(x) for x, c in slopes.items()}
 
 
 class _SeriesFormula:
@@ -75,17 +104,13 @@ class _SeriesFormula:
 
     def _summand(self, values: dict[Orders, sympy.Expr], n: sympy.Expr) -> sympy.Expr:
         """In nats, and without the part that is linear in the highest coefficient."""
-        moves, lowest = [sympy.Dummy() for _ in self._orders], self._lower[0]
         weights = {x: w for x, w in self._weights.items() if w}
         f, w = ({x: sympy.Dummy() for x in table} for table in (values, weights))
-        whole, weight = (
-            sympy.Add(*(c * math.prod(map(pow, moves, x)) for x, c in table.items()))
-            for table in (f, w)
-        )
-        found = whole * (w.get(lowest, 0) - weight * sympy.log(whole))
-        found = found.diff(*zip(moves, self._orders, strict=True))
-        found = sympy.expand(found.xreplace(dict.fromkeys(moves, sympy.S.Zero)))
-        found = sympy.collect(found, sympy.log(f[lowest]), sympy.factor_terms)
+        top, lowest, logs = self._orders, self._lower[0], _logarithm(f)
+        inner = {x: _of_product(f, logs, x) for x in self._lower if _less(top, x) in w}
+        found = w.get(lowest, 0) * f[top] - _of_product(w, inner, top)
+        found = sympy.expand_mul(found * math.prod(map(math.factorial, top)))
+        found = sympy.collect(found, logs[lowest], sympy.factor_terms)
         written = {w[x]: factored_in(self._field, c, n) for x, c in weights.items()}
         found = found.xreplace(written | {f[x]: value for x, value in values.items()})
         # Gathering powers is slow with parameters or roots, and gains little there.
