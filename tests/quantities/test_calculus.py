@@ -3,6 +3,7 @@
 import pickle
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -432,6 +433,42 @@ def test_a_law_has_no_limit_where_it_is_none():
     ):
         with pytest.raises(cm.InvalidModel, match="no valid model"):
             attempt()
+
+
+def test_the_valid_side_of_a_law_is_proved_however_narrow():
+    rate, tiny = cm.Renewal("p*(1 - p)^n").entropy_rate(), sympy.Rational(1, 2**50)
+    assert rate.limit(p, 1 - tiny, side="above") == COIN.subs(p=tiny)
+    assert rate.limit(p, 1 / sympy.pi).evalf(12) == COIN.subs(p=1 / sympy.pi).evalf(12)
+    with pytest.raises(cm.Undecided, match="cannot prove that the law is valid"):
+        rate.limit(p, -tiny)
+
+
+def test_a_slope_where_the_stages_of_a_law_have_a_negative_weight():
+    def rate(w):
+        f = [w / 2 * 0.5**n + (1 - w) * 0.75 * 0.25**n for n in range(200)]
+        return -np.dot(f, np.log2(f)) / np.dot(f, np.arange(1, 201))
+
+    slope = cm.Renewal("p/2*(1/2)^n + (1 - p)*3/4*(1/4)^n").entropy_rate().diff(p).subs(p=2)
+    assert float(slope.evalf(20)) == pytest.approx((rate(2 + 1e-5) - rate(2 - 1e-5)) / 2e-5, 1e-8)
+
+
+def test_a_boltzmann_factor_is_approached_from_both_sides():
+    coin = COIN.subs(p="1/(2 + exp(1/T))")
+    staggered = catalog.ising(-1, "3/10").statistical_complexity()
+    for quantity, limits in ((coin, [0, 1]), (staggered, [1, 0])):
+        assert [quantity.limit("T", 0, side=x).expr for x in ("above", "below")] == limits
+        with pytest.raises(cm.InvalidInput, match="not seen to agree"):
+            quantity.limit("T", 0)
+
+
+def test_the_formula_of_a_high_derivative():
+    slope = h.subs(q="1/3").diff(p, 12).subs(p="1/2")
+    sums = {x: x.limits[0] for x in slope.expr.atoms(sympy.Sum)}
+    cut = {
+        x: sum(map(sympy.lambdify(n, x.function, "mpmath"), map(mpmath.mpf, range(low, 150))))
+        for x, (n, low, _) in sums.items()
+    }
+    assert float(slope.expr.xreplace(cut)) == pytest.approx(float(slope), 1e-6)
 
 
 def test_a_valid_edge_of_a_semi_markov_process_is_not_called_invalid():

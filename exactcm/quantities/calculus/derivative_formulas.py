@@ -27,6 +27,7 @@ from exactcm.quantities.terms import Terms
 _Coefficients = dict[Orders, sympy.Expr]
 #: How many terms of a polynomial in FLINT cost as much as one of these in sympy.
 _DEARNESS = 100
+_HIGHEST_GATHERED = 6
 
 
 def derivative_formula(inner: Terms, orders: Orders, at: Substitution) -> sympy.Expr:
@@ -113,8 +114,8 @@ class _SeriesFormula:
         found = sympy.collect(found, logs[lowest], sympy.factor_terms)
         written = {w[x]: factored_in(self._field, c, n) for x, c in weights.items()}
         found = found.xreplace(written | {f[x]: value for x, value in values.items()})
-        # Gathering powers is slow with parameters or roots, and gains little there.
-        is_plain = not (
+        # Gathering powers is slow with parameters, roots or a high order, and gains little there.
+        is_plain = sum(top) <= _HIGHEST_GATHERED and not (
             self._field.names or self._field.has_irrationals or found.has(sympy.RootSum)
         )
         return sympy.powsimp(found, combine="exp", deep=True) if is_plain else found

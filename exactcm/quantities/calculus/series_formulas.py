@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import Substitution
@@ -27,8 +28,9 @@ class Remainder(sympy.Order):
 def series_formula(near: Near, series: Truncated, small: sympy.Expr, limit: Any) -> sympy.Expr:
     """`small` is x in the user's parameter, and `limit` that parameter with the value that it tends to."""
     logarithm = small.exp if isinstance(small, sympy.exp) else sympy.log(small)
-    parts = []
+    parts, clock = [], budget.Clock("writing a series")
     for power, terms in series.coefficients.items():
+        clock.check()
         raised = small ** rational(mpq(power))
         for k, coefficient in enumerate(_by_powers_of_the_logarithm(near, terms.collected())):
             formula = (
