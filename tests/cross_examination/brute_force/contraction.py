@@ -15,7 +15,7 @@ class Contraction:
 
     def __init__(self, process, seed):
         generator, matrices = np.random.default_rng(seed), np.array([*process.floats.values()])
-        pasts, futures = (_unit_rows(rows) for rows in (process.pasts, process.futures))
+        pasts, futures = (_orthonormal(rows) for rows in (process.pasts, process.futures))
         on_predictions = pasts @ matrices @ futures.T @ np.linalg.pinv(pasts @ futures.T, 1e-13)
         frames = generator.normal(size=(SEQUENCES, len(pasts), len(pasts)))
         beliefs = np.tile(process.pi.astype(float), (SEQUENCES, 1))
@@ -57,8 +57,9 @@ class Contraction:
         return all(a.max() < b.min() for a, b in pairwise(images))
 
 
-def _unit_rows(rows):
-    return np.array([[x / max(map(abs, row)) for x in row] for row in rows])
+def _orthonormal(rows):
+    """The same span. Rows that are nearly parallel would give matrices that floats cannot multiply."""
+    return np.linalg.qr(np.array([[x / max(map(abs, row)) for x in row] for row in rows]).T)[0].T
 
 
 def _mean(values):
