@@ -38,7 +38,7 @@ class Expansion:
             )
         self.rest = rest = rest or Substitution.of(field, {name: 0}).target
         images = (rest.zero if x == name else rest.parameter(x) for x in field.names)
-        self._at_zero = Substitution(field, rest, tuple(images))
+        self.at_zero = Substitution(field, rest, tuple(images))
 
     def split(self, polynomial: Polynomial) -> dict[int, Scalar]:
         """A polynomial's coefficient of each power."""
@@ -49,7 +49,7 @@ class Expansion:
             parts = {
                 n: make({(*x[:k], 0, *x[k:]): c for x, c in t.items()}) for n, t in tables.items()
             }
-            return {n: self._at_zero(self.field.fraction(x, one)) for n, x in parts.items()}
+            return {n: self.at_zero(self.field.fraction(x, one)) for n, x in parts.items()}
         if not self.rest.names:
             return {power: self.rest(table[()]) for power, table in tables.items()}
         make, one = ring(len(self.rest.names)).from_dict, self.rest.one.numerator
@@ -68,3 +68,12 @@ class Expansion:
     def coefficient(self, value: Scalar, power: int) -> Scalar:
         """The coefficient of one power in the series of any element."""
         return self.series(self.field.one * value, power).at(power) if value else self.rest.zero
+
+
+def sign_near_zero(field: Field, value: Scalar) -> int:
+    """The sign just above zero in all parameters, where each is far smaller than those before it."""
+    value = field.one * value
+    while value and field.names:
+        expansion = Expansion(field, field.names[-1])
+        field, value = expansion.rest, expansion.series(value).coefficients[0]
+    return int(value > 0) - int(value < 0) if value else 0

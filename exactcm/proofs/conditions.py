@@ -146,7 +146,7 @@ def _poles(certificate: Certificate) -> Iterator[Case]:
         values += [side.constant, *(c for c, _ in side.parts)]
     roots = set(claim.get("radicals", ()))
     for value in filter(None, dict.fromkeys(values)):
-        for case in solutions(field, [1 / value], certificate.edge_values):
+        for case in solutions(field, [1 / value], certificate.chances):
             symbols = (s for pair in case.equations for side in pair for s in side.free_symbols)
             if not any(symbol.name in roots for symbol in symbols):
                 yield case
@@ -167,9 +167,7 @@ def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Cas
         budget.require("hidden_states", argument["order"], "listing conditions")
         system = [p * s - r * q for (p, q, _), (r, s, _) in islice(pairs, argument["order"])]
     poles = set(_poles(certificate))
-    yield from (
-        case for case in solutions(field, system, certificate.edge_values) if case not in poles
-    )
+    yield from (case for case in solutions(field, system, certificate.chances) if case not in poles)
 
 
 def _matching_cases(difference: Amount) -> Iterator[Case]:

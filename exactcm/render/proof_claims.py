@@ -60,7 +60,7 @@ def sign_and_size(field: Field, coefficient: Scalar, is_first: bool) -> tuple[Ma
 
 def region_of_words(certificate: Certificate) -> list[Block]:
     """Where a claim about sequences or models holds."""
-    if all(map(certificate.field.number, certificate.edge_values)):
+    if all(map(certificate.field.number, certificate.chances)):
         return []
     if certificate.point is None:
         formal = (
@@ -150,7 +150,7 @@ class QuantityClaim:
         certificate, field = self._certificate, self._field
         atoms = [atom for given in certificate.sums for atom in given.terms.atoms]
         functions = (*certificate.claim["positive"], *(x for a in atoms for x in a.logarithms_of()))
-        edges = set(certificate.edge_values)
+        edges = set(certificate.chances)
         positive = [
             x for x in dict.fromkeys(functions) if field.number(x) is None and x not in edges
         ]

@@ -120,9 +120,9 @@ class Certificate(NamedTuple):
         return Substitution.at(self.field, self.point or ())
 
     @property
-    def edge_values(self) -> list[Scalar]:
-        """The probability of each edge of each model."""
-        return [p for model in self.models for *_, p in model.edges()]
+    def chances(self) -> list[Scalar]:
+        """The probabilities that the models hold."""
+        return [p for model in self.models for p in model.chances()]
 
     @property
     def parts(self) -> list[NamedMeasure | GivenSum]:

@@ -126,7 +126,7 @@ def check_signs(certificate: Certificate) -> None:
     claim, classes = certificate.claim, certificate.argument["classes"]
     need(certificate.holds, "signs can refute a claim")
     _check_point(certificate)
-    edges = certificate.edge_values
+    edges = certificate.chances
     region = RegionSigns(certificate.field, [*edges, *claim["positive"]], claim["box"])
     (left, right), pairs = _sides(certificate, claim["start"])
     orders = (left.top * right.bottom + right.top * left.bottom, left.bottom, right.bottom)
