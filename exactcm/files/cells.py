@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+from exactcm.algebra.functions import FUNCTIONS
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel
 from exactcm.inference.symbols import ERROR
@@ -27,7 +28,7 @@ MISSING = ("n/a", "N/A", "NA", "null", "NULL", "None", "<NA>")
 _FORMATTED = re.compile(r"-?(?:0|[1-9]\d{0,17}|\d)(?:[.,]\d{1,18})?(?:[eE]\+\d\d)?")
 _COUNTED = re.compile(r"(?:[VXt]|Var|\[,?)?(\d+)(?:\.0+|,?\])?")
 _THOUSANDS = re.compile(r".*[.,]000")
-_DECIMAL_COMMA = re.compile(r"(?<![\w.,])([0-9]*),(?=[0-9])")
+_BRACKET_OR_COMMA = re.compile(r"(?<![\w.,])(?P<whole>[0-9]*),(?=[0-9])|\b(?P<call>\w++) *\(|[()]")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\N{WORD JOINER}"
 
@@ -92,6 +93,32 @@ def formula_cell(formula: str) -> str:
     return f"{first} - {negative}{space}{others}" if plus and "(" not in formula else f"({formula})"
 
 
+def error_text(cell: str) -> str:
+    return f"{quoted(cell)} is a spreadsheet's error; mend that cell"
+
+
+def _with_points(text: str) -> str:
+    """With a point for each decimal comma. A comma between a function's arguments stays."""
+    calls = [""]
+
+    def replaced(match: re.Match[str]) -> str:
+        if match["whole"] is None:
+            if match[0] != ")":
+                calls.append(match["call"] or "")
+            elif len(calls) > 1:
+                calls.pop()
+            return match[0]
+        if calls[-1] == "log" and match["whole"].strip("0"):
+            raise InvalidModel(
+                f"the comma in {quoted(text)} is ambiguous; write a decimal with a point, or "
+                "log(x)/log(b) for the base b"
+            )
+        takes_several = calls[-1] in FUNCTIONS and FUNCTIONS[calls[-1]][2] > 1
+        return match[0] if takes_several else f"{match['whole']}."
+
+    return _BRACKET_OR_COMMA.sub(replaced, text)
+
+
 def formula(cell: str, grouping: str) -> str:
     """The text of a probability, ready to parse. `grouping` has the marks that may separate thousands."""
     text = name(cell).removeprefix("=")
@@ -101,7 +128,7 @@ def formula(cell: str, grouping: str) -> str:
             "fraction; format the column as text, and type the fraction again"
         )
     if ERROR.fullmatch(text):
-        raise InvalidModel(f"{quoted(cell)} is a spreadsheet's error; mend that cell")
+        raise InvalidModel(error_text(cell))
     if text in MISSING:
         raise InvalidModel(
             f"the probability {quoted(cell)} marks a missing value; give a number, or write "
@@ -110,4 +137,4 @@ def formula(cell: str, grouping: str) -> str:
     if (match := _GROUPED.fullmatch(text)) and match[1] in grouping:
         choices = f"{text.replace(match[1], '')} for the whole number, or {text}0 for the decimal"
         raise InvalidModel(f"{quoted(cell)} is ambiguous; write {choices}")
-    return _DECIMAL_COMMA.sub(r"\1.", text) if "," in text else text
+    return _with_points(text) if "," in text else text

@@ -141,7 +141,7 @@ class _Body:
                 raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
             self.parameters[probability] = cells.name(symbol)
         elif error := next(filter(ERROR.fullmatch, values), None):
-            raise fault(line, f"{quoted(error)} is a spreadsheet's error; mend that cell")
+            raise fault(line, cells.error_text(error))
         elif all(values):
             if any(row[self.width :]):
                 text = quoted(self.header.delimiter.join(row[self.width - 1 :]))
@@ -162,7 +162,7 @@ class _Body:
         if not (cell := "".join(row[self.input : self.input + 1])):
             raise fault(line, "the input is missing; a transducer reads one at each step")
         if ERROR.fullmatch(cell):
-            raise fault(line, f"{quoted(cell)} is a spreadsheet's error; mend that cell")
+            raise fault(line, cells.error_text(cell))
         return cell
 
     def _formula(self, line: int, cell: str) -> str:

@@ -110,6 +110,21 @@ def test_decimals_are_exact_unless_only_floats_make_a_model(load):
         load(coin("0.333333333", "0.666666666"))
 
 
+def test_a_comma_in_a_call_is_decimal_only_where_it_can_be_nothing_else(load):
+    for typed, meant in [
+        ("sqrt(0,5)", "sqrt(1/2)"),
+        ("-log(0,5)", "log(2)"),
+        ("log(2)*1,25", "5*log(2)/4"),
+        ("binomial(4,2)/7,5", "4/5"),
+        ("binomial((2,5)*2,2)/20", "1/2"),
+    ]:
+        assert load(coin(typed, f"1 - ({typed})")) == load(coin(meant, f"1 - {meant}"))
+    with pytest.raises(cm.InvalidModel, match=r"line 2: the comma in 'log\(p\+1,2\)' is ambig"):
+        load(coin("log(p+1,2)", "1 - log(p+1,2)"))
+    law = load(f'{HEADER.strip()},law\n#renewal,,,,"binomial(n+2,2)/2^(n+3)"\n')
+    assert "F(n) = binomial(n + 2, 2)/2**(n + 3)" in str(law)
+
+
 def test_typography_is_no_parameter(load):
     assert load(coin("p²", "1 − p²")) == load(coin("p^2", "1 - p^2"))
     assert load(coin("0,5*p", "1 - ½*p")) == load(coin("p/2", "1 - p/2"))
