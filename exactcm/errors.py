@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 
 class Error(Exception):
     """The base of all of the package's errors."""
+
+
+class MissingExtra(Error, ImportError):
+    """An optional package is not installed."""
 
 
 class InvalidInput(Error, ValueError):
@@ -99,3 +104,12 @@ def about(subject: str) -> Iterator[None]:
         if error.enclosure is None:
             raise
         raise type(error)(f"{subject}: {error}") from None
+
+
+def library(name: str, purpose: str) -> Any:
+    """A module of an optional package, or an error that says how to install it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        package = name.partition(".")[0]
+        raise MissingExtra(f"{purpose} needs {package}: pip install {package} ({error})") from None

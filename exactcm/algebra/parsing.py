@@ -314,3 +314,8 @@ def is_name(text: str) -> bool:
     """Whether the text reads back as one parameter."""
     special = text.lower() in _NOT_NUMBERS or _FRACTION_OR_POWER.search(text)
     return bool(NAME.fullmatch(text)) and not special
+
+
+def identifiers(names: tuple[str, ...]) -> list[str]:
+    """What stands for each parameter in a stored formula: its name if that reads back, or else _0, _1, ..."""
+    return [x if is_name(x) and not x.startswith("_") else f"_{k}" for k, x in enumerate(names)]

@@ -11,14 +11,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from exactcm import budget
 from exactcm.algebra.parsing import quoted
-from exactcm.errors import Error, InvalidModel
+from exactcm.errors import Error, InvalidModel, library
 from exactcm.models import building
 from exactcm.models.labels import listed
 from exactcm.models.model import Model
@@ -33,15 +32,6 @@ _DEEPEST = 50
 
 def require_bytes(count: int) -> None:
     budget.require("length", count / 10, "a tenth of the file's bytes")
-
-
-def library(name: str, purpose: str) -> Any:
-    """Import an extra."""
-    try:
-        return import_module(name)
-    except ImportError:
-        package = name.partition(".")[0]
-        raise Error(f"{purpose} needs {package}: pip install {package}") from None
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from exactcm.api.processes.bidirectional import BidirectionalMachine
 from exactcm.api.processes.machines import UnifilarMachine
 from exactcm.api.processes.measures import process_of
 from exactcm.api.processes.model import HMM, hmm_of
-from exactcm.errors import InvalidInput, InvalidModel
-from exactcm.files.binary import library
+from exactcm.errors import InvalidInput, InvalidModel, library
 from exactcm.models import building
 from exactcm.models.labels import listed
 from exactcm.models.model import Model

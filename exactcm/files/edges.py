@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import parsing
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.functions import Postfix
 from exactcm.algebra.parsing import parse, quoted
 from exactcm.algebra.reading import Reading, field_for, read
 from exactcm.algebra.rounded import printed_floats
@@ -71,6 +72,11 @@ def _states(listing: Listing) -> Labels:
     return _labels([*listing.states, *sources])
 
 
+def renamed(formula: Postfix, names: Mapping[str, str]) -> Postfix:
+    """With each declared parameter in place of its identifier."""
+    return [(kind, names.get(x, x) if kind == "name" else x) for kind, x in formula]
+
+
 def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scalar]]:
     """The field, and each distinct probability as it was read and as an element."""
     lines = {edge.probability: edge.line for edge in reversed(listing.edges)}
@@ -84,8 +90,7 @@ def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scal
             clock.check()
             size = sum(parsing.bits(x) for kind, x in reading.formula if kind == "number")
             literals.take(size, len(str(value)))
-            renamed = [(k, names.get(x, x) if k == "name" else x) for k, x in reading.formula]
-            readings[value] = reading._replace(formula=renamed)
+            readings[value] = reading._replace(formula=renamed(reading.formula, names))
         field = field_for(readings.values(), map(sympy.Symbol, names.values()))
         budget.require("hidden_states", len(field.names), "the number of parameters")
         for value, reading in readings.items():

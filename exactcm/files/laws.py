@@ -8,7 +8,7 @@ from exactcm.algebra.parsing import parse, quoted
 from exactcm.algebra.reading import Reading
 from exactcm.files import cells
 from exactcm.files.cells import Line
-from exactcm.files.edges import Listing, build, fault
+from exactcm.files.edges import Listing, build, fault, renamed
 from exactcm.laws.formulas import LawText
 from exactcm.laws.process import IntervalProcess
 from exactcm.models.entries import located
@@ -18,8 +18,7 @@ def _law(line: int, cell: str, names: Mapping[str, str]) -> LawText:
     if not cell or cell in cells.MISSING:
         raise fault(line, "the law is missing")
     with located(f"line {line}"):
-        formula = parse(cells.formula(cell, ""))
-        return LawText.of(Reading([(k, names.get(x, x) if k == "name" else x) for k, x in formula]))
+        return LawText.of(Reading(renamed(parse(cells.formula(cell, "")), names)))
 
 
 def read_intervals(

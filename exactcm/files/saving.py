@@ -7,13 +7,15 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from exactcm.algebra.expressions import formula_text
-from exactcm.algebra.parsing import NAME
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.parsing import NAME, identifiers
 from exactcm.files import cells
 from exactcm.files.mixtures import MIXTURE_ROW, SEPARATOR
 from exactcm.files.tables import COLUMNS, LAW_COLUMN, PARAMETER_ROW, RENEWAL_ROW, SYMBOL_ROW
@@ -23,7 +25,6 @@ from exactcm.models.channels import Channel
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
-from exactcm.proofs.writing import Writer
 
 CellRow = tuple[str, ...]
 
@@ -31,17 +32,20 @@ CellRow = tuple[str, ...]
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 
 
+def _formulas(field: Field, names: Mapping[str, str]) -> Callable[[Scalar], str]:
+    """The cell for each probability. Most come many times."""
+    own = [names[name] for name in field.names]
+    return cache(lambda chance: cells.formula_cell(formula_text(field, chance, own)))
+
+
 def _edge_rows(
     model: Model, names: Mapping[str, str], laws: Mapping[Any, str]
 ) -> Iterator[CellRow]:
-    identifiers = [names[name] for name in model.field.names]
+    formula = _formulas(model.field, names)
     states = list(map(cells.name_cell, model.states.position))
     symbols = list(map(cells.name_cell, model.alphabet.position))
-    formulas: dict[object, str] = {}
     for i, j, x, chance in model.edges():
-        if chance not in formulas:
-            formulas[chance] = cells.formula_cell(formula_text(model.field, chance, identifiers))
-        yield states[i], states[j], symbols[x], formulas[chance], *([laws[i, x]] if laws else [])
+        yield states[i], states[j], symbols[x], formula(chance), *([laws[i, x]] if laws else [])
     unused = set(range(len(symbols))) - {x for _, _, x, _ in model.edges()}
     yield from ((states[0], states[0], symbols[x], "0") for x in sorted(unused))
     if model.alphabet != model.alphabet.ordered():
@@ -49,23 +53,21 @@ def _edge_rows(
 
 
 def _channel_rows(channel: Channel, names: Mapping[str, str]) -> Iterator[CellRow]:
-    field, identifiers = channel.field, [names[name] for name in channel.field.names]
+    formula = _formulas(channel.field, names)
     states, inputs, outputs = (
         list(map(cells.name_cell, labels.position))
         for labels in (channel.states, channel.inputs, channel.outputs)
     )
     for i, j, x, y, chance in channel.edges():
-        formula = cells.formula_cell(formula_text(field, chance, identifiers))
-        yield states[i], states[j], inputs[x], outputs[y], formula
+        yield states[i], states[j], inputs[x], outputs[y], formula(chance)
     unused = set(range(len(outputs))) - {y for *_, y, _ in channel.edges()}
     yield from ((states[0], states[0], inputs[0], outputs[y], "0") for y in sorted(unused))
 
 
 def _mixture_rows(mixed: Mixed, names: Mapping[str, str]) -> Iterator[CellRow]:
-    identifiers = [names[name] for name in mixed.field.names]
+    formula = _formulas(mixed.field, names)
     for number, weight, process in mixed.components:
-        formula = cells.formula_cell(formula_text(mixed.field, weight, identifiers))
-        yield MIXTURE_ROW, str(number), "weight", formula
+        yield MIXTURE_ROW, str(number), "weight", formula(weight)
         states = Labels(f"{number}{SEPARATOR}{state}" for state in process.model.states)
         yield from _edge_rows(replace(process.model, states=states), names, {})
     # A symbol of a component that has no weight still belongs to the alphabet.
@@ -89,7 +91,7 @@ def _edge_table(source: Model | IntervalProcess | Mixed, names: Mapping[str, str
 
 
 def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow]:
-    names = dict(zip(source.field.names, Writer(source.field).identifiers, strict=True))
+    names = dict(zip(source.field.names, identifiers(source.field.names), strict=True))
     header, *rows = (
         [CHANNEL_COLUMNS, *_channel_rows(source, names)]
         if isinstance(source, Channel)

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 from contextlib import suppress
 from typing import Any
 
-from exactcm.errors import Error, InvalidInput
+from exactcm.errors import InvalidInput, library
 from exactcm.render.document import Math
 from exactcm.render.escaping import terminal_text
 from exactcm.render.printers import latex_name
 
 
-class MissingExtra(Error, ImportError):
-    """An optional package is not installed."""
-
-
 def module(name: str) -> Any:
     """A module of matplotlib, or an error that says how to install it."""
-    try:
-        return importlib.import_module(f"matplotlib.{name}")
-    except ImportError as error:
-        raise MissingExtra(f"plots need matplotlib: pip install matplotlib ({error})") from None
+    return library(f"matplotlib.{name}", "a plot")
 
 
 def check(ax: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.functions import as_text
-from exactcm.algebra.parsing import is_name
+from exactcm.algebra.parsing import identifiers
 from exactcm.algebra.reading import Substitution, formulas_of
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
@@ -36,10 +36,7 @@ class Writer:
 
     def __init__(self, field: Field) -> None:
         self.field = field
-        self.identifiers = [
-            name if is_name(name) and not name.startswith("_") else f"_{index}"
-            for index, name in enumerate(field.names)
-        ]
+        self.identifiers = identifiers(field.names)
         self.models: list[Model] = []
         self._witnesses: dict[int, ProcessWitness] = {}
 
