@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactcm import budget
 from exactcm.algebra import graphs
 from exactcm.inference.counting import Ints
+from exactcm.inference.likelihoods import binomial_evidence
 from exactcm.inference.topologies import graph_of
 from exactcm.inference.tree import Tree, totals
+from exactcm.inference.weights import mixing_time, stationary
 from exactcm.quantities.floats.rounding import Floats
 
 #: In place of a state: a history leaves several states open, or the machine cannot emit it.
 _OPEN, _LOST = -1, -2
 _MOST_RECOUNTS = 6
-_MOST_MAGNIFIED = 1e7
 
 
 class Misfit(NamedTuple):
@@ -52,56 +52,6 @@ class Candidate(NamedTuple):
     @property
     def probabilities(self) -> Floats:
         return self.counts / self.counts.sum(axis=1, keepdims=True)
-
-
-def _balance(moves: Ints, probabilities: Floats) -> Floats:
-    size = len(moves)
-    system = np.zeros((*probabilities.shape[:-2], size, size))
-    for symbol, targets in enumerate(moves.T):
-        system[..., targets, np.arange(size)] += probabilities[..., symbol]
-    # Adding the sum of the weights to each balance equation makes the system regular.
-    return system + 1 - np.eye(size)
-
-
-def _slowly_mixing(moves: Ints, probabilities: Floats) -> Floats:
-    """Stationary weights by eliminating states, which never subtracts. Logarithms never underflow."""
-    size, add, clock = len(moves), np.logaddexp, budget.Clock("the weights of the states")
-    logs, weights = np.full((size, size, len(probabilities)), -np.inf), [0 * probabilities[:, 0, 0]]
-    for i, x in np.argwhere(moves >= 0):
-        edge = i, moves[i, x]
-        logs[edge] = add(logs[edge], np.log(np.maximum(probabilities[:, i, x], 1e-300)))
-    for k in range(size - 1, 0, -1):
-        clock.check()
-        sources, targets = (np.flatnonzero(x > -np.inf) for x in (logs[:k, k, 0], logs[k, :k, 0]))
-        logs[sources, k] -= add.reduce(logs[k, targets])
-        pairs = np.ix_(sources, targets)
-        logs[pairs] = add(logs[pairs], logs[sources, k, None] + logs[k, targets])
-    for k in range(1, size):
-        weights.append(add.reduce(logs[:k, k] + weights))
-    return np.exp(weights - add.reduce(weights)).T
-
-
-def stationary(moves: Ints, probabilities: Floats) -> Floats:
-    """The stationary distribution of an irreducible machine, for each case along the leading axes."""
-    # The solution for a right side with no pattern shows how far rounding is magnified.
-    sides = np.column_stack([np.ones(len(moves)), np.sin(np.arange(len(moves)) ** 2 + 1)])
-    try:
-        solved = np.linalg.solve(_balance(moves, probabilities), sides)
-    except np.linalg.LinAlgError:
-        solved = np.full((*probabilities.shape[:-1], 2), np.inf)
-    weights, is_spoilt = solved[..., 0], ~(abs(solved).max(axis=(-2, -1)) < _MOST_MAGNIFIED)
-    if is_spoilt.any():
-        weights[is_spoilt] = _slowly_mixing(moves, probabilities[is_spoilt])
-    return np.maximum(weights, 1e-300)
-
-
-def _mixing_time(moves: Ints, probabilities: Floats) -> float:
-    """About Kemeny's constant: the sum of 1 / (1 - x) over the eigenvalues x other than 1."""
-    return -float(np.trace(np.linalg.inv(_balance(moves, probabilities))))
-
-
-def x_log_x(values: Floats) -> Floats:
-    return values * np.log(np.maximum(values, 1e-300))
 
 
 def _follow(
@@ -151,17 +101,6 @@ def _recurrent(moves: Ints, mass: Floats) -> Ints:
     number = np.full(len(moves) + 1, -1)
     number[members] = np.arange(len(members))
     return number[moves[members]]
-
-
-def best_likelihood(hits: Floats, trials: Floats) -> Floats:
-    """The binomial log-likelihood at the observed frequency."""
-    return x_log_x(hits) + x_log_x(trials - hits) - x_log_x(trials)
-
-
-def binomial_evidence(hits: Floats, trials: Floats, p: Floats) -> Floats:
-    """Minus the logarithm of Chernoff's bound on the chance of a count so far to that side."""
-    p = np.clip(p, 1e-300, 1 - 1e-16)
-    return best_likelihood(hits, trials) - (hits * np.log(p) + (trials - hits) * np.log1p(-p))
 
 
 def _misfit(tree: Tree, predicted: Floats, variance: Floats, clumping: Floats) -> Misfit:
@@ -215,7 +154,7 @@ def fitted(tree: Tree, moves: Ints, mass: Floats) -> Candidate | None:
     cost = surprise + (edges - len(moves)) * math.log(tree.total) / 2 + edges * math.log(len(moves))
     # After a word that leaves the state open, outcomes come in clumps as long as the machine's memory.
     clumping = np.where(
-        state == _OPEN, max(1, _mixing_time(moves, probabilities) - 2 * len(moves)), 1
+        state == _OPEN, max(1, mixing_time(moves, probabilities) - 2 * len(moves)), 1
     )
     misfit = _misfit(tree, predicted, (state == _OPEN) * (len(moves) / counts.sum()), clumping)
     return Candidate(moves, counts, state, float(cost), misfit)

@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from exactcm.inference.candidates import best_likelihood
+from exactcm.inference.likelihoods import best_likelihood
 from exactcm.inference.tree import Tree
 from exactcm.quantities.floats.rounding import Floats
 

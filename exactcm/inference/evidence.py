@@ -9,7 +9,6 @@ Where the starts of many sequences give too many counts, `quadrature` takes the 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice, repeat
@@ -25,17 +24,15 @@ from exactcm.algebra import balls
 from exactcm.algebra.fields import to_fmpq
 from exactcm.algebra.rational_functions import ring, term_table
 from exactcm.errors import TooLarge
-from exactcm.inference import intervals
-from exactcm.inference.candidates import x_log_x
 from exactcm.inference.counting import BREAK, Ints, Positions
+from exactcm.inference.likelihoods import x_log_x
 from exactcm.inference.quadrature import StartsGrid
 from exactcm.inference.starts import BlockedData, EdgeCounts, Starts, follow, is_choice
-from exactcm.inference.topologies import Topology, future_classes, numeric_model
+from exactcm.inference.topologies import Topology, numeric_model
 from exactcm.models.model import Model
 from exactcm.quantities.floats.rounding import Floats
 
 _BITS = 128
-_DRAWS = 10_000
 _CHAIN_BITS = 10
 #: So many ways are always summed, and each costs about as much as so many terms on a grid.
 _FEW_WAYS, _WORK_OF_A_WAY = 1_000, 2_000
@@ -200,36 +197,3 @@ def weighings(fits: Sequence[Fit], priors: Sequence[mpq]) -> list[Weighing]:
             numbers = x.log_base(2), posterior.log(), posterior
             result[i] = Weighing._make([*map(float, numbers), np.array(shares)])
     return result
-
-
-def _causal_states(moves: Ints) -> tuple[Ints, Ints]:
-    """A member of each causal state, and their moves. Only states with one edge merge in a draw."""
-    colours = np.where(is_choice(moves).any(axis=1), np.arange(len(moves)), len(moves))
-    classes = np.array([*future_classes(moves.tolist(), colours.tolist()), -1])
-    members = np.unique(classes[:-1], return_index=True)[1]
-    return members, classes[moves[members]]
-
-
-def posterior_draws(
-    weighed: Sequence[tuple[Fit, Weighing]], level: float, generator: np.random.Generator
-) -> Floats:
-    """Cμ and hμ of machines from the posterior: a candidate, then its starts, then its probabilities."""
-    clock, draws = budget.Clock("drawing machines for the intervals"), []
-
-    def dealt(number: int, shares: Any) -> Iterator[tuple[int, int]]:
-        picks = generator.choice(len(shares), number, p=shares)
-        return iter(Counter(picks.tolist()).items())
-
-    for i, number in dealt(
-        intervals.draws_needed(level, _DRAWS), [w.posterior for _, w in weighed]
-    ):
-        found, weighing = weighed[i]
-        ways, (members, moves) = list(found.ways), _causal_states(found.moves)
-        if ways:
-            drawn = {ways[k]: wanted for k, wanted in dealt(number, weighing.shares)}
-        else:
-            drawn = Counter(StartsGrid(found.starts, found.degrees).drawn_ways(number, generator))
-        for way, wanted in drawn.items():
-            shapes = found.shapes(way)[members].astype(float)
-            draws.append(intervals.drawn_measures(moves, shapes, wanted, generator, clock))
-    return np.concatenate(draws)

@@ -17,7 +17,7 @@ import numpy as np
 from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.beliefs.orbits import Orbit, Point, States
-from exactcm.inference.candidates import x_log_x
+from exactcm.inference.likelihoods import x_log_x
 from exactcm.machines.bidirectional import Bidirectional
 from exactcm.machines.joint import Joint
 from exactcm.machines.process import Process

@@ -13,8 +13,9 @@ from statistics import NormalDist
 import numpy as np
 
 from exactcm import budget
-from exactcm.inference.candidates import stationary, x_log_x
 from exactcm.inference.counting import Ints
+from exactcm.inference.likelihoods import x_log_x
+from exactcm.inference.weights import stationary
 from exactcm.quantities.floats.rounding import Floats
 
 Confidence = tuple[float, float]

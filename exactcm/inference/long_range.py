@@ -18,8 +18,9 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.algebra.parsing import quoted
-from exactcm.inference.candidates import Candidate, binomial_evidence, x_log_x
+from exactcm.inference.candidates import Candidate
 from exactcm.inference.counting import BREAK, OPENING_LENGTH, Ints, Tally
+from exactcm.inference.likelihoods import binomial_evidence, x_log_x
 from exactcm.inference.splitting import entrances
 from exactcm.inference.tree import Tree, totals
 from exactcm.quantities.floats.rounding import Floats, Mask

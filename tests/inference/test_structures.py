@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import exactcm as cm
 from exactcm.algebra.expressions import rational
 from exactcm.inference import evidence
-from exactcm.inference.candidates import stationary
+from exactcm.inference.weights import stationary
 
 SMALL = [m for states in (1, 2, 3) for m in cm.enumerate_machines(states, 2)]
 COIN, EVEN, GOLDEN = cm.catalog.biased_coin(), cm.catalog.even(), cm.catalog.golden_mean()

@@ -25,8 +25,9 @@ _SMALLEST_SHARE = 1e-100
 
 
 def share(value: Any, what: str) -> float:
-    is_small = isinstance(value, Real) and value < 1 and -value < 0
-    if not (is_small and _SMALLEST_SHARE <= float(value) < 1):
+    # A huge whole number has no float, so it is compared first.
+    fits = isinstance(value, Real) and value < 1 and not value <= 0
+    if not (fits and _SMALLEST_SHARE <= float(value) < 1):
         raise InvalidInput(f"{what} must be a number between 0 and 1, not {quoted(value)}")
     return float(value)
 
@@ -39,8 +40,13 @@ def _history(max_history: Any) -> int:
     return int(max_history)
 
 
-def interval_text(interval: Confidence) -> str:
+def _interval_text(interval: Confidence) -> str:
     return f"[{interval[0]:.6g}, {interval[1]:.6g}]"
+
+
+def measure_lines(complexity: Confidence, rate: Confidence) -> list[Block]:
+    pairs = (notation.C_MU, complexity), (notation.H_MU, rate)
+    return [Equation(name, _interval_text(x), relation=notation.WITHIN) for name, x in pairs]
 
 
 class Counts(Result):
@@ -101,12 +107,11 @@ class Intervals(Result, Mapping[tuple[Any, Any, Any], Confidence]):
         return len(self._edges)
 
     def _describe(self, brief: bool) -> list[Block]:
-        rows: Any = ([*texts, interval_text(x)] for texts, (_, x) in self._edges.items())
-        measures = (notation.C_MU, self.statistical_complexity), (notation.H_MU, self.entropy_rate)
+        rows: Any = ([*texts, _interval_text(x)] for texts, (_, x) in self._edges.items())
         return [
             Paragraph(f"{100 * self.level:g}% intervals, each on its own"),
             *table(["source", "target", "symbol", "probability"], len(self), rows, brief),
-            *(Equation(name, interval_text(x), relation=notation.WITHIN) for name, x in measures),
+            *measure_lines(self.statistical_complexity, self.entropy_rate),
             Paragraph(f"They are conditional on {self.conditional_on}."),
         ]
 

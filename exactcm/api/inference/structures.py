@@ -16,30 +16,23 @@ from exactcm.algebra.expressions import rational
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.algebra.reading import read_together
 from exactcm.api.base import Result, generator_from, item_at, table, whole_number
-from exactcm.api.inference.reconstruction import Counts, interval_text, share
+from exactcm.api.inference.reconstruction import Counts, measure_lines, share
 from exactcm.api.processes.machines import EpsilonMachine
 from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput, LimitExceeded
 from exactcm.inference import topologies
 from exactcm.inference.counting import BREAK, Tally
-from exactcm.inference.evidence import (
-    Fit,
-    Weighing,
-    chain_evidences,
-    fit,
-    posterior_draws,
-    weighings,
-)
+from exactcm.inference.evidence import Fit, Weighing, chain_evidences, fit, weighings
 from exactcm.inference.intervals import Confidence
+from exactcm.inference.posterior import posterior_draws
 from exactcm.inference.starts import BlockedData
 from exactcm.inference.symbols import counted_into, places_for_data, require_discrete
 from exactcm.machines.process import counted
 from exactcm.models.labels import Labels, listed
 from exactcm.models.matrices import distinct_labels, letters_or_items
 from exactcm.models.model import Model
-from exactcm.render import notation
-from exactcm.render.document import Block, Equation, Inline, Paragraph
+from exactcm.render.document import Block, Inline, Paragraph
 
 #: The most states times symbols, in a listing and in a random machine.
 _MOST_LISTED, _MOST_DRAWN = 32, 10_000
@@ -94,12 +87,11 @@ class CredibleIntervals(Result):
     _is_doubted: bool
 
     def _describe(self, brief: bool) -> list[Block]:
-        measures = (notation.C_MU, self.statistical_complexity), (notation.H_MU, self.entropy_rate)
         return [
             Paragraph(
                 f"{100 * self.level:g}% credible intervals, estimated from {self.draws:,} draws"
             ),
-            *(Equation(name, interval_text(x), relation=notation.WITHIN) for name, x in measures),
+            *measure_lines(self.statistical_complexity, self.entropy_rate),
             Paragraph(
                 "They are not proved, and assume that a candidate is the source"
                 + "; the data speak against that here" * self._is_doubted
