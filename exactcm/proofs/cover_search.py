@@ -12,10 +12,10 @@ from gmpy2 import mpq
 
 from exactcm.errors import OutOfTime, Undecided
 from exactcm.proofs.checker.covers import CLOSING, CoverStep, Goal, closes, subgoals
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells
 from exactcm.quantities.optima.cell_jets import bits_for
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.landscapes import HalvingClock, Landscape
-from exactcm.quantities.optima.ranges import Cell
 
 _HIGHEST_ORDER = 4
 _GENERIC, _HALVINGS = (mpq(3, 7), mpq(7, 11), mpq(4, 13)), (2, 5, 10, 20, 50)
@@ -27,7 +27,7 @@ def _direct(land: Landscape, goal: Goal) -> list[CoverStep] | None:
     if name := next((name for name in CLOSING if closes(land, goal, name)), None):
         return [(name,)]
     if sum(goal.orders) < _HIGHEST_ORDER and land.scope.is_inside(goal.cell):
-        for step in product(["slope"], ranges.free_axes(goal.cell), (0, 1)):
+        for step in product(["slope"], cells.free_axes(goal.cell), (0, 1)):
             start, slope = subgoals(land, goal, step)
             if land.is_zero(start.cell, start.orders):
                 if rest := _direct(land, slope):
@@ -86,8 +86,8 @@ def find_cover(land: Landscape, suspect: Callable[[Cell], None]) -> list[CoverSt
             raise Undecided(
                 f"the sides are too close{where} to be told apart, and no theorem or vanishing factor was found"
             )
-        step: CoverStep = ("split", axis := land.axis_to_split(cell), ranges.cut(cell[axis]))
-        for slope in product(["slope"], ranges.free_axes(cell) * scope.is_inside(cell), (0, 1)):
+        step: CoverStep = ("split", axis := land.axis_to_split(cell), cells.cut(cell[axis]))
+        for slope in product(["slope"], cells.free_axes(cell) * scope.is_inside(cell), (0, 1)):
             start, rising = subgoals(land, goal, slope)
             if closes(land, rising, "bound") and land.least(start.cell, land.value) > -inf:
                 step = slope

@@ -24,7 +24,7 @@ from exactcm.proofs.inequality_drafts import draft, find_theorems
 from exactcm.proofs.stages import Stage
 from exactcm.proofs.ties import named
 from exactcm.proofs.writing import Writer
-from exactcm.quantities.optima.ranges import Cell
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.scopes import lifted
 
 _PLACES = (2, 4, 6, 9, 15, 40, 100)

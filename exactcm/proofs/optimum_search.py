@@ -21,7 +21,7 @@ from exactcm.proofs.stages import Stage
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.operations import limit
 from exactcm.quantities.infinity import Infinity
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells
 from exactcm.quantities.optima.summits import Climb, IsolatedSupremum, Supremum
 from exactcm.quantities.terms import Interval, Terms
 
@@ -62,12 +62,12 @@ def _divergence(stage: Stage, climb: Climb) -> Summit | None:
     """A line through the cell that has no bound, along which the amount tends to infinity."""
     [amount], (piece, cell) = stage.amounts, climb.highest_cell()
     scope = piece.scope
-    lines = product((scope.whole, cell), ranges.free_axes(cell) * (not piece.slices))
+    lines = product((scope.whole, cell), cells.free_axes(cell) * (not piece.slices))
     for around, axis in lines:
         name, (low, high) = scope.field.names[axis], scope.whole[axis]
         others = scope.values(next(scope.simple_points(around)))
         del others[name]
-        place = ranges.simplest(*cell[axis])
+        place = cells.simplest(*cell[axis])
         ends = [x for x in cell[axis] if x in (low, high) and x != place]
         for x, side in product([place, *ends], (1, -1)):
             with suppress(*_NO_ANSWER), budget.lowered(seconds=budget.current().search_seconds):

@@ -18,7 +18,7 @@ from exactcm.proofs.checker.inequalities import Inequality
 from exactcm.proofs.checker.reader import decode
 from exactcm.proofs.checker.theorems import THEOREMS, Theorem
 from exactcm.proofs.checker.verdict import chains_of
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells
 
 p, q = cm.parameters("p q")
 SNS, GOLDEN, CHAIN = catalog.sns(), catalog.golden_mean(), catalog.markov_chain()
@@ -158,10 +158,10 @@ def forged_cover(land, rng):
         room[0] -= 1
         if name := next((x for x in CLOSING if closes(land, goal, x)), None):
             return [name]
-        axes = ranges.free_axes(goal.cell)
+        axes = cells.free_axes(goal.cell)
         steps = [("slope", k, end) for k in axes for end in (0, 1) if sum(goal.orders) < 3]
         rng.shuffle(steps)
-        steps += [("split", k, ranges.cut(goal.cell[k])) for k in axes]
+        steps += [("split", k, cells.cut(goal.cell[k])) for k in axes]
         for step in steps if depth and room[0] > 0 else ():
             with suppress(cm.Error):
                 first, second = subgoals(land, goal, step)

@@ -16,7 +16,7 @@ from strategies import syncable, unifilar, with_parameters
 
 import exactcm as cm
 from exactcm import catalog
-from exactcm.quantities.optima.ranges import free_axes
+from exactcm.quantities.optima.cells import free_axes
 from exactcm.quantities.optima.taylor_models import ModelBox
 
 p, q = cm.parameters("p q")

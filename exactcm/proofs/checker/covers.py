@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from exactcm import budget
 from exactcm.errors import need
 from exactcm.quantities.calculus.jets import Orders
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells
 from exactcm.quantities.optima.cell_jets import raised
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.landscapes import Landscape
-from exactcm.quantities.optima.ranges import Cell
 
 #: A name, and for a split or a slope its axis and a number.
 CoverStep = Sequence[Any]
@@ -35,7 +35,7 @@ def closes(land: Landscape, goal: Goal, step: str) -> bool:
     if step == "zero":
         return land.is_zero(cell, orders)
     if step == "bound":
-        precisions = _POINT_BITS[: 1 if ranges.free_axes(cell) or any(orders) else None]
+        precisions = _POINT_BITS[: 1 if cells.free_axes(cell) or any(orders) else None]
         for bits in precisions:
             if land.least(cell, orders, sign, bits=bits) >= 0:
                 return True
@@ -45,7 +45,7 @@ def closes(land: Landscape, goal: Goal, step: str) -> bool:
     # A convex function lies above its tangent plane, which at some corner is zero.
     if any(orders) or land.rest.atoms or not ((jets := land.jets(cell)) and jets.is_convex()):
         return False
-    flat = [orders, *(raised(orders, axis) for axis in ranges.free_axes(cell))]
+    flat = [orders, *(raised(orders, axis) for axis in cells.free_axes(cell))]
     corners = (tuple((x, x) for x in corner) for corner in product(*cell))
     return any(all(land.is_zero(corner, x) for x in flat) for corner in corners)
 
@@ -53,16 +53,16 @@ def closes(land: Landscape, goal: Goal, step: str) -> bool:
 def subgoals(land: Landscape, goal: Goal, step: CoverStep) -> list[Goal]:
     """What is left to show after a split, or after a step from a face along an axis."""
     (cell, orders, sign), (name, axis, place) = goal, step
-    need(axis in ranges.free_axes(cell), "each step is along a side of its cell")
+    need(axis in cells.free_axes(cell), "each step is along a side of its cell")
     if name == "split":
         # A pole could hide between two halves that both have the right slope.
         need(
             cell[axis][0] < place < cell[axis][1] and not any(orders),
             "each split is inside its cell",
         )
-        return [goal._replace(cell=half) for half in ranges.halves(cell, axis, place)]
+        return [goal._replace(cell=half) for half in cells.halves(cell, axis, place)]
     need(place in (0, 1) and land.scope.is_inside(cell), "slopes are taken where all is valid")
-    start = goal._replace(cell=ranges.face(cell, axis, int(place)))
+    start = goal._replace(cell=cells.face(cell, axis, int(place)))
     return [start, Goal(cell, raised(orders, axis), -sign if place else sign)]
 
 

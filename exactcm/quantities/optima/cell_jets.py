@@ -10,8 +10,8 @@ from gmpy2 import mpq
 
 from exactcm.algebra import balls
 from exactcm.quantities.calculus.jets import Orders, taylor
-from exactcm.quantities.optima import ranges
-from exactcm.quantities.optima.ranges import Cell
+from exactcm.quantities.optima import cells, ranges
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.scopes import as_balls
 from exactcm.quantities.terms import Terms
 
@@ -33,7 +33,7 @@ class CellJets:
     """Terms over a cell: their Taylor polynomial at its middle, and the next coefficients over all of it."""
 
     def __init__(self, terms: Terms, cell: Cell, bits: int, may_centre: bool) -> None:
-        self._cell, self._bits, self._axes = cell, bits + _SPARE_BITS, ranges.free_axes(cell)
+        self._cell, self._bits, self._axes = cell, bits + _SPARE_BITS, cells.free_axes(cell)
         names, order = [terms.field.names[k] for k in self._axes], _ORDERS[len(self._axes)]
         # In a narrow cell the higher orders add nothing that Newton's method could use.
         order = min(order, 2) if all(b - a < _NARROW for a, b in cell) else order
@@ -43,7 +43,7 @@ class CellJets:
             self.is_smooth = may_centre and all(x.is_finite() for x in self._whole.values())
             self._centred = self._whole
             if self.is_smooth and names:
-                point = as_balls(terms.field, ranges.middle(cell))
+                point = as_balls(terms.field, cells.middle(cell))
                 self._centred = self._whole | taylor(terms, point, order - 1, names, bits)
                 radii = [balls.ball((cell[k][1] - cell[k][0]) / 2) for k in self._axes]
                 self._moves = {x: _move(radii, x) for x in self._whole}
@@ -104,7 +104,7 @@ class CellJets:
             low, high = max(a, (a + b) / 2 - most), min(b, (a + b) / 2 - least)
             if low > high:
                 return None
-            cell = ranges.with_side(cell, axis, low, high)
+            cell = cells.with_side(cell, axis, low, high)
         return cell
 
 

@@ -18,10 +18,11 @@ from exactcm import budget
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import NoExactForm, Undecided
 from exactcm.quantities.calculus.jets import Orders
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells, ranges
 from exactcm.quantities.optima.brackets import brackets
 from exactcm.quantities.optima.cell_jets import CellJets, bits_for
-from exactcm.quantities.optima.ranges import Cell, LogForm
+from exactcm.quantities.optima.cells import Cell
+from exactcm.quantities.optima.ranges import LogForm
 from exactcm.quantities.optima.scopes import Scope
 from exactcm.quantities.optima.taylor_models import ModelBox
 from exactcm.quantities.terms import Interval, Terms
@@ -82,7 +83,7 @@ class Landscape:
     def _may_centre(self, cell: Cell) -> bool:
         """Whether the way from the middle to any valid point is valid."""
         scope = self.scope
-        return scope.is_inside(cell) or (scope.is_regular and scope.is_inside(ranges.middle(cell)))
+        return scope.is_inside(cell) or (scope.is_regular and scope.is_inside(cells.middle(cell)))
 
     def _model(self, cell: Cell, of_rest: bool = False) -> tuple[ModelBox, Any]:
         if (key := (of_rest, cell)) not in self._kept:
@@ -105,7 +106,7 @@ class Landscape:
 
     def jets(self, cell: Cell, bits: int = 0, of_rest: bool = False) -> CellJets | None:
         """None if the terms have none, or if the cell is too wide for them to be of use."""
-        if self._remainder(cell, of_rest) > _FINE[len(ranges.free_axes(cell))]:
+        if self._remainder(cell, of_rest) > _FINE[len(cells.free_axes(cell))]:
             return None
         if (key := (of_rest, cell, self._bits(cell, bits))) not in self._kept and self.has_jets:
             terms, was_refused = self.rest if of_rest else self.terms, budget.met_a_limit()
@@ -154,7 +155,7 @@ class Landscape:
                 yield ranges.added([finite, self._modelled(cell, True)])
         if jets := self.jets(cell, bits):
             yield ranges.ends_of(jets.ball(self.value))
-        if not self._is_dear and len(ranges.free_axes(cell)) > 1:
+        if not self._is_dear and len(cells.free_axes(cell)) > 1:
             yield self._modelled(cell)
 
     def _bracketed(self, cell: Cell, sign: int, bits: int) -> Iterator[Interval]:
@@ -199,7 +200,7 @@ class Landscape:
     def axis_to_split(self, cell: Cell) -> int:
         """Where a series bends most, unless that side is by far the shortest."""
         shares = self.scope.shares(cell)
-        if len(ranges.free_axes(cell)) == 1 or not 0 < self._remainder(cell) < inf:
+        if len(cells.free_axes(cell)) == 1 or not 0 < self._remainder(cell) < inf:
             return shares.index(max(shares))
         box, model = self._model(cell)
         bends = {k: x for k, x in box.bends(model).items() if shares[k] * _MOST_SKEW > max(shares)}
@@ -207,7 +208,7 @@ class Landscape:
 
     def promising(self, cell: Cell, sign: int, goal: mpq) -> Cell | None:
         """A simple point of the cell at which the sign times the terms may pass the goal. It proves nothing."""
-        inner = tuple((ranges.cut(side),) * 2 for side in cell)
+        inner = tuple((cells.cut(side),) * 2 for side in cell)
         if not cell or not (remainder := self._remainder(cell)):
             return inner
         if remainder == inf:
@@ -236,7 +237,7 @@ class Landscape:
         key = orders, tuple(a if a == b else None for a, b in cell)
         if self._zeros.get(key) is False:
             return False
-        if key not in self._zeros and self.sign(ranges.middle(cell), orders):
+        if key not in self._zeros and self.sign(cells.middle(cell), orders):
             return self._zeros.setdefault(key, False)
         if key not in self._zeros or self.rest.atoms:
             if (terms := self.on(cell, orders)) is None:

@@ -19,10 +19,9 @@ from exactcm.algebra.fields import Scalar, from_fmpq
 from exactcm.algebra.rational_functions import ring, term_table
 from exactcm.algebra.reading import Substitution
 from exactcm.quantities.atoms.logarithms import Entropy, Nat, entropy, nats
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.terms import Interval, Terms, total
 
-#: The two ends of each parameter. On a face of a cell, some are equal.
-Cell = tuple[Interval, ...]
 #: Bounds on an element of the field, over some cell.
 Ranges = Callable[[Scalar], Interval]
 
@@ -30,43 +29,6 @@ ANYTHING: Interval = (-inf, inf)
 _ZERO, _HALF, _ONE = mpq(0), mpq(1, 2), mpq(1)
 #: eta is greatest at 1/e, which lies between the first two. The third bounds its value there.
 _PEAK = mpq(3678, 10**4), mpq(3679, 10**4), mpq(53073785, 10**8)
-
-
-def free_axes(cell: Cell) -> list[int]:
-    return [axis for axis, (a, b) in enumerate(cell) if a != b]
-
-
-def with_side(cell: Cell, axis: int, low: mpq, high: mpq) -> Cell:
-    return (*cell[:axis], (low, high), *cell[axis + 1 :])
-
-
-def face(cell: Cell, axis: int, end: int) -> Cell:
-    return with_side(cell, axis, cell[axis][end], cell[axis][end])
-
-
-def halves(cell: Cell, axis: int, at: mpq) -> list[Cell]:
-    return [with_side(cell, axis, cell[axis][0], at), with_side(cell, axis, at, cell[axis][1])]
-
-
-def middle(cell: Cell) -> Cell:
-    return tuple(((a + b) / 2,) * 2 for a, b in cell)
-
-
-def simplest(low: mpq, high: mpq) -> mpq:
-    """The fraction with the least denominator in an interval, by its continued fraction."""
-    if low <= 0 <= high:
-        return _ZERO
-    a, b, c, d = 1, 0, 0, 1
-    while (whole := -(-low // 1)) > high:
-        low, high = 1 / (high - whole + 1), 1 / (low - whole + 1)
-        a, b, c, d = a * (whole - 1) + b, a, c * (whole - 1) + d, c
-    return mpq(a * whole + b, c * whole + d)
-
-
-def cut(side: Interval) -> mpq:
-    """Where to split. Simple fractions come first, so any fraction at which a bound is tight is met."""
-    margin = (side[1] - side[0]) / 3
-    return simplest(side[0] + margin, side[1] - margin)
 
 
 def ends_of(ball: arb) -> Interval:

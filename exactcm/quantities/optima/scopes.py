@@ -18,8 +18,9 @@ from exactcm.algebra.reals.domain import keeps_its_sign
 from exactcm.caching import cached
 from exactcm.errors import Undecided
 from exactcm.quantities.calculus.jets import JetBox
-from exactcm.quantities.optima import ranges
-from exactcm.quantities.optima.ranges import Cell, Ranges
+from exactcm.quantities.optima import cells, ranges
+from exactcm.quantities.optima.cells import Cell
+from exactcm.quantities.optima.ranges import Ranges
 from exactcm.quantities.special.surfaces import solved, vanishing_factors
 from exactcm.quantities.terms import Interval
 
@@ -88,7 +89,7 @@ class Scope:
             zero = mpq(-int(x.numerator(*[0] * len(self.whole))), slope)
             low, high = self.whole[axis]
             if low < zero < high:
-                self.whole = ranges.halves(self.whole, axis, zero)[slope > 0]
+                self.whole = cells.halves(self.whole, axis, zero)[slope > 0]
 
     @property
     def box(self) -> dict[str, Interval]:
@@ -100,7 +101,7 @@ class Scope:
     def is_outside(self, cell: Cell) -> bool:
         """Whether its valid points, if any, are on an edge of the model and fill no part of the cell."""
         highest = min((self.over(cell)(x)[1] for x in self.cutting), default=1)
-        return highest < 0 or (highest == 0 and len(ranges.free_axes(cell)) == len(cell))
+        return highest < 0 or (highest == 0 and len(cells.free_axes(cell)) == len(cell))
 
     def is_inside(self, cell: Cell) -> bool:
         return all(self.over(cell)(x)[0] >= 0 for x in self.cutting)
@@ -123,7 +124,7 @@ class Scope:
 
     def halves(self, cell: Cell) -> list[Cell]:
         axis = self.shares(cell).index(self.share(cell))
-        return ranges.halves(cell, axis, ranges.cut(cell[axis]))
+        return cells.halves(cell, axis, cells.cut(cell[axis]))
 
     def _unsettled(self, is_settled: Callable[[Cell], bool]) -> Iterator[Cell]:
         """The cells that a short subdivision has to split, from the largest down, while one may be valid."""
@@ -147,7 +148,7 @@ class Scope:
             if not cell:
                 return False
             corners = (tuple((side[end],) * 2 for side in cell) for end in (0, 1))
-            for point in (*corners, ranges.middle(cell)):
+            for point in (*corners, cells.middle(cell)):
                 if self.over(point)(x)[0] <= 0 and self.is_inside(point):
                     return False
         return True
@@ -173,8 +174,8 @@ class Scope:
     @cached
     def is_empty(self) -> bool:
         """Whether it is shown that no point is valid."""
-        cells = self._unsettled(lambda _: False)
-        return not any(not cell or self.is_inside(ranges.middle(cell)) for cell in cells)
+        left = self._unsettled(lambda _: False)
+        return not any(not cell or self.is_inside(cells.middle(cell)) for cell in left)
 
     @cached
     def is_regular(self) -> bool:
@@ -182,13 +183,13 @@ class Scope:
         if not self.cutting or not all(map(self._is_linear, self.cutting)):
             return not self.cutting
         return any(
-            cell and self.is_clear(ranges.middle(cell)) for cell in self._unsettled(self.is_outside)
+            cell and self.is_clear(cells.middle(cell)) for cell in self._unsettled(self.is_outside)
         )
 
     def is_flat(self) -> bool:
         """Whether it is shown that each valid point is on an edge of the model."""
-        cells = self._unsettled(self.is_outside) if self.cutting else [()]
-        return not any(not cell or self.is_clear(ranges.middle(cell)) for cell in cells)
+        left = self._unsettled(self.is_outside) if self.cutting else [()]
+        return not any(not cell or self.is_clear(cells.middle(cell)) for cell in left)
 
     def slices(self, functions: Iterable[Scalar]) -> list[Slice]:
         """Slices that hold every valid point at which one of the functions is zero."""
@@ -215,7 +216,7 @@ class Scope:
             self.field.parameter(name) - self.whole[axis][end]
             for axis, name in enumerate(self.field.names)
             for end in (0, 1)
-            if 0 in self.over(ranges.face(self.whole, axis, end))(factor)
+            if 0 in self.over(cells.face(self.whole, axis, end))(factor)
         ]
 
     def solutions(self, surface: Scalar) -> list[Slice]:
@@ -240,7 +241,7 @@ class Scope:
 
     def simple_points(self, cell: Cell | None = None) -> Iterator[Cell]:
         """Its corners, and simple fractions inside its faces. The first is inside it."""
-        places = (dict.fromkeys([ranges.cut(side), *side]) for side in cell or self.whole)
+        places = (dict.fromkeys([cells.cut(side), *side]) for side in cell or self.whole)
         return (tuple((x, x) for x in point) for point in product(*places))
 
     def values(self, point: Cell) -> dict[str, sympy.Expr]:

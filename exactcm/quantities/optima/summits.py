@@ -23,10 +23,10 @@ from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import Undecided
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells, ranges
 from exactcm.quantities.optima.cell_jets import bits_for, raised
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.landscapes import HalvingClock, Landscape
-from exactcm.quantities.optima.ranges import Cell
 from exactcm.quantities.optima.scopes import Scope, Slice, lifted
 from exactcm.quantities.proved.enclosure import narrowing_limit
 from exactcm.quantities.terms import Interval, Terms, UncertifiedAtom
@@ -89,10 +89,10 @@ class Climb:
     def _push(self, k: int, cell: Cell, ceiling: mpq) -> None:
         land = self._lands[k]
         if not land.scope.is_outside(cell):
-            bits = 0 if ranges.free_axes(cell) else self._bits
+            bits = 0 if cells.free_axes(cell) else self._bits
             top = min(ceiling, -land.least(cell, land.value, -1, -self.best, bits))
-            if top > self.best and ranges.free_axes(cell) and (jets := land.smooth_jets(cell)):
-                self._offer(k, ranges.middle(cell), ranges.ends_of(jets.at_middle(land.value))[0])
+            if top > self.best and cells.free_axes(cell) and (jets := land.smooth_jets(cell)):
+                self._offer(k, cells.middle(cell), ranges.ends_of(jets.at_middle(land.value))[0])
             if top > self.best:
                 heapq.heappush(self._heap, (-top, -next(self._order), k, cell))
 
@@ -134,7 +134,7 @@ class Climb:
 
     def _parts(self, k: int, cell: Cell, top: mpq, width: mpq) -> list[Cell]:
         """Cells that hold any point of this one at which the supremum may be."""
-        land, axes = self._lands[k], ranges.free_axes(cell)
+        land, axes = self._lands[k], cells.free_axes(cell)
         scope = land.scope
         if not axes:
             self._offer(k, cell, bits=self._bits)
@@ -152,22 +152,22 @@ class Climb:
             return faces
         if jets and scope.has_room(cell, cell):
             ends = ((j, end) for j in axes for end in (0, 1) if cell[j][end] == scope.whole[j][end])
-            faces = [ranges.face(cell, j, end) for j, end in ends]
+            faces = [cells.face(cell, j, end) for j, end in ends]
             if (part := jets.critical_part()) is None:
                 return faces
             if 2 * scope.share(part) < scope.share(cell):
                 land.fine.add(part)
                 return [self._pinned(land, part), *faces]
-        return ranges.halves(cell, axis := land.axis_to_split(cell), ranges.cut(cell[axis]))
+        return cells.halves(cell, axis := land.axis_to_split(cell), cells.cut(cell[axis]))
 
     def _uphill(self, k: int, cell: Cell) -> list[Cell] | None:
         """If the terms are monotone along an axis, the higher face, unless they go on rising past it."""
         land = self._lands[k]
-        for axis, sign in product(ranges.free_axes(cell), (1, -1)):
+        for axis, sign in product(cells.free_axes(cell), (1, -1)):
             slope, end = raised(land.value, axis), int(sign > 0)
             if land.least(cell, slope, sign) < 0:
                 continue
-            face, jets = ranges.face(cell, axis, end), land.smooth_jets(cell)
+            face, jets = cells.face(cell, axis, end), land.smooth_jets(cell)
             is_inner = face[axis][0] != land.scope.whole[axis][end]
             if (
                 is_inner
@@ -183,8 +183,8 @@ class Climb:
     @staticmethod
     def _pinned(land: Landscape, part: Cell) -> Cell:
         """Newton's method has shown that there is at most one critical point. It may be a simple fraction."""
-        point = tuple((ranges.simplest(*side),) * 2 for side in part)
-        slopes = (raised(land.value, axis) for axis in ranges.free_axes(part))
+        point = tuple((cells.simplest(*side),) * 2 for side in part)
+        slopes = (raised(land.value, axis) for axis in cells.free_axes(part))
         return (
             point if not land.rest.atoms and all(land.is_zero(point, x) for x in slopes) else part
         )
@@ -203,7 +203,7 @@ class Climb:
                     (max(a, x - (b - a) * share), min(b, x + (b - a) * share))
                     for (x, _), (a, b) in sides
                 )
-                spots.insert(0, (k, tuple((ranges.simplest(*side),) * 2 for side in near)))
+                spots.insert(0, (k, tuple((cells.simplest(*side),) * 2 for side in near)))
         for k, point in dict.fromkeys(spots):
             land = self._lands[k]
             if (
@@ -217,13 +217,13 @@ class Climb:
 
     def is_isolated(self) -> bool:
         """Whether Newton's method has hold of all that is left. Halving alone gains digits slowly."""
-        return all(x in self._lands[k].fine or not ranges.free_axes(x) for k, x in self._left())
+        return all(x in self._lands[k].fine or not cells.free_axes(x) for k, x in self._left())
 
     def exact(self) -> Terms | None:
         """The supremum, if it is known to be the value at `place`."""
         if not (left := self._left()):
             return Terms(QQ, constant=self.best)
-        if not self.place or any(ranges.free_axes(cell) for _, cell in left):
+        if not self.place or any(cells.free_axes(cell) for _, cell in left):
             return None
         first, *others = (
             self._lands[k].on(cell, self._lands[k].value) for k, cell in (self.place, *left)
@@ -237,10 +237,10 @@ class Climb:
         """Where `best` is reached. A coordinate is a float unless the search has come to rest on it."""
         assert self.place
         (k, point), is_exact = self.place, self.exact() is not None
-        piece, cells = self.pieces[k], [cell for j, cell in self._left() if j == k]
+        piece, left = self.pieces[k], [cell for j, cell in self._left() if j == k]
         values = [
             rational(x)
-            if is_exact or any(cell[j] == (x, x) for cell in cells)
+            if is_exact or any(cell[j] == (x, x) for cell in left)
             else sympy.Float(rational(x), 15)
             for j, (x, _) in enumerate(point)
         ]

@@ -24,8 +24,8 @@ from exactcm.algebra import balls
 from exactcm.algebra.fields import Scalar, formal, to_fmpq
 from exactcm.quantities.calculus.jets import JetBox, Orders, factored_once
 from exactcm.quantities.floats.rounding import SLACK, UNIT, Floats, nearest_float
-from exactcm.quantities.optima import ranges
-from exactcm.quantities.optima.ranges import Cell
+from exactcm.quantities.optima import cells, ranges
+from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.scopes import as_balls, ranges_over
 from exactcm.quantities.proved.float_sums import logarithm
 from exactcm.quantities.terms import Interval
@@ -104,7 +104,7 @@ class ModelBox:
 
     def __init__(self, field: Any, cell: Cell, may_centre: bool) -> None:
         self._may_centre = may_centre
-        self.field, self.cell, self.axes = field, cell, ranges.free_axes(cell)
+        self.field, self.cell, self.axes = field, cell, cells.free_axes(cell)
         self.degree, self._tables = _DEGREES[len(self.axes)], _tables(len(self.axes))
         self.width = len(self._tables.monomials) + 1
         self.unknown = self.constant(0.0, np.inf)
@@ -295,7 +295,7 @@ class ModelBox:
             rest = sum((abs(c) for x, c in whole.items() if sum(x) == top), arb(0))
             if not (top and self._may_centre and rest < plain[-1]):
                 return plain
-            centre = moved(ranges.middle(self.cell), top - 1)
+            centre = moved(cells.middle(self.cell), top - 1)
             result = np.array([*(float(centre[x]) for x in self._tables.monomials), 0.0])
             rest += sum(c.rad() for c in centre.values())
             return widened(result, float(rest.upper()) + 2 * UNIT * size(result))

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.errors import Undecided
-from exactcm.quantities.optima import ranges
+from exactcm.quantities.optima import cells, ranges
 from exactcm.quantities.optima.cell_jets import bits_for
 from exactcm.quantities.optima.landscapes import Landscape
 from exactcm.quantities.terms import Interval
@@ -45,7 +45,7 @@ def _narrowed(land: Landscape, side: Interval, slope: int, width: mpq) -> Interv
     clock = budget.Clock("narrowing a zero")
     while high - low > width or low == side[0] or high == side[1]:
         clock.check()
-        jets, tries = land.smooth_jets(((low, high),), bits), [ranges.cut((low, high))]
+        jets, tries = land.smooth_jets(((low, high),), bits), [cells.cut((low, high))]
         if jets and high - low > width:
             # Newton's method only proposes. Signs at points decide.
             least, most = ranges.ends_of(jets.newton_step())
@@ -53,9 +53,9 @@ def _narrowed(land: Landscape, side: Interval, slope: int, width: mpq) -> Interv
             if low < a <= b < high:
                 gap = max(b - a, width / 4) / 2
                 tries = [
-                    ranges.simplest(a - gap, b + gap),
-                    ranges.simplest(a - gap, a),
-                    ranges.simplest(b, b + gap),
+                    cells.simplest(a - gap, b + gap),
+                    cells.simplest(a - gap, a),
+                    cells.simplest(b, b + gap),
                 ]
         for x in tries:
             if low < x < high:
@@ -72,7 +72,7 @@ def zeros_between(land: Landscape, ends: Interval, width: mpq) -> Iterator[Inter
     scope, pending = land.scope, [ends]
     clock = budget.Clock("finding zeros", "search_seconds")
     # This shows whether there are jets at all.
-    land.jets(((ranges.cut(ends),) * 2,))
+    land.jets(((cells.cut(ends),) * 2,))
     while pending:
         clock.check()
         side = low, high = pending.pop()
@@ -104,5 +104,5 @@ def zeros_between(land: Landscape, ends: Interval, width: mpq) -> Iterator[Inter
                 f"cannot count the zeros near {scope.described((side,))}, where the quantity may "
                 "touch zero without crossing it"
             )
-        at = ranges.cut(side)
+        at = cells.cut(side)
         pending += [(at, high), (at, at), (low, at)]
