@@ -19,6 +19,7 @@ from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, Given
 from exactcm.proofs.checker.sequences import coefficients, side_terms
 from exactcm.proofs.model_prover import Pair
 from exactcm.proofs.named_measures import engine_part
+from exactcm.proofs.witnesses import in_direction
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.sources import Measure
@@ -96,8 +97,7 @@ def _with_families(certificate: Certificate) -> Iterator[Process]:
     leaves = (*claim["left"], *claim["right"]) if claim["kind"].startswith("sequence") else ()
     weights = (leaf for leaf in leaves if isinstance(leaf, FamilyWeights))
     for number, reverse in dict.fromkeys((leaf.model, leaf.reversed) for leaf in weights):
-        process = Process(certificate.models[number])
-        yield process.reversed if reverse else process
+        yield in_direction(Process(certificate.models[number]), reverse)
 
 
 def _undefined_terms(certificate: Certificate) -> Findings:

@@ -14,7 +14,7 @@ from exactcm.machines.sequence_terms import Expression, Weights, Words, leaves
 from exactcm.proofs.checker.certificate import FamilyWeights
 from exactcm.proofs.checker.family_weights import check_weights
 from exactcm.proofs.checker.measures import MeasureChain
-from exactcm.proofs.points import edge_probabilities
+from exactcm.proofs.points import edge_probabilities, tells_apart
 from exactcm.proofs.witnesses import Wanted, forward_process, process_witness
 from exactcm.proofs.writing import Writer
 from exactcm.quantities.special.valid_points import valid_points
@@ -43,24 +43,14 @@ def tied_families(
             witness = process_witness(process, model, Wanted(directions, compared=directions))
             chain, found = MeasureChain(0, model, witness), {}
             for leaf in own:
-                reverse, start = (
-                    leaf.process.is_reversal,
-                    numbering(leaf.process.machine, leaf.pattern).start,
-                )
+                reverse = leaf.process.is_reversal
+                start = numbering(leaf.process.machine, leaf.pattern).start
                 found[id(leaf)] = FamilyWeights(
                     leaf.sequence().embedded(field), 0, reverse, leaf.pattern, start
                 )
                 check_weights(chain.causal_states(reverse), found[id(leaf)])
-            if suitable := [at_point for at_point in points if _tells_apart(chain, at_point)]:
+            if suitable := [at_point for at_point in points if tells_apart([chain], at_point)]:
                 points = suitable
                 number = writer.witnessed(process.model, witness)
                 named |= {key: leaf._replace(model=number) for key, leaf in found.items()}
     return named, points[0] if named else None
-
-
-def _tells_apart(chain: MeasureChain, at_point: Substitution) -> bool:
-    try:
-        chain.check_at(at_point)
-    except Flaw:
-        return False
-    return True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
@@ -13,19 +12,18 @@ from sympy.solvers.simplex import InfeasibleLPError, linprog
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import Scalar
 from exactcm.errors import Flaw
-from exactcm.proofs.checker.certificate import ClaimSide, Json, NamedMeasure
+from exactcm.proofs.checker.certificate import Json, NamedMeasure
 from exactcm.proofs.checker.inequalities import Inequality
 from exactcm.proofs.checker.reader import decode
 from exactcm.proofs.checker.theorems import THEOREMS, Theorem, in_basic_measures
 from exactcm.proofs.checker.verdict import chains_of
-from exactcm.proofs.points import edge_probabilities
+from exactcm.proofs.points import MOST_POINTS, edge_probabilities, tells_apart
 from exactcm.proofs.stages import Stage
-from exactcm.proofs.ties import named, tied
+from exactcm.proofs.ties import claim_side, named, tied
 from exactcm.proofs.writing import Writer
 from exactcm.quantities.special.valid_points import valid_points
 
 _EMPTY_COVER = {"method": "cover", "theorems": [], "cover": [], "cases": []}
-_POINTS_TRIED = 24
 _MOST_LENGTHS = 6
 
 
@@ -40,31 +38,17 @@ def draft(stage: Stage, how: str) -> tuple[Json, Inequality]:
         ties = tied(stage.amounts)
         sides = ties.sides
         numbers = {k: writer.witnessed(x.model, x.witness) for k, x in ties.models.items()}
-        for at_point in islice(
-            valid_points(field, edge_probabilities(field, writer.models)), _POINTS_TRIED
-        ):
-            with suppress(Flaw, ZeroDivisionError):
-                for model in ties.models.values():
-                    model.chain.check_at(at_point)
-                break
-        else:
+        points = islice(valid_points(field, edge_probabilities(field, writer.models)), MOST_POINTS)
+        chains = [x.chain for x in ties.models.values()]
+        if (at_point := next((x for x in points if tells_apart(chains, x)), None)) is None:
             raise Flaw("no point was found at which the causal states all differ")
     else:
         sides, processes, _ = named(stage.amounts)
         numbers = {k: writer.model_number(x) for k, (_, x) in processes.items() if how == "named"}
         sides = [[x if how == "named" else x.as_given() for x in side] for side in sides]
-    claim: Json = {"kind": "inequality"}
-    for key, amount, side in zip(("left", "right"), stage.amounts, sides, strict=True):
-        parts = [
-            (
-                x.coefficient,
-                x.measure._replace(model=numbers[x.measure.model]) if x.measure else x.claimed,
-            )
-            for x in side
-        ]
-        claim[key] = writer.side(ClaimSide(amount.constant, parts))
-    edges = set(edge_probabilities(field, writer.models))
-    claim["positive"] = [writer.number(x) for x in stage.scope.constraints if x not in edges]
+    written = writer.sides(map(claim_side, (x.constant for x in stage.amounts), sides), numbers)
+    claim = {"kind": "inequality", **written}
+    claim["positive"] = writer.beside_edges(stage.scope.constraints)
     claim["box"] = [list(map(str, stage.box[name])) for name in field.names]
     data = writer.certificate(claim, True, _EMPTY_COVER, at_point)
     certificate = decode(data, dict(zip(field.names, field.symbols, strict=True)))

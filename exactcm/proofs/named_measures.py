@@ -7,7 +7,7 @@ from collections.abc import Callable
 from exactcm.machines.process import Process
 from exactcm.measures import anatomy, blocks, entropies, pair_entropies, transients
 from exactcm.proofs.checker.certificate import NamedMeasure
-from exactcm.proofs.witnesses import Wanted
+from exactcm.proofs.witnesses import Wanted, in_direction
 from exactcm.quantities.amounts import Part
 from exactcm.quantities.sources import Measure
 from exactcm.quantities.terms import Terms
@@ -41,7 +41,7 @@ def measure_name(part: Part) -> str | None:
 def engine_part(measure: NamedMeasure, process: Process) -> Part:
     """The engine's own way to a named measure of a forward process."""
     arguments = () if measure.length is None else (measure.length,)
-    source = process.reversed if measure.reversed else process
+    source = in_direction(process, measure.reversed)
     return Part(source, Measure(_FUNCTIONS[measure.name], arguments))
 
 

@@ -10,9 +10,9 @@ from gmpy2 import mpq
 from exactcm.algebra.fields import common_field
 from exactcm.algebra.reading import Substitution
 from exactcm.errors import Flaw, InvalidInput, InvalidModel, NotErgodic, Undecided
-from exactcm.proofs.checker.certificate import Json, NamedMeasure
+from exactcm.proofs.checker.certificate import Json
 from exactcm.proofs.checker.quantities import bounds_to_round
-from exactcm.proofs.points import edge_probabilities
+from exactcm.proofs.points import MOST_POINTS
 from exactcm.proofs.ties import Summand, Ties, tied, untied
 from exactcm.proofs.writing import Writer
 from exactcm.quantities.amounts import Amount
@@ -25,7 +25,6 @@ _PLACES = (6, 7, 15, 16, 40, 41, 100)
 _BOUNDED_PLACES = (1, 2, 3, 4, 5, 6, 7)
 _CHEAPER_PLACES = (3,)
 _POINTS_TRIED = 4
-_POINTS_DRAWN = 24
 
 
 def prove_quantities(first: Amount, second: Amount) -> Json:
@@ -68,7 +67,7 @@ class _Comparison:
             dict.fromkeys(s.field.embed(x, self.field) for s in sources for x in s.constraints())
         )
         self._drawn: list[Substitution] = []
-        self._draws = islice(valid_points(self.field, self._positive), _POINTS_DRAWN)
+        self._draws = islice(valid_points(self.field, self._positive), MOST_POINTS)
         if next(self._valid_points(), None) is None:
             region = "all edges of the models and all arguments of logarithms are positive"
             if signs_conflict(self.field, self._positive):
@@ -102,15 +101,8 @@ class _Comparison:
         self, writer: Writer, ties: Ties, at_point: Substitution, holds: bool, argument: Json
     ) -> Json:
         numbers = {k: writer.witnessed(own.model, own.witness) for k, own in ties.models.items()}
-        edges = set(edge_probabilities(self.field, writer.models))
-        claim: Json = {"kind": "quantities"}
-        for key, side in zip(("left", "right"), ties.claim_sides(), strict=True):
-            parts = [
-                (c, x._replace(model=numbers[x.model]) if isinstance(x, NamedMeasure) else x)
-                for c, x in side.parts
-            ]
-            claim[key] = writer.side(side._replace(parts=parts))
-        claim["positive"] = [writer.number(x) for x in self._positive if x not in edges]
+        claim = {"kind": "quantities", **writer.sides(ties.claim_sides(), numbers)}
+        claim["positive"] = writer.beside_edges(self._positive)
         return writer.certificate(claim, holds, argument, at_point)
 
     def proof(self, ties: Ties) -> Json | None:

@@ -29,7 +29,6 @@ from exactcm.machines.sequence_terms import OPERATORS, Expression, as_fraction, 
 from exactcm.proofs.checker.certificate import MOST_ITEMS, Json
 from exactcm.proofs.checker.sequence_signs import KIND, MOST_TERMS, SignedForm, is_in_order
 from exactcm.proofs.families import tied_families
-from exactcm.proofs.points import edge_probabilities
 from exactcm.proofs.signed_forms import signed_forms
 from exactcm.proofs.writing import Writer
 from exactcm.quantities.special.valid_points import valid_points
@@ -240,7 +239,6 @@ def prove_order(claim: Comparison, ranges: RangeEnds) -> Json:
         points = [outcome[1]]
     named, at_point = tied_families(difference, writer, points)
     left, right = (writer.expression(named.get(id(x), x) for x in side) for side, _ in claim.sides)
-    edges = set(edge_probabilities(field, writer.models))
     identifiers = dict(zip(field.names, writer.identifiers, strict=True))
     statement = {
         "kind": KIND,
@@ -249,7 +247,7 @@ def prove_order(claim: Comparison, ranges: RangeEnds) -> Json:
         "shifts": list(claim.shifts),
         "start": claim.start,
         "strict": claim.is_strict,
-        "positive": [writer.number(x) for x in search.region.positive if x not in edges],
+        "positive": writer.beside_edges(search.region.positive),
         "box": {identifiers[name]: list(map(str, ends)) for name, ends in ranges.items()},
     }
     if isinstance(outcome, list):

@@ -40,6 +40,10 @@ class Summand(NamedTuple):
         return self.measure or GivenSum(self.terms, self.is_formula)
 
 
+def claim_side(constant: Scalar, summands: list[Summand]) -> ClaimSide:
+    return ClaimSide(constant, [(x.coefficient, x.claimed) for x in summands])
+
+
 class TiedModel(NamedTuple):
     model: Model
     witness: ProcessWitness
@@ -65,10 +69,7 @@ class Ties(NamedTuple):
         ]
 
     def claim_sides(self) -> list[ClaimSide]:
-        return [
-            ClaimSide(constant, [(s.coefficient, s.claimed) for s in side])
-            for constant, side in zip(self.constants, self.sides, strict=True)
-        ]
+        return list(map(claim_side, self.constants, self.sides))
 
     def keeping(self, is_kept: Callable[[Summand], bool]) -> Ties:
         """The same claim, with the other measures given as the engine's sums."""

@@ -48,8 +48,12 @@ class Wanted:
     mixed: set[tuple[str, bool]] = default(default_factory=set)
 
 
+def in_direction(process: Process, reverse: bool) -> Process:
+    return process.reversed if reverse else process
+
+
 def forward_process(process: Process) -> Process:
-    return process.reversed if process.is_reversal else process
+    return in_direction(process, process.is_reversal)
 
 
 def process_witness(process: Process, model: Model, wanted: Wanted) -> ProcessWitness:
@@ -104,7 +108,7 @@ class _Finder:
 
     def mixed(self, name: str, reverse: bool) -> MixedWitness:
         """Beliefs about the hidden states for "T", and about the causal states for "S"."""
-        own = self._process.reversed if reverse else self._process
+        own = in_direction(self._process, reverse)
         process = replace(self._plain[reverse], observables=self.observables[reverse])
         if name == "T":
             beliefs = own.mixed
@@ -128,7 +132,7 @@ class _Finder:
     def _outlines(
         self, reverse: bool, is_causal: bool, is_second: bool
     ) -> Iterator[anchors.Outline]:
-        own = self._process.reversed if reverse else self._process
+        own = in_direction(self._process, reverse)
         if is_second:
             # E has found this one already.
             yield anchors.of_presentation(own.reversed.backward, None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from exactcm.algebra.expressions import formula_text
@@ -131,14 +131,26 @@ class Writer:
             ],
         }
 
-    def side(self, side: ClaimSide) -> Json:
-        parts = [{"times": self.number(c), **self._part(part)} for c, part in side.parts]
-        return {"constant": self.number(side.constant), "parts": parts}
+    def sides(self, sides: Iterable[ClaimSide], numbers: Mapping[int, int]) -> Json:
+        """The left and the right of a claim. `numbers` gives the place here of each measure's model."""
+        return {
+            key: {
+                "constant": self.number(constant),
+                "parts": [{"times": self.number(c), **self._part(x, numbers)} for c, x in parts],
+            }
+            for key, (constant, parts) in zip(("left", "right"), sides, strict=True)
+        }
 
-    def _part(self, part: NamedMeasure | GivenSum) -> Json:
+    def beside_edges(self, positive: Iterable[Scalar]) -> list[str]:
+        """The conditions of a region that the models written so far do not state."""
+        edges = set(edge_probabilities(self.field, self.models))
+        return [self.number(x) for x in positive if x not in edges]
+
+    def _part(self, part: NamedMeasure | GivenSum, numbers: Mapping[int, int]) -> Json:
         if isinstance(part, GivenSum):
             return {"kind": "formula" if part.is_formula else "stated", **self.terms(part.terms)}
-        return {"kind": "measure", **{k: x for k, x in part._asdict().items() if x is not None}}
+        fields = part._replace(model=numbers[part.model])._asdict()
+        return {"kind": "measure", **{k: x for k, x in fields.items() if x is not None}}
 
     def _presentation(self, witness: PresentationWitness) -> Json:
         anchors = [

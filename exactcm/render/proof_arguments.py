@@ -43,9 +43,8 @@ class ArgumentText(ProofParts):
         )
         reason = (
             f"{cleared} difference of the sides satisfies a linear recurrence with constant "
-            "coefficients, of order at most "
-            f"{len(values)}: a matrix power has the order of its matrix, and orders add in sums "
-            "and multiply in products. "
+            f"coefficients, of order at most {len(values)}: a matrix power has the order of its "
+            "matrix, and orders add in sums and multiply in products. "
             f"So it is zero if its first {len(values)} terms are, and for those both sides are:"
         )
         rows: Iterator[list[Inline]] = (
@@ -85,10 +84,9 @@ class ArgumentText(ProofParts):
         blocks: list[Block] = [
             Paragraph(
                 "In any stationary process, a word's probability is the sum over the symbols "
-                "that can come before it, and "
-                "also over those that can follow it. The claim is the following combination of "
-                "such relations, "
-                "whatever the model and its number of hidden states."
+                "that can come before it, and also over those that can follow it. The claim is "
+                "the following combination of such relations, whatever the model and its number "
+                "of hidden states."
             )
         ]
         for n, reduction in enumerate(first):
@@ -124,10 +122,9 @@ class ArgumentText(ProofParts):
         size = sum(self.certificate.models[self.claim[side]].size for side in ("left", "right"))
         reason = (
             "Put the models side by side, as one block-diagonal model. A subspace of dimension "
-            f"{len(basis)} holds the column of "
-            "ones and is closed under each symbol's matrix, so it holds the column of every "
-            "word. The two stationary "
-            "distributions agree on each vector of its basis, and so on every word."
+            f"{len(basis)} holds the column of ones and is closed under each symbol's matrix, so "
+            "it holds the column of every word. The two stationary distributions agree on each "
+            "vector of its basis, and so on every word."
         )
         return [
             Paragraph(reason),

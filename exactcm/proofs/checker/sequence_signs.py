@@ -126,8 +126,9 @@ def check_signs(certificate: Certificate) -> None:
     claim, classes = certificate.claim, certificate.argument["classes"]
     need(certificate.holds, "signs can refute a claim")
     _check_point(certificate)
-    edges = certificate.chances
-    region = RegionSigns(certificate.field, [*edges, *claim["positive"]], claim["box"])
+    region = RegionSigns(
+        certificate.field, [*certificate.chances, *claim["positive"]], claim["box"]
+    )
     (left, right), pairs = _sides(certificate, claim["start"])
     orders = (left.top * right.bottom + right.top * left.bottom, left.bottom, right.bottom)
     # Two sequences that agree on as many terms as their orders add up to agree for ever.

@@ -95,9 +95,11 @@ def coefficients(certificate: Certificate) -> Iterator[Scalar]:
 def _check_radicals(certificate: Certificate) -> None:
     """The claim then makes sense for either sign of each root, even if the roots depend on each other."""
     field, roots = certificate.field, certificate.claim["radicals"]
-    edges = certificate.chances
     need(
-        not any(radicals.occur_in(field, value, roots) for value in (*roots.values(), *edges)),
+        not any(
+            radicals.occur_in(field, value, roots)
+            for value in (*roots.values(), *certificate.chances)
+        ),
         "no square root stands in another, or in a model",
     )
     need(
