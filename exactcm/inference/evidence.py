@@ -52,9 +52,9 @@ def _ways(starts: Starts, clock: budget.Clock, most: float = math.inf) -> dict[E
             clock.check()
             budget.require("length", len(product) * len(factor) * choices, _STARTS)
             product *= factor
-            budget.require("states", len(product), _STARTS)
             if len(product) > most:
                 return {}
+            budget.require("states", len(product), _STARTS)
     return term_table(product)
 
 
@@ -147,12 +147,13 @@ def fit(model: Model, topology: Topology, data: BlockedData, clock: budget.Clock
     moves = np.array(topology)
     if not (starts := follow(topology, model.alphabet, data, clock)):
         return Fit(model, moves)
-    result = Fit(model, moves, starts, _ways(starts, clock, _FEW_WAYS))
+    limit = budget.current().states
+    result = Fit(model, moves, starts, _ways(starts, clock, min(_FEW_WAYS, limit)))
     if result.ways:
         return result
     if not (grid := StartsGrid.of(starts, result.degrees)):
         return result._replace(ways=_ways(starts, clock))
-    if ways := _ways(starts, clock, min(grid.work / _WORK_OF_A_WAY, budget.current().states / 8)):
+    if ways := _ways(starts, clock, min(grid.work / _WORK_OF_A_WAY, limit / 8)):
         return result._replace(ways=ways)
     return result._replace(log_integral=grid.log_integral())
 

@@ -234,6 +234,14 @@ def test_starts_that_are_too_many_to_list():
     assert low < (entropy(0.2) + entropy(0.7)) / 2 < high < low + 0.04
 
 
+def test_a_low_limit_on_the_sum_over_starts_leaves_the_integral():
+    data = TURNS.subs(p="1/5", q="7/10").sample((8, 100), seed=1)
+    with cm.limits(states=20):
+        [found] = cm.compare_machines(data, [TURNS])
+    truth = brute.evidence(brute.moves_of(TURNS), data.tolist())
+    assert found.log_evidence == pytest.approx(math.log2(truth), rel=1e-13)
+
+
 def test_twenty_sequences_and_four_states():
     data = EVEN.subs(p="1/2").sample((20, 500), seed=1)
     candidates = [EVEN, *itertools.islice(cm.enumerate_machines(4, 2), 184, 185)]
@@ -338,7 +346,7 @@ def test_bad_input(call, message):
         (lambda: cm.random_machine(2, 10**30), "at most 10,000"),
         (lambda: cm.compare_machines(itertools.cycle([0, 1]), [COIN]), "length of the data"),
         (lambda: cm.compare_machines("01", itertools.repeat(COIN)), "number of candidates"),
-        (lambda: cm.compare_machines([[0, 1]] * 2000, [CHAIN]), "fewer sequences"),
+        (lambda: cm.compare_machines([[0, 1]] * 2000, [CHAIN])[0].evidence, "fewer sequences"),
         (lambda: cm.compare_machines("01", [COIN]).intervals(1 - 1e-9), "draws"),
     ],
 )
