@@ -58,16 +58,19 @@ def numberings(machine: Machine) -> list[Numbering]:
 
 
 def numbering(machine: Machine, pattern: Pattern) -> Numbering:
-    """The family that the pattern's histories reach in the end."""
+    """The family that the pattern's histories reach, from the first n on which all of them fix the state."""
     own = numberings(machine)
     for family in own:
         if family.pattern == pattern:
             return family
     far = len(machine.singles) + machine.model.size + 2
-    place, later = (machine.follow(pattern.word(n)) for n in (far, far + 1))
-    if place and place.family is not None and later == place._replace(number=place.number + 1):
-        first = far - place.number
-        return Numbering(machine.runs[place.family], pattern, max(first, 0), max(-first, 0))
+    places, start = machine.follow_pattern(pattern, far + 2), far + 1
+    if (last := places[start]) and last.family is not None:
+        while start and places[start - 1] == (earlier := last._replace(number=last.number - 1)):
+            start, last = start - 1, earlier
+        prefix, block, suffix = pattern
+        if start <= far and machine.always_synchronises(prefix + block * far, block, suffix):
+            return Numbering(machine.runs[last.family or 0], pattern, start, last.number)
     alphabet = machine.model.alphabet
     texts = [pattern_text(family.pattern, alphabet) for family in own]
     raise InvalidInput(

@@ -162,7 +162,15 @@ class Machine:
         """The state after a history, if no earlier symbol could change it."""
         return only(reduce(self.after, history, self.anywhere))
 
-    def _always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
+    def follow_pattern(self, pattern: Pattern, count: int) -> list[Place | None]:
+        """`follow` for the pattern's histories with n < count, in one pass."""
+        places, result = reduce(self.after, pattern.prefix, self.anywhere), []
+        for _ in range(count):
+            result.append(only(reduce(self.after, pattern.suffix, places)))
+            places = reduce(self.after, pattern.block, places)
+        return result
+
+    def always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
         """Whether prefix block^n suffix is seen to synchronise for every n, and not only for the first."""
         places = reduce(self.after, prefix, self.anywhere)
         seen: set[Hashable] = set()
@@ -182,7 +190,7 @@ class Machine:
         low, high = 0, len(history) + 1
         while high - low > 1:
             middle = (low + high) // 2
-            is_enough = self._always_synchronises(history[-middle:], block, suffix)
+            is_enough = self.always_synchronises(history[-middle:], block, suffix)
             low, high = (low, middle) if is_enough else (middle, high)
         return history[-high:]
 

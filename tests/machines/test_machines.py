@@ -53,6 +53,19 @@ def test_the_simple_nonunifilar_source():
         runs.pi.subs(p=1)[0]
 
 
+def test_a_pattern_starts_where_its_histories_fix_the_state():
+    """After "0" the hidden state is B or C. Only C can emit a 1, so "0 1" is the first to synchronise."""
+    model = from_text("A C 1 1/5, A B 0 2/5, A A 1 2/5, B C 0 3/5, B B 2 2/5, C A 1 1")
+    machine = model.epsilon_machine()
+    family, own = machine.family("0 1^n"), machine.family("2 0 1^n")
+    assert (family.start, own.start) == (1, 0)
+    assert family.pi[:4] == [0, *own.pi[1:4]]
+    for k in range(1, 5):
+        history = "0" + "1" * k
+        chance = model.probability(history + "1") / model.probability(history)
+        assert family.transition("1").subs(n, k).simplify() == chance
+
+
 def test_runs_join_at_a_far_shift():
     """With a repeated root, a shift of 300 needs only small numbers."""
     stages = "U U 0 1/2, U V 0 1/4, U Y 1 1/4, V V 0 1/2, V Z 2 1/2"
