@@ -73,3 +73,15 @@ def test_the_edges_at_which_a_sum_changes_are_listed():
     runs = cm.catalog.biased_coin().sequence("1^n 0")
     assert runs.sum() == 1 and runs.subs(p=1).sum() == 0
     assert [case.equations for case in runs.sum_conditions] == [(sympy.Eq(cm.parameters("p"), 1),)]
+
+
+def test_a_sum_whose_largest_root_is_irrational():
+    """The zeros' matrix has the eigenvalues (1 + sqrt(5))/8 and (1 - sqrt(5))/8."""
+    edges = "A A 0 1/4, A B 0 1/4, B A 0 1/4, A A 1 1/2, B A 1 3/4"
+    zeros = cm.HMM.from_edges([edge.split() for edge in edges.split(",")]).sequence("0^n")
+    growing = zeros * 10**cm.n
+    assert growing.sum() == (growing - 4**cm.n).sum() == sympy.oo
+    assert (3**cm.n - growing).sum() == (growing - 5**cm.n).sum() == -sympy.oo
+    for swinging in (zeros * (-10) ** cm.n, growing + (-5) ** cm.n):
+        with pytest.raises(cm.InvalidInput, match="no sum"):
+            swinging.sum()

@@ -31,7 +31,7 @@ def infinite_sum(f: CFinite, positive: Sequence[Scalar], is_bounded: bool) -> sy
     top, bottom = function.numerator, fading.denominator(field.one)
     conditions = [] if is_bounded else [_inside(field, x, positive) for x, _ in fading.factors]
     if lasting:
-        value = _infinity(field, GeneratingFunction(top, function.factors), lasting, positive)
+        value = _infinity(field, function, lasting, positive)
     else:
         value = to_sympy(
             field, univariate.evaluate(top, field.one) / univariate.evaluate(bottom, field.one)
@@ -72,7 +72,7 @@ def _may_vanish(field: Field, value: Scalar, positive: Sequence[Scalar]) -> bool
 def _no_sum() -> InvalidInput:
     return InvalidInput(
         "the terms of this sequence do not tend to zero, so it has no sum that is finite, "
-        "and no positive root outgrows its others"
+        "and no positive root is shown to outgrow its others"
     )
 
 
@@ -126,7 +126,30 @@ def _infinity(
             ) * sympy.oo
             is_sure = not _may_vanish(field, weight, positive)
             return sympy.Piecewise((value, is_sure or sympy.Ne(to_sympy(field, weight), 0)))
+    if sign := _sign_of_growth(field, function):
+        return sign * sympy.oo
     raise _no_sum()
+
+
+def _sign_of_growth(field: Field, function: GeneratingFunction) -> int:
+    """The sign of late terms, if the pole nearest to 0 is positive and alone. Otherwise 0.
+
+    That pole may be irrational. Just below it, the function has the sign of the late terms, and its
+    denominator is still positive, as at 0. So the numerator's sign decides.
+    """
+    polynomials = [function.numerator, *(factor for factor, _ in function.factors)]
+    if any(_varies(field, x) for x in polynomials):
+        return 0
+    top, *factors = ([field.number(c) for c in x] for x in polynomials)
+    for bits in (128, 2048):
+        with balls.precision(bits):
+            poles = [z for factor in factors for z in univariate.complex_roots(factor)]
+            nearest, *others = sorted(poles, key=lambda z: abs(z).mid())
+            value = univariate.to_balls(top)(nearest).real
+            # The conjugate of a pole that is not real would be as near.
+            if nearest.real > 0 and all(abs(z) > abs(nearest) for z in others) and value != 0:
+                return 1 if value > 0 else -1
+    return 0
 
 
 def _may_be_positive(field: Field, value: Scalar, positive: Sequence[Scalar]) -> bool:
