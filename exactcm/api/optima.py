@@ -26,7 +26,7 @@ from exactcm.proofs.optimum_search import Unfinished, supremum
 from exactcm.proofs.stages import Stage
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.optima.scopes import MOST_PARAMETERS
-from exactcm.quantities.proved.enclosure import interval_text
+from exactcm.quantities.proved.decimals import interval_text
 from exactcm.quantities.sources import Measure
 from exactcm.quantities.symbolic.written import Written, written_terms
 from exactcm.quantities.terms import Interval

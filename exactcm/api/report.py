@@ -21,7 +21,7 @@ from exactcm.api.processes.renewal import IntervalModel, Renewal, SemiMarkov
 from exactcm.api.proof import Proof, prove
 from exactcm.api.values.quantity import Quantity
 from exactcm.errors import Indeterminate, Undecided
-from exactcm.quantities.proved import enclosure
+from exactcm.quantities.proved import decimals
 from exactcm.quantities.symbolic.entropy_functions import H, eta
 from exactcm.render import document, notation, printers
 from exactcm.render.document import (
@@ -116,7 +116,7 @@ def _units(measures: list[Block]) -> Paragraph:
 def _fixed_digits(low: mpq, high: mpq) -> sympy.Float | None:
     """The most digits to which every number between the bounds rounds alike."""
     for digits in range(15, _FEWEST_DIGITS - 1, -1):
-        if (value := enclosure.rounded(low, digits)) == enclosure.rounded(high, digits):
+        if (value := decimals.rounded(low, digits)) == decimals.rounded(high, digits):
             return sympy.Float(expressions.rational(value), digits)
     return None
 
@@ -334,7 +334,7 @@ class Report(Result):
                 )
             return data
         if isinstance(value, tuple):
-            data["bounds"] = enclosure.interval_text(*value)
+            data["bounds"] = decimals.interval_text(*value)
             # Where the digits that were asked for are out of reach, the interval says so.
             value = None if digits else _fixed_digits(*value)
         else:

@@ -37,7 +37,7 @@ from exactcm.machines.process import Process
 from exactcm.measures.bounded import IndexedMeasure, ModelMeasure
 from exactcm.measures.entropies import entropy_rate
 from exactcm.quantities.atoms.logarithms import entropy
-from exactcm.quantities.proved.enclosure import decimal_text
+from exactcm.quantities.proved.decimals import decimal_text
 from exactcm.quantities.terms import Interval, Terms, registered, total
 
 _WHAT = "bounding Lyapunov exponents"

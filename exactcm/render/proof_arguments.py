@@ -13,7 +13,7 @@ from exactcm.models.words import Pattern
 from exactcm.proofs.checker.certificate import (
     NamedMeasure,
 )
-from exactcm.quantities.proved.enclosure import decimal_text
+from exactcm.quantities.proved.decimals import decimal_text
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Paragraph, Table
 from exactcm.render.notation import UNEQUAL, applied, joined, plain

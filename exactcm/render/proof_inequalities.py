@@ -11,7 +11,7 @@ import sympy
 from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.proofs.checker.certificate import Certificate, ClaimSide, NamedMeasure
 from exactcm.proofs.checker.theorems import Theorem
-from exactcm.quantities.proved.enclosure import decimal_text
+from exactcm.quantities.proved.decimals import decimal_text
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph, Table
 from exactcm.render.notation import joined, plain

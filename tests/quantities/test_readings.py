@@ -1,6 +1,8 @@
 """Formulas under plain sympy, formats, and digits under other threads."""
 
+import math
 import multiprocessing
+import random
 import sys
 import threading
 from fractions import Fraction
@@ -187,3 +189,35 @@ def test_a_double_series_on_a_vast_time_scale():
 
 def test_a_greek_letter_and_its_name_differ():
     assert r"\text{alpha}" in cm.latex(cm.catalog.sns("alpha", "α").stationary())
+
+
+def test_a_sum_that_is_not_linear_in_eta_is_not_taken_for_a_series():
+    [series] = cm.catalog.sns("1/2", "1/3").statistical_complexity().expr.atoms(sympy.Sum)
+    squares = series.replace(cm.eta, lambda x: cm.eta(x) ** 2)
+    weights = [3 / 5 * (2 / 3) ** k - 2 / 5 / 2**k for k in range(200)]
+    assert sympy.N(squares) == pytest.approx(sum((x * math.log2(x)) ** 2 for x in weights))
+
+
+def test_long_formats_are_those_of_floats():
+    """A float is formatted exactly at any precision, so it is the reference for its own value."""
+    bit, generator = cm.catalog.fair_coin().entropy_rate(), random.Random(0)
+    options = [
+        ["", "<", "*^", ",>", "=", "0=", "_="],
+        ["", "+", " ", "-"],
+        ["", "#"],
+        ["", "0"],
+        ["", "7", "41", "42", "43", "44"],
+        ["", ",", "_"],
+        [".16", ".17", ".23"],
+        ["", *"eEfFgG"],
+    ]
+    for value in (0.0, 0.5, -1234567.1, 3e-5, 1.1e-4, 1e15, 1e16, -1.5e22, 1e300, 2e-305):
+        quantity = bit * Fraction(value)
+        for _ in range(80):
+            layout = "".join(map(generator.choice, options))
+            assert format(quantity, layout) == format(value, layout), layout
+    assert f"{bit / 3:.20%}" == "33." + "3" * 20 + "%" and f"{bit / 3:.20n}" == "0." + "3" * 20
+    with pytest.raises(cm.InvalidInput, match="not a format"):
+        format(bit, ",.6n")
+    with pytest.raises(cm.LimitExceeded):
+        format(bit, "9" * 15)

@@ -29,7 +29,7 @@ from exactcm.measures.bounded import names_a_measure
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.estimates import estimate
 from exactcm.quantities.infinity import infinite_part
-from exactcm.quantities.proved import enclosure
+from exactcm.quantities.proved import decimals, enclosure, formats
 from exactcm.quantities.sources import Measure, Source
 from exactcm.quantities.terms import Terms
 from exactcm.render import notation, printers
@@ -143,9 +143,9 @@ class Quantity(Result):
         if self._is_infinite():
             return self.expr
         value = enclosure.correctly_rounded(
-            self._numeric(), digits, lambda x: enclosure.rounded(x, digits)
+            self._numeric(), digits, lambda x: decimals.rounded(x, digits)
         )
-        shown = rational(enclosure.rounded(value, digits))
+        shown = rational(decimals.rounded(value, digits))
         # sympy.Float goes through the text of an integer, whose length Python limits.
         return shown.evalf(digits) if abs(value) > 10**1000 else sympy.Float(shown, digits)
 
@@ -305,8 +305,8 @@ class Quantity(Result):
         if not layout:
             return str(self)
         if self._is_infinite():
-            return format(float(self), enclosure.parsed_layout(layout)[0])
-        return enclosure.formatted(self._numeric(), layout)
+            return format(float(self), formats.parsed_layout(layout)[0])
+        return formats.formatted(self._numeric(), layout)
 
     def __lt__(self, other: Any) -> bool:
         return self._compared(other) < 0
@@ -360,7 +360,7 @@ class Quantity(Result):
     def _value(self) -> tuple[Math, Inline] | None:
         """What is proved, with the relation that fits."""
         if isinstance(found := self._proved(), tuple):
-            return notation.WITHIN, notation.plain(enclosure.interval_text(*found))
+            return notation.WITHIN, notation.plain(decimals.interval_text(*found))
         return None if found is None else (notation.APPROXIMATELY, found)
 
     def _describe(self, brief: bool) -> list[Block]:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import decimal
-import math
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -12,18 +9,17 @@ from itertools import count
 
 import gmpy2
 from flint import arb
-from gmpy2 import mpq, mpz
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational
-from exactcm.errors import InvalidInput, Undecided
+from exactcm.errors import Undecided
+from exactcm.quantities.proved.decimals import interval_text, width_text
 from exactcm.quantities.terms import Interval, Terms
 
 _GUARD_BITS = 24
 _ROUNDS = 7
-_FLOAT_DIGITS = 15
-_MOST_LEADING_ZEROS = 20
 
 _narrowing_limit = ContextVar("narrowing limit", default="search_seconds")
 #: The name of the limit on the time for which an atom with no formula may narrow its bounds.
@@ -62,16 +58,8 @@ def interval(terms: Terms, width: mpq) -> Interval:
     met_a_limit = budget.met_a_limit()
     low, high = _demanded(terms, width)
     if high - low > width:
-        raise _out_of_reach(f"a width of {_width_text(width)}", low, high, met_a_limit())
+        raise _out_of_reach(f"a width of {width_text(width)}", low, high, met_a_limit())
     return low, high
-
-
-def _width_text(width: mpq) -> str:
-    """To three digits, also beyond the range of floats."""
-    exponent = _decimal_exponent(width) if width else 0
-    if abs(exponent) < 300:
-        return f"{float(width):.3g}"
-    return f"{float(width / mpq(10) ** exponent):.3g}e{exponent:+}"
 
 
 def _out_of_reach(goal: str, low: mpq, high: mpq, was_cut_short: bool) -> Undecided:
@@ -80,50 +68,6 @@ def _out_of_reach(goal: str, low: mpq, high: mpq, was_cut_short: bool) -> Undeci
         f"cannot reach {goal}: the value is proved to lie in {interval_text(low, high)}{advice}",
         (rational(low), rational(high)),
     )
-
-
-def interval_text(low: mpq, high: mpq) -> str:
-    """The bounds as short decimals, rounded outwards."""
-    if low == high:
-        return f"[{low}, {high}]"
-    exponent = _decimal_exponent(max(abs(low), abs(high)))
-    if exponent < -_MOST_LEADING_ZEROS:
-        return f"{interval_text(low * 10**-exponent, high * 10**-exponent)} * 1e{exponent}"
-    places = max(2 - _decimal_exponent(high - low), 1)
-    top = -(-high * 10**places // 1) / mpq(10**places)
-    return f"[{decimal_text(low, places)}, {decimal_text(top, places)}]"
-
-
-def decimal_text(value: mpq, places: int) -> str:
-    """Rounded down to that many decimal places."""
-    whole = mpz(value * 10**places // 1)
-    digits = str(abs(whole)).rjust(places + 1, "0")
-    return f"{'-' * (whole < 0)}{digits[: len(digits) - places]}.{digits[len(digits) - places :]}"
-
-
-def _decimal_exponent(value: mpq) -> int:
-    """The floor of log10 |value|."""
-    value = abs(value)
-    exponent = (
-        int((value.numerator.bit_length() - value.denominator.bit_length()) * math.log10(2)) + 2
-    )
-    while mpq(10) ** exponent > value:
-        exponent -= 1
-    return exponent
-
-
-def _nearest_whole(value: mpq) -> mpz:
-    """A tie goes to the even one. `round` would follow the rounding mode that the caller gave gmpy2."""
-    whole, rest = divmod(2 * value.numerator + value.denominator, 2 * value.denominator)
-    return whole if rest else whole - whole % 2
-
-
-def rounded(value: mpq, digits: int) -> mpq:
-    """The nearest number with that many significant decimal digits."""
-    if not value:
-        return value
-    unit = mpq(10) ** (_decimal_exponent(value) + 1 - digits)
-    return _nearest_whole(value / unit) * unit
 
 
 def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], object]) -> mpq:
@@ -159,38 +103,3 @@ def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], objec
         with suppress(Undecided), budget.lowered(seconds=budget.current().search_seconds):
             low, high = terms.enclosure(width)
     raise _out_of_reach(f"{digits} significant digits", low, high, met_a_limit())
-
-
-_LAYOUT = re.compile(r"((?:.?[<>=^])?[-+ ]?z?#?[0-9]*[,_]?)(?:\.([0-9]+))?([eEfFgGn%]?)", re.DOTALL)
-
-
-def parsed_layout(layout: str) -> re.Match[str]:
-    """A format for a real number, split into its padding, its precision and its kind."""
-    if not (match := _LAYOUT.fullmatch(layout)):
-        raise InvalidInput(f"{layout!r} is not a format for a real number")
-    return match
-
-
-def formatted(terms: Terms, layout: str) -> str:
-    """As `format` writes a float, but with proved digits, however many or however small."""
-    padding, given, kind = parsed_layout(layout).groups()
-    places = int(given) if given else 6 if kind else _FLOAT_DIGITS
-    budget.require("digits", places, f"{places:,} digits")
-    is_fixed = kind in ("f", "F", "%")
-    digits = places + (kind in ("e", "E")) + 2 * (kind == "%")
-
-    def nearest(value: mpq) -> mpq:
-        return (
-            _nearest_whole(value * 10**digits) / mpq(10**digits)
-            if is_fixed
-            else rounded(value, max(digits, 1))
-        )
-
-    value = correctly_rounded(terms, digits, nearest)
-    shown, layout = nearest(value), f"{padding}.{places}{kind}"
-    size = _decimal_exponent(shown) if shown else 0
-    length = size + 1 + digits if is_fixed else max(digits, 1)
-    if length <= _FLOAT_DIGITS and abs(size) < 300:
-        return format(float(shown), layout)
-    with decimal.localcontext(prec=length + 4, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX):
-        return format(decimal.Decimal(int(shown.numerator)) / int(shown.denominator), layout)

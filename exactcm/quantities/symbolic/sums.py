@@ -183,13 +183,8 @@ def _evaluate(whole: Sum | Integral, prec: int, continuous: bool) -> sympy.Expr 
     if not continuous and start.is_Integer and end.is_Integer and end >= start - 1:
         return _finite_sum(function, variable, range(start, end + 1), prec)
     calls = [call for call in function.atoms(eta) if call.has(variable)]
-    weight = function.subs(calls[0], 1).as_poly(variable) if len(calls) == 1 else None
-    if (
-        weight is None
-        or function.subs(calls[0], 0) != 0
-        or end is not sympy.oo
-        or (continuous and start != 0)
-    ):
+    weight = _weight_of(calls[0], function, variable) if len(calls) == 1 else None
+    if weight is None or end is not sympy.oo or (continuous and start != 0):
         return (sympy.Integral if continuous else sympy.Sum)(*whole.args).evalf(prec_to_dps(prec))
     [f], degree = calls[0].args, weight.degree()
 
@@ -211,6 +206,14 @@ def _evaluate(whole: Sum | Integral, prec: int, continuous: bool) -> sympy.Expr 
 
     head = range(0 if continuous else _HEAD)
     return _digits(attempt, prec)
+
+
+def _weight_of(call: sympy.Expr, function: sympy.Expr, variable: sympy.Symbol) -> sympy.Poly | None:
+    """The polynomial w, if the function is w times that call of eta."""
+    x = sympy.Dummy()
+    plain = function.xreplace({call: x})
+    weight = plain.diff(x)
+    return None if weight.has(x) or plain.subs(x, 0) != 0 else weight.as_poly(variable)
 
 
 def _finite_sum(
