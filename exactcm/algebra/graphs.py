@@ -12,6 +12,11 @@ from math import gcd, lcm
 Graph = Sequence[Iterable[int]]
 
 
+def successors(graph: Graph, vertices: Iterable[int]) -> frozenset[int]:
+    """The vertices that one edge leads to from any of those."""
+    return frozenset(j for i in vertices for j in graph[i])
+
+
 def reachable(graph: Graph, starts: Iterable[int]) -> list[int]:
     """The vertices that a path leads to from the starts, with the starts, in rising order."""
     seen = set(starts)

@@ -9,10 +9,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from flint import fmpz_mat
-from gmpy2 import remove
+from gmpy2 import gcd, is_prime, lcm, remove
+
+from exactcm.algebra import sparse
+from exactcm.algebra.sparse import Matrix, Vector
+
+SMALL_PRIMES = [p for p in range(2, 400) if is_prime(p)]
+
+
+def whole_numbers(matrix: Matrix) -> list[Vector]:
+    """A multiple of a rational matrix, whose entries are integers with no common factor."""
+    entries = [x for row in matrix for x in row.values()]
+    top = reduce(gcd, (x.numerator for x in entries), 0)
+    bottom = reduce(lcm, (x.denominator for x in entries), 1)
+    return [sparse.mapped(row, lambda x: int(x * bottom / top)) for row in matrix]
 
 
 class Residue(NamedTuple):

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from exactcm.beliefs.cones import SMALLEST, Tables, odds, ranges
-from exactcm.beliefs.filtering import Indices
 from exactcm.beliefs.paths import END
 from exactcm.beliefs.primes import Prime
 from exactcm.beliefs.views import Visits
-from exactcm.quantities.floats.rounding import Floats, Mask
+from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 from exactcm.quantities.proved.float_sums import EPSILON
 
 #: A longer number counts as several.

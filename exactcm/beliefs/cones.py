@@ -12,10 +12,9 @@ from itertools import count
 import numpy as np
 
 from exactcm.algebra import sparse
-from exactcm.beliefs.filtering import Indices
+from exactcm.algebra.lattices import whole_numbers
 from exactcm.beliefs.paths import Paths
-from exactcm.beliefs.ranks import whole_numbers
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 #: Nothing with a positive entry below this is followed, so that nothing underflows.
 SMALLEST = 1e-100

@@ -11,7 +11,6 @@ import math
 
 import gmpy2
 import numpy as np
-from numpy.typing import NDArray
 
 from exactcm import budget
 from exactcm.algebra import balls
@@ -19,9 +18,7 @@ from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Vector
 from exactcm.caching import cached
 from exactcm.models.model import Model
-from exactcm.quantities.floats.rounding import Floats, Mask
-
-Indices = NDArray[np.intp]
+from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 
 #: An entry that is above `_TINY`, times a probability above `_SMALLEST_ENTRY`, is a normal float.
 _TINY, _SMALLEST_ENTRY = 1e-200, 1e-100

@@ -72,7 +72,7 @@ class Orbit:
         while states not in first:
             clock.check()
             first[states] = len(first)
-            states = frozenset(j for i in states for j in matrix[i])
+            states = graphs.successors(matrix, states)
         return list(first), first[states]
 
     def possible_states(self, n: int) -> frozenset[int]:
@@ -86,7 +86,7 @@ class Orbit:
 
     @cached
     def _emitters(self) -> list[set[int]]:
-        return [set(self.column(sparse.row_sums(matrix))) for matrix in self.model.matrices]
+        return [set(self.column(column)) for column in self.model.emitting]
 
     def total(self) -> Vector:
         """The sum of all members."""

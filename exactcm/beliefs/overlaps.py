@@ -21,11 +21,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm import budget
+from exactcm.beliefs.averages.arithmetic import MARGIN
 from exactcm.beliefs.cone_graph import ConeGraph, TooManyCones
-from exactcm.beliefs.filtering import Indices
 from exactcm.beliefs.primes import Prime
 from exactcm.beliefs.views import Views, Visits
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 from exactcm.quantities.proved.float_sums import EPSILON, LN2, logarithm
 from exactcm.quantities.terms import Interval
 
@@ -35,8 +35,6 @@ _MOST_PASSES, _MOST_MOVES = 4, 20_000
 _WORK_A_ROUND, _WORK_A_MOVE = 25_000, 6_000
 #: Walks are dropped below this share of the threshold.
 _NEGLIGIBLE = 1e-3
-#: Covers the rounding of the error bounds themselves.
-_MARGIN = 1.001
 
 
 class Work:
@@ -66,7 +64,7 @@ def unknown_of_path(
         graph = ConeGraph(views.tables, visits, np.flatnonzero(widths == width), primes, spend)
         least, most, more = _Problems(graph, threshold, spend).solve()
         low, high, told = low + least, high + most, told + more
-    return (mpq(low) / LN2[1], (mpq(high) + mpq(_MARGIN * told)) / LN2[0]), told > 0
+    return (mpq(low) / LN2[1], (mpq(high) + mpq(MARGIN * told)) / LN2[0]), told > 0
 
 
 class _Problems:
@@ -185,7 +183,7 @@ class _Problems:
         weights = chances[is_mixed, None] * graph.worth[walks[is_mixed] // self._kinds]
         least, most = -logarithm(shares[is_mixed]) @ weights
         error += 3 * graph.error + (len(weights) + self._kinds + 50) * EPSILON
-        error *= 4 * _MARGIN * (most + weights[:, 1].sum())
+        error *= 4 * MARGIN * (most + weights[:, 1].sum())
         return max(least - error, 0), most + error, told
 
     def _told(self, walks: Indices, chances: Floats) -> float:

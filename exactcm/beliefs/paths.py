@@ -25,7 +25,7 @@ from exactcm.algebra.elimination import geometric_sums, stationary_vector
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.invariant import independent_words
 from exactcm.algebra.sparse import Matrix, Vector
-from exactcm.beliefs.ranks import Support, support_after
+from exactcm.beliefs.ranks import Support
 from exactcm.caching import cached
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model, assemble
@@ -135,7 +135,9 @@ def _supports(model: Model) -> dict[Support, Vector] | None:
     found = [frozenset(range(model.size))]
     numbers, graph = {found[0]: 0}, []
     for support in found:
-        images = list(filter(None, (support_after(matrix, support) for matrix in model.matrices)))
+        images = list(
+            filter(None, (graphs.successors(matrix, support) for matrix in model.matrices))
+        )
         for image in images:
             if numbers.setdefault(image, len(found)) == len(found):
                 found.append(image)
@@ -148,7 +150,7 @@ def _supports(model: Model) -> dict[Support, Vector] | None:
         return None
     chain = [
         sparse.add(
-            {cells[support_after(matrix, support), j]: p for j, p in matrix[i].items()}
+            {cells[graphs.successors(matrix, support), j]: p for j, p in matrix[i].items()}
             for matrix in model.matrices
         )
         for support, i in cells
@@ -180,7 +182,7 @@ def paths_of(model: Model) -> Paths | None:
     if not ((supports := _supports(model)) and (to_state := _predictions(model))):
         return None
     field, clock = model.field, budget.Clock("listing the live states")
-    after = [{s: support_after(matrix, s) for s in supports} for matrix in model.matrices]
+    after = [{s: graphs.successors(matrix, s) for s in supports} for matrix in model.matrices]
     predictions, total = to_state
     weights = [{0: field.one}, sparse.times(model.stationary, predictions)]
     numbers: dict[tuple[frozenset[Support], Support], int] = {}

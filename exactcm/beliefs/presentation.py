@@ -108,12 +108,10 @@ class Presentation:
     def emissions(self, belief: Vector) -> dict[int, Scalar]:
         """The probability of each possible next symbol."""
         return {
-            x: p for x, column in enumerate(self._emitting) if (p := sparse.dot(belief, column, 0))
+            x: p
+            for x, column in enumerate(self.model.emitting)
+            if (p := sparse.dot(belief, column, 0))
         }
-
-    @cached
-    def _emitting(self) -> list[Vector]:
-        return [sparse.row_sums(matrix) for matrix in self.model.matrices]
 
 
 def present(model: Model, observables: Matrix | None = None) -> Presentation:

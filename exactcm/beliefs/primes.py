@@ -20,11 +20,10 @@ from flint import fmpz_mat
 from gmpy2 import remove
 
 from exactcm.algebra import graphs
-from exactcm.algebra.lattices import Residue, Residues
+from exactcm.algebra.lattices import SMALL_PRIMES, Residue, Residues
 from exactcm.beliefs.cones import Tables
-from exactcm.beliefs.filtering import Indices
 from exactcm.beliefs.paths import END, NOW
-from exactcm.beliefs.ranks import SMALL_PRIMES
+from exactcm.quantities.floats.rounding import Indices
 
 _MOST_BITS = 300
 #: Sums of products of two numbers below this fit in 64 bits.

@@ -36,7 +36,7 @@ from exactcm import budget
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import PRIME, QQ, Field, Scalar
 from exactcm.algebra.invariant import independent_words
-from exactcm.algebra.lattices import Residues
+from exactcm.algebra.lattices import SMALL_PRIMES, Residues, whole_numbers
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sparse import Matrix, Span, Vector
 from exactcm.beliefs.search import Effort
@@ -60,7 +60,6 @@ _LARGEST_SPLITTING_PRIME, _PICTURES_FOR_RUNS = 20_000, 60_000
 _STEPS_A_PICTURE = 20
 #: A power of a prime that succeeds nearly always does so with few pictures.
 _LARGEST_BASE, _PICTURES_A_PRIME, _MOST_MINORS_FOR_POWERS = 30, 150, 20
-SMALL_PRIMES = [p for p in range(2, 400) if gmpy2.is_prime(p)]
 
 
 class RankBound(NamedTuple):
@@ -75,10 +74,6 @@ class RankBound(NamedTuple):
     modulus: int | None = None
     #: The bound holds at all parameter values where none of these, and no probability, is zero.
     nonzero: tuple[Scalar, ...] = ()
-
-
-def support_after(matrix: Matrix, states: Support) -> Support:
-    return frozenset(j for i in states for j in matrix[i])
 
 
 def _determinant(field: Field, rows: Matrix, columns: Any) -> Scalar:
@@ -102,11 +97,7 @@ class RankProver:
         self._model, self._word, self._share = model, word, share
         self._clock, self._effort = budget.Clock(_WHAT), Effort(model.field, _WHAT)
         self._allowance, self._most_pictures = _PICTURES_IN_ALL, _MOST_PICTURES
-        self._start = reduce(
-            lambda states, x: support_after(model.matrices[x], states),
-            word,
-            frozenset(range(model.size)),
-        )
+        self._start = model.ends_of(word)
 
     def at_least(self, rank: int) -> RankBound | None:
         """A proof that every possible word has that rank or more. None proves nothing."""
@@ -187,7 +178,7 @@ class RankProver:
         return self._basis(self._residues)
 
     def _moves(self, states: Support) -> list[tuple[int, Support]]:
-        images = (support_after(matrix, states) for matrix in self._model.matrices)
+        images = (graphs.successors(matrix, states) for matrix in self._model.matrices)
         return [(x, image) for x, image in enumerate(images) if image]
 
     def _pictures(self, first: Hashable, step: Callable[[Any, int], Hashable]) -> list[Any] | None:
@@ -356,14 +347,6 @@ def _signs(signs: dict[int, int], matrix: Matrix) -> Hashable:
             term = sign if entry > 0 else -sign
             result[j] = term if result.get(j, term) == term else 0
     return tuple(sorted(result.items())) if any(result.values()) else None
-
-
-def whole_numbers(matrix: Matrix) -> list[Vector]:
-    """A multiple of a rational matrix, whose entries are integers with no common factor."""
-    entries = [x for row in matrix for x in row.values()]
-    top = reduce(gmpy2.gcd, (x.numerator for x in entries), 0)
-    bottom = reduce(gmpy2.lcm, (x.denominator for x in entries), 1)
-    return [sparse.mapped(row, lambda x: int(x * bottom / top)) for row in matrix]
 
 
 def _modular_direction(row: Vector, prime: int) -> Any:

@@ -20,11 +20,11 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.beliefs.averages.questions import Average, Question
-from exactcm.beliefs.filtering import Filter, Indices, logarithms
+from exactcm.beliefs.filtering import Filter, logarithms
 from exactcm.errors import Undecided
 from exactcm.models.model import Model, assemble
 from exactcm.models.sampling import Sampler
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 #: The bits that a window may remember, times its length.
 _NEGLIGIBLE = 1e-5

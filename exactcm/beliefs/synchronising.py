@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from flint import nmod_mat
 
+from exactcm.algebra import graphs
 from exactcm.algebra.invariant import independent_words, shadow_matrix
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.models.model import Model
@@ -53,7 +54,7 @@ def _funnel(matrices: list[Matrix]) -> tuple[Word, int] | None:
 
     def steps(states: frozenset[int]) -> Iterator[tuple[frozenset[int], int, Hashable]]:
         for matrix in matrices:
-            image = frozenset(j for i in states for j in matrix[i])
+            image = graphs.successors(matrix, states)
             yield image, len(image), image
 
     size, word, states = _shrink(
@@ -77,7 +78,7 @@ def meeting_word(model: Model) -> tuple[Word, list[int]]:
 
     def steps(ends: Any) -> Iterator[tuple[Any, int, Hashable]]:
         for matrix in model.matrices:
-            images = (frozenset(j for i in states for j in matrix[i]) for states in ends)
+            images = (graphs.successors(matrix, states) for states in ends)
             image = frozenset(filter(None, images))
             yield image, len(_meeting_states(image)), image
 

@@ -88,7 +88,6 @@ class Observer:
         self._subspaces = subspaces
         self._model = model = subspaces.model
         self._beliefs = Beliefs(model.matrices, subspaces.futures.key)
-        self._emitting = [sparse.row_sums(matrix) for matrix in model.matrices]
         #: A node is a belief's number, or -1 less a subspace's. These give the first cell of each.
         self._cells: dict[int, int] = {}
         self._size = 0
@@ -131,7 +130,7 @@ class Observer:
             rows, moves, edges = self._spaces[-1 - node], [], []
             mean = sparse.add(sparse.scale(row, 1 / model.mass(row)) for row in rows)
             for x, (matrix, emitting) in enumerate(
-                zip(model.matrices, self._emitting, strict=True)
+                zip(model.matrices, model.emitting, strict=True)
             ):
                 if image := self._subspaces.after(rows, (x,)):
                     to = self._node(image)

@@ -18,9 +18,8 @@ import numpy as np
 from flint import fmpz_mat
 
 from exactcm.beliefs.cones import SMALLEST, Tables
-from exactcm.beliefs.filtering import Indices
 from exactcm.beliefs.paths import END, NOW
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 from exactcm.quantities.proved.float_sums import EPSILON
 
 _WORK_A_VIEW, _WORK_A_VISIT, _WORK_A_SWEEP = 20_000, 1_500, 1_500

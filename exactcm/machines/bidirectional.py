@@ -22,7 +22,8 @@ from exactcm.algebra.sparse import Vector
 from exactcm.caching import cached
 from exactcm.errors import NoExactForm
 from exactcm.machines.joint import Diagonal, Joint
-from exactcm.machines.machine import Machine, Place, minimised
+from exactcm.machines.machine import Machine, Place
+from exactcm.machines.minimising import minimised
 from exactcm.machines.process import Process
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model, assemble

@@ -1,8 +1,7 @@
 """The ε-machine: finitely many single states, and zero or more infinite families.
 
 Pasts are one causal state if they give every future the same probability (Shalizi and Crutchfield,
-"Pattern Discovery and Computational Mechanics"). A presentation is made minimal by merging the single
-states whose beliefs predict alike, and the runs that join.
+"Pattern Discovery and Computational Mechanics"). `minimising` builds a machine from a presentation.
 """
 
 from __future__ import annotations
@@ -15,15 +14,12 @@ from typing import NamedTuple
 
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Scalar
-from exactcm.algebra.sparse import Direction, Vector
+from exactcm.algebra.sparse import Vector
 from exactcm.beliefs.orbits import Orbit, Point, States
-from exactcm.beliefs.presentation import Presentation
 from exactcm.caching import cached
-from exactcm.errors import NoExactForm
-from exactcm.machines.coincidences import Coincidences
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model, assemble
-from exactcm.models.words import Pattern, Word, pattern_text, word_text
+from exactcm.models.words import Pattern, Word, pattern_text, shortest_ending, word_text
 from exactcm.quantities.special.guards import Distinct, Everywhere, Guard, Separate
 
 _MOST_NAMED_STATES = 200
@@ -186,13 +182,7 @@ class Machine:
             return history
         if not self.from_history or len(self.singles) > _MOST_NAMED_STATES:
             return None
-        # A longer ending of a synchronising word synchronises too, so bisection finds the shortest.
-        low, high = 0, len(history) + 1
-        while high - low > 1:
-            middle = (low + high) // 2
-            is_enough = self.always_synchronises(history[-middle:], block, suffix)
-            low, high = (low, middle) if is_enough else (middle, high)
-        return history[-high:]
+        return shortest_ending(history, lambda word: self.always_synchronises(word, block, suffix))
 
     @cached
     def names(self) -> Labels:
@@ -289,67 +279,3 @@ class Machine:
 def only(places: frozenset[Place]) -> Place | None:
     """The state, if the set holds exactly one."""
     return next(iter(places)) if len(places) == 1 else None
-
-
-def minimised(presentation: Presentation) -> Machine:
-    """Merge the states of a presentation whose anchors have distinct futures."""
-    try:
-        coincidences = Coincidences(presentation)
-    except NoExactForm:
-        # The even and the odd members of a run, say, may coincide with different states.
-        if (finer := presentation.split()) is None:
-            raise
-        presentation, coincidences = finer, Coincidences(finer)
-    model, nodes, orbits = presentation.model, presentation.nodes, presentation.orbits
-    starts, links = coincidences.starts, coincidences.links
-    families = sparse.positions(dict.fromkeys(link.leader for link in links.values()))
-
-    beliefs = {(index, 0): node.row for index, node in enumerate(nodes) if not node.block}
-    masses = {member: presentation.arrivals[member[0]] for member in beliefs} if orbits else {}
-    for index, orbit in orbits.items():
-        for n, row in enumerate(orbit.members(starts[index])):
-            if row:
-                masses[index, n] = model.mass(row)
-                beliefs[index, n] = sparse.scale(row, 1 / masses[index, n])
-    groups: dict[Direction | tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-    for member, belief in beliefs.items():
-        groups[presentation.futures.key(belief) if orbits else member].append(member)
-    numbers = {member: number for number, group in enumerate(groups.values()) for member in group}
-
-    def place(index: int, n: int) -> Place:
-        if n < starts.get(index, 1):
-            return Place(None, numbers[index, n])
-        return Place(families[links[index].leader], n - starts[index])
-
-    def target(index: int, n: int, symbol: int) -> Place:
-        move = nodes[index].moves[symbol]
-        return place(move.target, 0 if move.step is None else n + move.step)
-
-    singles = []
-    for group in groups.values():
-        index, n = min(group, key=lambda member: len(nodes[member[0]].history) + member[1])
-        node, belief = nodes[index], beliefs[index, n]
-        moves = {x: (target(index, n, x), p) for x, p in presentation.emissions(belief).items()}
-        singles.append(Single(node.history + node.block * n + node.suffix, belief, moves))
-
-    runs = []
-    for leader in families:
-        joined = [index for index, link in links.items() if link.leader == leader]
-        index = min(joined, key=starts.__getitem__)
-        node, orbit = nodes[index], orbits[index]
-        if len(joined) > 1 or starts[index]:
-            row = sparse.add(orbits[i].before_suffix(starts[i]) for i in joined)
-            orbit = Orbit(model, row, node.block, node.suffix)
-        onward = {
-            x: target(index, starts[index], x)._replace(relative=move.step is not None)
-            for x, move in node.moves.items()
-            if orbit.column(model.before((x,), model.ones))
-        }
-        runs.append(Run(node.history + node.block * starts[index], orbit, onward))
-    start = None if presentation.is_stationary else place(0, 0)
-    weights = (
-        sparse.add({numbers[member]: mass} for member, mass in masses.items()) if runs else None
-    )
-    return Machine(
-        model, singles, runs, weights, presentation.from_history, presentation.is_given, start
-    )

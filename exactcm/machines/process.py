@@ -12,7 +12,8 @@ from exactcm.beliefs.presentation import Presentation, present, present_mixed
 from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
-from exactcm.machines.machine import Machine, minimised
+from exactcm.machines.machine import Machine
+from exactcm.machines.minimising import minimised
 from exactcm.models import building, groups, rounding
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels

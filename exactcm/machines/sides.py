@@ -28,12 +28,12 @@ from exactcm.algebra import graphs, sparse
 from exactcm.algebra.eventually import Quotient, settled
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.invariant import spanning_vectors
+from exactcm.algebra.lattices import SMALL_PRIMES, whole_numbers
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.shifts import Shifts
 from exactcm.algebra.sparse import Matrix, Span, Vector
 from exactcm.beliefs.orbits import Futures, Orbit
-from exactcm.beliefs.ranks import SMALL_PRIMES, whole_numbers
 from exactcm.caching import cached
 from exactcm.errors import NoExactForm
 

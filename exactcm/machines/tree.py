@@ -22,7 +22,7 @@ from exactcm.beliefs.synchronising import synchronised_belief
 from exactcm.caching import cached
 from exactcm.errors import NoExactForm
 from exactcm.models.model import Model
-from exactcm.models.words import Word
+from exactcm.models.words import Word, shortest_ending
 from exactcm.quantities.special.guards import Everywhere, Guard
 
 
@@ -54,13 +54,14 @@ class StateTree:
         return sparse.scale(rows[0], 1 / self.model.mass(rows[0])) if len(rows) == 1 else None
 
     def shortest_ending(self, history: Word) -> Word:
-        """Of a history that synchronises, the least part that does."""
-        low, high, clock = 0, len(history), budget.Clock("shortening a history")
-        while high - low > 1:
+        """The fewest last symbols of a synchronising history that still synchronise."""
+        clock = budget.Clock("shortening a history")
+
+        def synchronises(ending: Word) -> bool:
             clock.check()
-            middle = (low + high) // 2
-            low, high = (low, middle) if self.belief(history[-middle:]) else (middle, high)
-        return history[-high:]
+            return bool(self.belief(ending))
+
+        return shortest_ending(history, synchronises)
 
     @cached
     def shortest_word(self) -> Word:

@@ -36,7 +36,7 @@ from exactcm.quantities.proved.modes import modes_of
 from exactcm.quantities.proved.moments import with_enough_precision
 from exactcm.quantities.special.guards import Everywhere
 from exactcm.quantities.symbolic.entropy_functions import eta
-from exactcm.quantities.symbolic.sums import LongPower, enclosed
+from exactcm.quantities.symbolic.in_balls import LongPower, enclosed
 from exactcm.quantities.terms import Atom, Interval, Terms, registered
 
 _CHECKED_BITS = 512

@@ -67,7 +67,7 @@ def language(model: Model) -> list[Edge]:
 
     def moves(states: frozenset[int]) -> Iterator[tuple[Hashable, int, Scalar]]:
         for x, matrix in enumerate(model.matrices):
-            if image := frozenset(j for i in states for j in matrix[i]):
+            if image := graphs.successors(matrix, states):
                 yield image, x, model.field.one
 
     return next(closed_parts(explored([frozenset([0])], moves, "the sets of hidden states")))

@@ -110,6 +110,11 @@ class Model(Caching):
         return dict.fromkeys(range(self.size), self.field.one)
 
     @cached
+    def emitting(self) -> list[Vector]:
+        """For each symbol, the column of its probabilities from each state."""
+        return [sparse.row_sums(matrix) for matrix in self.matrices]
+
+    @cached
     def is_unifilar(self) -> bool:
         return all(len(row) == 1 for rows in self._rows() for _, row in rows)
 
@@ -270,10 +275,14 @@ class Model(Caching):
 
     def allows(self, word: Word) -> bool:
         """Whether some path emits the word."""
-        states = set(range(self.size))
+        return bool(self.ends_of(word))
+
+    def ends_of(self, word: Word) -> frozenset[int]:
+        """The states in which a path that emits the word can end."""
+        states = frozenset(range(self.size))
         for symbol in word:
-            states = {j for i in states for j in self.matrices[symbol][i]}
-        return bool(states)
+            states = graphs.successors(self.matrices[symbol], states)
+        return states
 
     def probability(self, word: Word) -> Scalar:
         return self.mass(self.after(self.stationary, word))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Sized
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sized
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
@@ -153,3 +154,14 @@ def word_text(word: Word, alphabet: Labels) -> str:
 
 def pattern_text(pattern: Pattern, alphabet: Labels, exponent: str = "n") -> str:
     return joined(pattern_pieces(pattern, alphabet, exponent))
+
+
+def shortest_ending(history: Word, synchronises: Callable[[Word], object]) -> Word:
+    """The fewest last symbols that synchronise, at least one, or else the whole history.
+
+    A longer ending of a synchronising word synchronises too, so bisection finds the shortest.
+    """
+    lengths = range(1, len(history))
+    return history[
+        -1 - bisect_left(lengths, True, key=lambda k: bool(synchronises(history[-k:]))) :
+    ]

@@ -23,7 +23,7 @@ from exactcm.beliefs.ranks import RankProver
 from exactcm.beliefs.synchronising import meeting_word
 from exactcm.cli import main
 from exactcm.machines.infinite import endless_memory
-from exactcm.machines.machine import minimised
+from exactcm.machines.minimising import minimised
 from exactcm.machines.tree import tree_of
 from exactcm.measures import tree_measures
 

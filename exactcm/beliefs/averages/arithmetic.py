@@ -28,6 +28,8 @@ UNDERFLOW = 1e-150
 MARGIN = 1.001
 #: The roundings that any one term meets in `total`.
 TOTAL_ROUNDINGS = 40
+#: 2^64 over the golden ratio, as a signed word. It mixes the coordinates of a cell into one key.
+HASH_FACTOR = -0x61C8864680B583EB
 
 _HAS_EXTENDED_FLOATS = np.finfo(np.longdouble).nmant in (63, 112)
 _to_mpfr = np.frompyfunc(mpfr, 1, 1)

@@ -12,15 +12,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from exactcm import budget
+from exactcm.beliefs.averages.arithmetic import HASH_FACTOR
 from exactcm.beliefs.averages.expansions import LEAST_CENTRE, Offsets, even_power, sums_by
 from exactcm.beliefs.averages.information import OutOfReach, RoundedModel
-from exactcm.beliefs.filtering import Indices
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 
-_HASH_FACTOR = -0x61C8864680B583EB
 _DISTANCES_AT_ONCE = 100_000
 _MOST_BELIEFS = 1_500_000
 _MOST_CELLS = 30_000
@@ -212,7 +210,7 @@ class Automaton:
         places = np.ceil(np.sqrt(np.cbrt(beliefs)) * (0.93 * np.exp2(levels))).astype(np.int64)
         keys = 256 * cells + levels.astype(np.int64)
         for row in places:
-            keys *= _HASH_FACTOR
+            keys *= HASH_FACTOR
             keys += row
         distinct, labels = np.unique(keys, return_inverse=True)
         weights = weights * ((1 - self._restarts) / weights.sum())
@@ -227,9 +225,7 @@ def _places(beliefs: Floats) -> Floats:
     return (beliefs / (beliefs.sum(axis=0) + 1e-300)) ** (1 / 6) - (beliefs <= LEAST_CENTRE)
 
 
-def _outliers(
-    places: Floats, weights: Floats, cells: Indices, middles: Floats, order: int
-) -> NDArray[np.bool_]:
+def _outliers(places: Floats, weights: Floats, cells: Indices, middles: Floats, order: int) -> Mask:
     """Whether each place lies beyond the middle of its cell, on the side where the cell reaches furthest."""
     reach = (places - middles[:, cells]) * weights ** (1 / order)
     pulls = even_power(reach, order)

@@ -17,8 +17,7 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.beliefs.averages.information import OutOfReach
-from exactcm.beliefs.filtering import Indices
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 #: The lower and upper end of each side.
 Sides = tuple[tuple[float, float], ...]

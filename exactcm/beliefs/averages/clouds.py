@@ -17,12 +17,11 @@ from collections.abc import Callable
 
 import numpy as np
 from gmpy2 import mpq
-from numpy.typing import NDArray
 
 from exactcm import budget
-from exactcm.beliefs.averages.arithmetic import MARGIN, Numbers, doubles
+from exactcm.beliefs.averages.arithmetic import HASH_FACTOR, MARGIN, Numbers, doubles
 from exactcm.beliefs.averages.information import OutOfReach, RoundedModel
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 
 _MOST_NUMBERS = 24_000_000
 _MOST_PRODUCTS = 2e10
@@ -34,7 +33,6 @@ _LIGHTEST = 1e-200
 _RAREST = 1e-170
 #: Not a round number, so that simple beliefs do not lie on the edges of cells.
 _CELLS_TO_A_SIDE = 0.93
-_HASH_FACTOR = -0x61C8864680B583EB
 
 
 class Cloud:
@@ -124,9 +122,7 @@ def _merged(beliefs: Numbers, threshold: float, clock: budget.Clock) -> tuple[Nu
     return sums, loss, roundings
 
 
-def _by_cell(
-    beliefs: Floats, masses: Floats, threshold: float
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def _by_cell(beliefs: Floats, masses: Floats, threshold: float) -> tuple[Indices, Mask]:
     """An order that brings each cell's beliefs together, and where each cell starts.
 
     Cells are cubes in the square roots of the probabilities, and are told apart by a hash. Nothing rests
@@ -138,9 +134,9 @@ def _by_cell(
     scales = np.ldexp(_CELLS_TO_A_SIDE**2, 2 * levels) / safe
     keys, scratch = levels.astype(np.int64), np.empty(count)
     for row in beliefs:
-        keys *= _HASH_FACTOR
+        keys *= HASH_FACTOR
         keys += np.sqrt(np.multiply(row, scales, out=scratch), out=scratch).astype(np.int64)
-    keys *= _HASH_FACTOR
+    keys *= HASH_FACTOR
     # With its place in the low bits, a plain sort orders each belief, and is faster than argsort.
     bits = count.bit_length()
     order = (keys & (-1 << bits) | np.arange(count))[masses > _LIGHTEST]
@@ -152,9 +148,7 @@ def _by_cell(
     return order, is_first
 
 
-def _sums(
-    beliefs: Numbers, is_first: NDArray[np.bool_], cells: NDArray[np.int64]
-) -> tuple[Numbers, int]:
+def _sums(beliefs: Numbers, is_first: Mask, cells: Indices) -> tuple[Numbers, int]:
     """The sum in each cell, and the most roundings that a term meets. Long sums are added in stages."""
     if not (cells[_LONGEST_SUM:] == cells[:-_LONGEST_SUM]).any():
         return _short_sums(beliefs, is_first, cells), _LONGEST_SUM
@@ -165,7 +159,7 @@ def _sums(
     return sums, roundings + _LONGEST_SUM
 
 
-def _short_sums(beliefs: Numbers, is_first: NDArray[np.bool_], cells: NDArray[np.int64]) -> Numbers:
+def _short_sums(beliefs: Numbers, is_first: Mask, cells: Indices) -> Numbers:
     if beliefs.dtype != np.float64:
         return np.add.reduceat(beliefs, np.flatnonzero(is_first), axis=1)
     return np.array([np.bincount(cells, row) for row in beliefs])

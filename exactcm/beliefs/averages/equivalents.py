@@ -14,10 +14,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm.algebra import sparse
-from exactcm.beliefs.filtering import Indices
 from exactcm.errors import Undecided
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
+from exactcm.quantities.floats.rounding import Indices
 
 _MOST_STATES = 40
 _MOST_CANDIDATES = 720

@@ -34,8 +34,7 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.beliefs.averages.arithmetic import DOUBLES, MARGIN
-from exactcm.beliefs.filtering import Indices
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 _POINTS_AT_ONCE = 500
 #: A belief draws the centre no harder for having more than this multiple of a mean chance.

@@ -45,9 +45,9 @@ from exactcm.beliefs.averages.arithmetic import (
     total,
 )
 from exactcm.beliefs.averages.equivalents import symmetries
-from exactcm.beliefs.filtering import Indices
 from exactcm.caching import cached
 from exactcm.models.model import Model
+from exactcm.quantities.floats.rounding import Indices
 
 _NUMBERS_AT_ONCE = 16_000
 

@@ -14,10 +14,7 @@ from exactcm.beliefs.averages.cells import Boxes
 from exactcm.beliefs.averages.information import OutOfReach, RoundedModel
 from exactcm.beliefs.averages.knowledge import Knowledge
 from exactcm.beliefs.averages.mesh import Mesh
-from exactcm.beliefs.averages.questions import (
-    BOUND_INFORMATION,
-    Question,
-)
+from exactcm.beliefs.averages.questions import BOUND_INFORMATION, Question
 from exactcm.beliefs.averages.sums import Sums
 from exactcm.quantities.floats.rounding import Floats
 

@@ -31,8 +31,7 @@ from exactcm.beliefs.averages.arithmetic import MARGIN, Numbers, doubles
 from exactcm.beliefs.averages.balance import Stepped
 from exactcm.beliefs.averages.cells import Box, Boxes
 from exactcm.beliefs.averages.information import OutOfReach, RoundedModel
-from exactcm.beliefs.filtering import Indices
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 T = TypeVar("T")
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from exactcm.algebra.fields import Scalar
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 #: The relative error of one sum, product or quotient.

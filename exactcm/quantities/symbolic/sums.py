@@ -6,14 +6,13 @@ polynomials times exponentials, and summed as proved digits are.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy
-from flint import acb, acb_poly, arb, ctx
+from flint import acb, arb
 from sympy.core.evalf import prec_to_dps
 from sympy.core.function import AppliedUndef
 
@@ -21,34 +20,14 @@ from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational
 from exactcm.quantities.proved import block_sums
-from exactcm.quantities.proved.modes import Mode, logarithm
 from exactcm.quantities.proved.moments import with_enough_precision
 from exactcm.quantities.symbolic.entropy_functions import ExactSubstitution, as_decimals, eta
+from exactcm.quantities.symbolic.in_balls import NotExponential, enclosed, modes_in
 
 _HEAD = 2
-_LONGEST_EXPONENT = 100
 _MOST_BITS = 3_000
 _LONGEST_SIDE = 4_096
 _MOST_TERMS = 20_000
-
-
-class LongPower(sympy.Function):
-    """A power with a long exponent. sympy would multiply it out, however long that took."""
-
-    @classmethod
-    def eval(cls, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr | None:
-        is_short = all(
-            max(abs(x.p), x.q) < _LONGEST_EXPONENT for x in exponent.atoms(sympy.Rational)
-        )
-        return base**exponent if is_short else None
-
-    def _eval_evalf(self, prec: int) -> sympy.Expr:
-        digits = prec_to_dps(prec) + 5 + len(str(abs(round(self.args[1]))))
-        return self.args[0].evalf(digits) ** self.args[1].evalf(digits)
-
-    def _latex(self, printer: Any) -> str:
-        base, exponent = map(printer.doprint, self.args)
-        return f"\\left({base}\\right)^{{{exponent}}}"
 
 
 def _put_in_sum(whole: sympy.Sum, old: sympy.Expr, new: sympy.Expr) -> sympy.Expr | None:
@@ -102,7 +81,7 @@ class DoubleSum(Sum):
                 edge = values[-count // 8 :].sum() + values[:, -count // 8 :].sum()
                 if edge < 1e-16 * values.sum():
                     return sympy.Float(values.sum(), 15)
-        except _NotExponential:
+        except NotExponential:
             return None
         return None
 
@@ -134,13 +113,9 @@ class DerivedSum(ExactSubstitution, sympy.Sum):
 
         try:
             found = None if self.free_symbols else with_enough_precision(attempt, prec + 64)
-        except _NotExponential:
+        except NotExponential:
             return None
-        return (
-            rational(balls.endpoints(found[0].mid())[0]).evalf(prec_to_dps(prec) + 2)
-            if found
-            else None
-        )
+        return _as_float(found[0], prec) if found else None
 
 
 class DerivedIntegral(sympy.Integral):
@@ -158,7 +133,7 @@ def _floats(f: sympy.Expr, variable: sympy.Symbol, count: int) -> list[complex]:
     start = 1 + max((int(x) for delta in deltas for x in delta.args if x.is_Integer), default=0)
 
     def attempt() -> list[Any]:
-        modes = _modes(f.xreplace(dict.fromkeys(deltas, sympy.S.Zero)), variable, {})
+        modes = modes_in(f.xreplace(dict.fromkeys(deltas, sympy.S.Zero)), variable, {})
         values = [
             sum((x.polynomial(k) * (x.rate * k).exp() for x in modes), acb(0))
             for k in range(start, count)
@@ -169,10 +144,6 @@ def _floats(f: sympy.Expr, variable: sympy.Symbol, count: int) -> list[complex]:
 
     first = [complex(f.subs(variable, k).evalf(17)) for k in range(start)]
     return first + [complex(value) for value in with_enough_precision(attempt, 64)]
-
-
-class _NotExponential(Exception):
-    """The expression is not a sum of polynomials times exponentials."""
 
 
 def _evaluate(whole: Sum | Integral, prec: int, continuous: bool) -> sympy.Expr | None:
@@ -189,9 +160,9 @@ def _evaluate(whole: Sum | Integral, prec: int, continuous: bool) -> sympy.Expr 
     [f], degree = calls[0].args, weight.degree()
 
     def attempt(bits: int) -> list[arb]:
-        modes = [mode for mode in _modes(f, variable, {}) if mode.polynomial.length()]
+        modes = [mode for mode in modes_in(f, variable, {}) if mode.polynomial.length()]
         if any(mode.rate.real >= 0 for mode in modes) or (continuous and not modes):
-            raise _NotExponential
+            raise NotExponential
         if continuous:
             derivatives = (f.diff(variable, k).subs(variable, 0) for k in range(1000))
             order = next(k for k, x in enumerate(derivatives) if not enclosed(x, {}).contains(0))
@@ -247,86 +218,10 @@ def _digits(
                     if may_vanish and abs(value) < arb(2) ** -(_MOST_BITS // 3)
                     else None
                 )
-    except _NotExponential:
+    except NotExponential:
         return None
+    return _as_float(value, prec)
+
+
+def _as_float(value: arb, prec: int) -> sympy.Expr:
     return rational(balls.endpoints(value.mid())[0]).evalf(prec_to_dps(prec) + 2)
-
-
-def enclosed(expression: sympy.Expr, roots: dict[sympy.Symbol, acb]) -> acb:
-    """A ball around a number. It is proved for arithmetic, powers, exp, log and eta, and otherwise sympy's."""
-    if expression in roots:
-        return roots[expression]
-    if expression.is_Rational:
-        return acb(arb(expression.p) / expression.q)
-    if isinstance(expression, sympy.RootSum):
-        [x], body = expression.fun.args
-        return sum(
-            (enclosed(body, {**roots, x: root}) for root in _roots(expression, roots)), acb(0)
-        )
-    if expression.func in _OPERATIONS:
-        return _OPERATIONS[expression.func](
-            *(enclosed(argument, roots) for argument in expression.args)
-        )
-    parts = expression.evalf(int(ctx.prec * 0.31) + 5).as_real_imag()
-    if not all(part.is_Number and part.is_finite for part in parts):
-        raise _NotExponential
-    real, imaginary = (enclosed(sympy.Rational(part), {}).real for part in parts)
-    return acb(real, imaginary) * (1 + balls.within(arb(2) ** -ctx.prec))
-
-
-_OPERATIONS: dict[Any, Callable[..., acb]] = {
-    sympy.Add: lambda *terms: sum(terms),
-    sympy.Mul: lambda *factors: math.prod(factors),
-    sympy.Pow: pow,
-    LongPower: pow,
-    sympy.exp: acb.exp,
-    sympy.log: acb.log,
-    sympy.cos: acb.cos,
-    sympy.sin: acb.sin,
-    eta: lambda x: acb(balls.eta(x.real) / arb.const_log2()),
-}
-
-
-def _roots(expression: sympy.RootSum, roots: dict[sympy.Symbol, acb]) -> list[acb]:
-    coefficients = [enclosed(c, roots) for c in reversed(expression.poly.all_coeffs())]
-    try:
-        return acb_poly(coefficients).roots(
-            tol=arb(2) ** (-ctx.prec * 3 // 4), maxprec=4 * ctx.prec
-        )
-    except ValueError:
-        raise block_sums.NeedsPrecision from None
-
-
-def _modes(
-    expression: sympy.Expr, variable: sympy.Symbol, roots: dict[sympy.Symbol, acb]
-) -> list[Mode]:
-    if variable not in expression.free_symbols:
-        return [Mode(acb(0), acb_poly([enclosed(expression, roots)]))]
-    if expression == variable:
-        return [Mode(acb(0), acb_poly([0, 1]))]
-    if expression.is_Add:
-        return [mode for part in expression.args for mode in _modes(part, variable, roots)]
-    if isinstance(expression, sympy.RootSum):
-        [x], body = expression.fun.args
-        return [
-            mode
-            for root in _roots(expression, roots)
-            for mode in _modes(body, variable, {**roots, x: root})
-        ]
-    base, exponent = expression.as_base_exp()
-    if expression.is_Mul or (exponent.is_Integer and exponent > 1):
-        product = [Mode(acb(0), acb_poly([1]))]
-        for factor in expression.args if expression.is_Mul else [base] * exponent:
-            modes = _modes(factor, variable, roots)
-            product = [
-                Mode(a.rate + b.rate, a.polynomial * b.polynomial) for a in product for b in modes
-            ]
-        return product
-    slope = exponent.diff(variable)
-    if variable in base.free_symbols | slope.free_symbols:
-        raise _NotExponential
-    if base == 0:
-        return []
-    rate = logarithm(enclosed(base, roots))
-    first = (rate * enclosed(exponent.subs(variable, 0), roots)).exp()
-    return [Mode(rate * enclosed(slope, roots), acb_poly([first]))]
