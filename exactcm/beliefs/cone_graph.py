@@ -15,7 +15,7 @@ from exactcm.beliefs.views import Visits
 from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 from exactcm.quantities.proved.float_sums import EPSILON
 
-#: A longer number counts as several.
+#: The most exact numbers that are held. One with more than that many bits counts as several.
 _MOST_NUMBERS, _BITS_A_NUMBER = 30_000_000, 400
 _MOST_STEPS = 2_000
 #: Python's own hash takes 2^61 for 1, and -1 for -2.
@@ -30,7 +30,10 @@ class TooManyCones(Exception):
 
 
 class ConeGraph:
-    """The first cones are the views themselves. The arrays have room to grow beyond `count`."""
+    """A growing graph of cones, held as one array for each property, indexed by cone.
+
+    The first cones are the views themselves. Only the first `count` entries of each array are in use.
+    """
 
     view: Indices
     node: Indices
@@ -82,6 +85,7 @@ class ConeGraph:
         return np.einsum("ni,nij->n", self.tables.weights[node], matrix[..., : self._width])
 
     def _store(self, start: int, **arrays: Any) -> None:
+        """Write these entries into the arrays of those names from `start` on, growing the arrays as needed."""
         for name, new in arrays.items():
             old = getattr(self, name, new[:0])
             if len(old) < start + len(new) or not start:
@@ -121,12 +125,12 @@ class ConeGraph:
         self.count += len(node)
 
     def is_worth(self, cones: Indices, threshold: float) -> Mask:
-        """Whether to split each cone, if that is not yet done."""
+        """Whether each cone is already split, or is heavy enough to be split now."""
         is_heavy = self.is_splittable[cones] & (self.weight[cones] >= threshold)
         return is_heavy | (self.first[cones] >= 0)
 
     def split(self, cones: Indices) -> None:
-        """Take one more step from each of those cones."""
+        """Give each of those cones its children: one for each step further into the past."""
         if not len(cones):
             return
         tables, counts = self.tables, self.tables.counts[self.node[cones]]
@@ -175,11 +179,12 @@ class ConeGraph:
         return ranges(self.first[cones], counts)
 
     def children(self, cones: Indices) -> tuple[Indices, Indices]:
+        """The children of split cones, each with the position of its parent in `cones`."""
         places, edges = self.edges(cones)
         return places, self.target[edges]
 
     def meeting(self, first: Indices, second: Indices) -> tuple[Indices, Indices]:
-        """The pairs of different cones that may share a belief."""
+        """Of these pairs of cones, those that differ and may share a belief, in the reals and modulo each prime."""
         self._spend(len(first) * (4 + 2 * self.odds.shape[1] + 4 * len(self._primes)))
         kept = (first != second) & ((self.node[first] != END) | (self.node[second] != END))
         first, second = first[kept], second[kept]

@@ -24,7 +24,7 @@ _WIDENINGS = 150
 
 
 def ranges(firsts: Indices, counts: Indices) -> tuple[Indices, Indices]:
-    """Ranges of numbers, one after another: the place of each number's range, and the numbers."""
+    """range(first, first + count) for each pair, joined: which pair each number is from, and the numbers."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) + (firsts - counts.cumsum() + counts)[owners]
 
@@ -78,7 +78,7 @@ class Tables:
         return corners
 
     def corners(self, node: Indices, matrix: Floats) -> Floats:
-        """By corner, column and cone."""
+        """The corners of each node's hull times each matrix, with axes corner, column and cone."""
         return np.ascontiguousarray((self.hulls[node] @ matrix).transpose(1, 2, 0))
 
 

@@ -28,7 +28,7 @@ from exactcm.errors import NoExactForm
 from exactcm.models.model import Model
 from exactcm.models.words import Word, word_text
 
-#: A rank, times the machine words of a number.
+#: Elimination is given up once its rank, times the machine words of an entry, passes this.
 _MOST_ELIMINATED = 40
 _MOST_SIDE_NODES = 48
 
@@ -82,6 +82,7 @@ class Explorer:
         self._finite: set[tuple[Word, Direction]] = set()
 
     def explore(self, history: Word, belief: Vector) -> list[Node]:
+        """The nodes reached from that belief, which follows that history. Node 0 is the belief itself."""
         while True:
             self.nodes = []
             self._beliefs = Beliefs(self.model.matrices, self.futures.key)
@@ -97,6 +98,7 @@ class Explorer:
             return self.nodes
 
     def _anchor(self, history: Word, row: Vector) -> Move:
+        """The move to the anchor that holds this belief. The anchor is added if it is new."""
         self.effort.spend_on(row, self._branching)
         self.effort.spend(len(history) // 50)
         number = self._beliefs.number(row)
@@ -115,6 +117,7 @@ class Explorer:
                 node.moves[symbol] = self._anchor((*node.history, symbol), row)
 
     def _look_for_block(self, node: Node) -> None:
+        """Raise _NewBlock if the history ends in a repeated block whose run of beliefs never closes."""
         history = node.history
         for length in range(1, min(budget.current().block, len(history) // 2) + 1):
             block = history[-length:]
@@ -176,6 +179,7 @@ class Explorer:
         )
 
     def _plan(self, orbit: Orbit) -> list[_Branch] | None:
+        """The nodes of a run and of its sides. None if some way out does not soon forget the length of the run."""
         block, images = orbit.block, _Images(orbit, self.futures, self.effort)
         plan = [_Branch(block[:k], (), {}) for k in range(len(block))]
         for index, branch in enumerate(plan):
@@ -198,6 +202,7 @@ class Explorer:
         return plan
 
     def _adopt(self, root: Node, block: Word, plan: list[_Branch]) -> None:
+        """Turn a plan into nodes, and the beliefs at its exits into anchors."""
         indices = [root.anchor, *range(len(self.nodes), len(self.nodes) + len(plan) - 1)]
         root.block = block
         for lead, suffix, _ in plan[1:]:
@@ -248,13 +253,14 @@ class _Images:
             yield self.futures.reduced(self.orbit.model.after(row, word))
 
     def forget(self, word: Word) -> bool:
-        """Whether the word takes all members to one belief. The hidden states are the cheap test."""
+        """Whether the word takes all members to one belief. It surely does if it takes all hidden states to one."""
         states = [{i: self.orbit.model.field.one} for i in self.orbit.support]
         return sparse.has_rank_one(self._images(states, word)) or sparse.has_rank_one(
             self._images(self._members(0, self._rank), word)
         )
 
     def forget_in_the_end(self, word: Word) -> bool:
+        """Whether the word takes all but the first few members to one belief."""
         return sparse.has_rank_one(self._images(self._members(self._rank, 2 * self._rank), word))
 
     def outlast(self, word: Word, block: Word) -> bool:

@@ -137,7 +137,7 @@ class Filter:
     def _plain(
         self, symbols: Indices, state: Floats, out: Floats | None, clock: budget.Clock
     ) -> tuple[Floats, Mask]:
-        """As `_advanced`, with the sequences in which an entry got too small to trust."""
+        """`_advanced` in plain floats. It also marks the sequences in which an entry got too small to trust."""
         (size, count), stacked = state.shape, self._stacked
         whole = np.logaddexp2.reduce(state, axis=0)
         belief = np.exp2(state - whole)
@@ -186,6 +186,7 @@ class Filter:
         columns: Indices,
         clock: budget.Clock,
     ) -> Floats:
+        """`_advanced` in logarithms, which is slower and cannot underflow. It fills those columns of `out`."""
         (targets, sources, logs), own = self._entering, np.arange(len(columns))
         state, whole = np.vstack([state, state[:1]]), np.zeros(len(columns))
         for step, x in enumerate(symbols):

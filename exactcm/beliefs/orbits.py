@@ -53,6 +53,7 @@ class Orbit:
         return sparse.advance(self.model.field, self.row, self.step, n)
 
     def member(self, n: int) -> Vector:
+        """The hidden-state weights after n blocks and the suffix."""
         return self.model.after(self.before_suffix(n), self.suffix)
 
     def members(self, count: int) -> list[Vector]:
@@ -102,11 +103,11 @@ class Orbit:
         return self.model.after({states[i]: x * weights[i] for i, x in found.items()}, self.suffix)
 
     def column(self, column: Vector) -> Vector:
-        """A column that members are multiplied by, as it stands on the support before the suffix."""
+        """The column c such that member(n) . `column` is (row M^n) . c, with row and M those of `restricted`."""
         return sparse.renumber(self.model.before(self.suffix, column), self.support)
 
     def sequence(self, column: Vector) -> CFinite:
-        """n -> member(n) . column. One column gives one object, so that sums of it are shared."""
+        """The sequence n -> member(n) . column. Equal columns get the same object, so its sums are found once."""
         inner = self.column(column)
         key = frozenset(inner.items())
         if key not in self._sequences:

@@ -68,7 +68,10 @@ def unknown_of_path(
 
 
 class _Problems:
-    """The views that show one number of columns. A pair of cones is held as one number."""
+    """Bounds the entropy of the next step back, summed over the views of one cone graph.
+
+    A pair of cones is packed into one integer, 32 bits for each.
+    """
 
     def __init__(self, graph: ConeGraph, threshold: float, spend: Callable[[int], None]) -> None:
         self._graph, self._threshold, self._spend = graph, threshold, spend
@@ -79,7 +82,7 @@ class _Problems:
         self._seen: list[Indices] = []
 
     def solve(self) -> tuple[float, float, float]:
-        """Bounds on what the merges lose, and at least the entropy of what must be told, in nats."""
+        """In nats: lower and upper bounds on what equal cones hide, and an upper bound for the cones given up."""
         graph = self._graph
         larger, smaller = self._followed(*self._new(*graph.children(self._roots)))
         for _ in range(_MOST_PASSES if graph.has_merges else 0):
@@ -187,7 +190,7 @@ class _Problems:
         return max(least - error, 0), most + error, told
 
     def _told(self, walks: Indices, chances: Floats) -> float:
-        """At least the entropy of saying which first step those walks have, or that none of them holds."""
+        """An upper bound on the entropy of a message that gives the first step of these walks, and of no others."""
         graph = self._graph
         cones, kinds = np.divmod(walks, self._kinds)
         steps = graph.view[cones] * self._kinds + kinds

@@ -88,9 +88,9 @@ class Paths:
 
     @cached
     def rests(self) -> list[Vector]:
-        """For each node: its weights, each times at least the entropy of the rest of the path, in nats.
+        """For each node: its weights, each times an upper bound on the entropy of the earlier steps, in nats.
 
-        That is the mean length of a code that knows only the node.
+        The bound is the mean length of a code that knows only the node.
         """
         lengths: Vector = defaultdict(int)
         for node, steps in enumerate(self.steps):

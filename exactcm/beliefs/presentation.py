@@ -155,6 +155,7 @@ def present(model: Model, observables: Matrix | None = None) -> Presentation:
 
 
 def _explored(explorer: Explorer, history: Word, belief: Vector, opening: str) -> list[Node]:
+    """The explorer's nodes. A refusal gets `opening` in front of its message."""
     try:
         return explorer.explore(history, belief)
     except NoExactForm as error:
@@ -172,7 +173,7 @@ def present_mixed(model: Model, observables: Matrix | None = None) -> Presentati
 
 
 def _recurrent(nodes: list[Node]) -> list[Node]:
-    """A closed class. A start that is not a causal state is left behind."""
+    """The nodes of one closed class, renumbered. That drops a start which is not a causal state."""
     members = graphs.closed_classes(
         [[move.target for move in node.moves.values()] for node in nodes]
     )[0]

@@ -50,7 +50,7 @@ class Prime:
         self._known: dict[tuple[int, ...], int] = {}
 
     def _cancelled(self, key: tuple[int, ...], spend: Callable[[int], None]) -> int:
-        """The most that p^v can be for a node and a column, or 0 if the list sets no bound."""
+        """The largest power p^v that can divide b c, for the node and column c in `key`. 0 if no bound is known."""
         if key not in self._known:
             lattices = self._lists[key[0]]
             spend(_WORK_A_COLUMN + 2 * lattices.size)
@@ -60,7 +60,10 @@ class Prime:
         return self._known[key]
 
     def of_cones(self, nodes: Indices, matrices: Any, spend: Callable[[int], None]) -> Any:
-        """For each matrix with no common factor: the row that all its beliefs are, and last the modulus."""
+        """For each cone: the row to which all its beliefs are congruent up to scale, and then the modulus.
+
+        The matrices are whole, with no common factor. A modulus of 1 says nothing.
+        """
         result = np.ones((len(nodes), matrices.shape[2] + 1), object)
         [chosen] = np.isin(nodes, list(self._lists)).nonzero()
         if not len(chosen):
@@ -103,6 +106,7 @@ def _random_cones(tables: Tables) -> Iterator[tuple[Indices, Any]]:
 
 
 def _contraction(matrix: Any) -> int:
+    """The greatest common divisor of the 2 by 2 minors, or 1 if all vanish."""
     minors = (np.outer(a, b) - np.outer(b, a) for a, b in combinations(matrix, 2))
     return math.gcd(*(x for table in minors for x in table.flat)) or 1
 
@@ -119,7 +123,7 @@ def _lists(
     allowance = _MOST_RESIDUES
 
     def drop(node: int, dropped: set[int]) -> None:
-        """The later nodes depend on it."""
+        """Add the node to the set, and all later nodes, since their residues come from its own."""
         queue = [node]
         for node in queue:
             if node not in dropped:

@@ -138,10 +138,11 @@ class RankProver:
                 effort.spend(cost * (before - self._allowance))
 
     def _splitting_primes(self) -> Iterator[int]:
-        """If only runs keep a rank above the least: primes modulo which their eigenvalues are whole.
+        """Primes modulo which the eigenvalues of a few blocks are whole numbers.
 
-        Such a run repeats before p steps, so a minor has a fair chance of never vanishing. Modulo most
-        primes it takes a power of p steps, and has none.
+        This serves where only runs of those blocks keep a rank above the least. Modulo such a prime p a run
+        repeats within p steps, so a minor has a fair chance of never vanishing. Modulo most primes the period is
+        a power of p, and it has none.
         """
         size, least = len(self._matrices[0]), len(self._beliefs)
         steps = [fmpz_mat(sparse.to_table(whole_numbers(m), size, 0)) for m in self._matrices]
@@ -182,7 +183,10 @@ class RankProver:
         return [(x, image) for x, image in enumerate(images) if image]
 
     def _pictures(self, first: Hashable, step: Callable[[Any, int], Hashable]) -> list[Any] | None:
-        """All pairs of a support and a picture that can follow. `step` gives None at a loss of rank."""
+        """All pairs of a support and a picture that can follow the word, as `step` moves the picture.
+
+        None if `step` gives None, which marks a possible loss of rank, or if the pairs are too many.
+        """
         queue = [(self._start, first)]
         seen = set(queue)
         for states, picture in queue:
@@ -198,9 +202,10 @@ class RankProver:
         return queue
 
     def _by_blocks(self, rank: int) -> RankBound | None:
-        """The blocks must lead round to each other, so the beliefs with no future fill equal parts of all.
+        """Rank 2, if each symbol is an invertible matrix between supports of one size that all lead to each other.
 
-        Each block is then invertible on what is left, and u w has the rank of u.
+        The vectors that no future can detect then have the same dimension in every support. So each symbol is
+        invertible on the quotient by them too, and u w has the rank of u.
         """
         model, field = self._model, self._model.field
         if rank > 2 or len(self._start) > _LARGEST_BLOCK:
@@ -301,7 +306,10 @@ class RankProver:
     def _following(
         self, order: int, tables: list[list[Vector]], prime: int | None
     ) -> RankBound | None:
-        """By residues, or with no prime by signs. The tables are the first minors, and each symbol's."""
+        """The method of residues, or of signs if `prime` is None.
+
+        `tables` holds the minors of the first beliefs, and then the matrix of minors of each symbol.
+        """
 
         def step(picture: Any, x: int) -> Hashable:
             if prime is None:
@@ -314,7 +322,7 @@ class RankProver:
         return RankBound(order, self._word, "residues" if prime else "signs", len(found), prime)
 
     def _by_powers(self, order: int, tables: list[list[Vector]]) -> Iterator[RankBound]:
-        """Only a prime that divides some minors is likely to divide all of them a bounded number of times."""
+        """The method of powers, for each small prime that divides some minor. Others seldom succeed."""
         if (size := len(tables[1])) > _MOST_MINORS_FOR_POWERS or not tables[0][0]:
             return
         first, *steps = (fmpz_mat(sparse.to_table(table, size, 0)) for table in tables)

@@ -17,7 +17,7 @@ from exactcm.caching import cached
 
 #: About what one product of small numbers takes, with its share of the bookkeeping.
 _SECONDS_A_STEP = 1e-6
-#: So that a small model has its exact form under any limit.
+#: Steps that are not counted, so that a small model has its exact form under any limit.
 _FREE_STEPS = 50_000
 
 

@@ -152,7 +152,7 @@ class Simulation:
             beliefs = self._after(beliefs, symbols[step : step + 1])
 
     def _values(self, question: Question, symbols: Indices) -> Floats:
-        """One for each sequence."""
+        """For each sequence of 2L symbols, a value whose mean is the measure."""
         length, count = len(symbols) // 2, symbols.shape[1]
         before = self._after(self._stationary, symbols[: length - 1])
         warm, future = self._after(before, symbols[length - 1 : length]), symbols[length:]

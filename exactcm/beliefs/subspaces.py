@@ -25,10 +25,11 @@ class Subspaces:
 
     @cached
     def whole(self) -> list[Vector]:
+        """A basis of the span of all beliefs."""
         return self._independent(spanning_vectors([self.model.stationary], self.model.matrices))
 
     def after(self, rows: Matrix, word: Word) -> list[Vector]:
-        """It has one row if the word synchronises, and none if it is impossible."""
+        """A basis of what the word leaves of a subspace: one row if it synchronises, none if it is impossible."""
         return self._independent(self.model.after(row, word) for row in rows)
 
     def key(self, rows: Matrix) -> Hashable:

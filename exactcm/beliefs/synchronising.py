@@ -31,7 +31,11 @@ def _shrink(
     steps: Callable[[State], Iterator[tuple[State, int, Hashable]]],
     cost: Callable[[int], int],
 ) -> tuple[int, Word, State]:
-    """The least positive size that was reached, with its word and state. A smaller one may exist."""
+    """Search greedily for a word that makes the size of a state small, but not zero.
+
+    `steps` gives for each symbol the next state, its size and its key. The result is the least size that was
+    reached, with its word and state. A smaller size may exist.
+    """
     order, seen, effort = count(), set(), _EFFORT
     queue: list[tuple[int, int, Word, State]] = [(0, next(order), (), start)]
     best: tuple[int, Word, State] = (0, (), start)
@@ -64,7 +68,7 @@ def _funnel(matrices: list[Matrix]) -> tuple[Word, int] | None:
 
 
 def _meeting_states(ends: frozenset[frozenset[int]]) -> list[int]:
-    """A few states, of which each of the sets holds one."""
+    """A small set of states that meets each of the given sets, chosen greedily."""
     chosen = []
     while ends:
         [(state, _)] = Counter(sorted(j for states in ends for j in states)).most_common(1)

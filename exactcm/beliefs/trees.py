@@ -51,38 +51,42 @@ def _carried(values: Floats, edges: _Edges) -> Any:
 
 
 def symbol_bits(model: Model) -> mpq:
-    """At least the logarithm of the number of symbols."""
+    """An upper bound on log2 of the number of symbols."""
     with balls.precision(64):
         return balls.endpoints(arb(len(model.alphabet)).log() / arb.const_log2())[1]
 
 
 class Patience(NamedTuple):
-    """From any hidden state, `steps` symbols fail to synchronise with a chance of at most `failure`.
+    """A bound on the length of W, the shortest ending of the past that synchronises.
 
-    So P(|W| > n steps) <= failure^n. On an event of probability `lost`, it is also at most `lost`.
+    From any hidden state, `steps` symbols fail to synchronise with a chance of at most `failure`.
+    So P(|W| > n steps) <= failure^n.
     """
 
     steps: int
     failure: mpq
 
     def _rounds(self, lost: mpq) -> int:
-        """Where the first bound takes over from the second. Any number would be sound."""
+        """The n at which failure^n falls below `lost`. The bounds hold for any n, and are best near this one."""
         return max(1, math.ceil(math.log(lost) / math.log(self.failure)))
 
     def length(self, lost: mpq) -> mpq:
-        """At least the mean of |W| on that event, times its probability."""
+        """An upper bound on E[|W|; A], for any event A of probability `lost`."""
         n, t = self._rounds(lost), self.failure
         return self.steps * (n * lost + t**n / (1 - t))
 
     def summed_lengths(self, lost: mpq) -> mpq:
-        """The same for 1 + 2 + ... + |W|."""
+        """An upper bound on E[1 + 2 + ... + |W|; A], for any event A of probability `lost`."""
         n, t = self._rounds(lost), self.failure
         late = t**n * (n + 1 + t / (1 - t)) / (1 - t)
         return lost * math.comb(n * self.steps + 1, 2) + late * self.steps**2
 
 
 class Observer:
-    """The observer as a Markov chain that grows. A belief is one cell, and a subspace one for each hidden state."""
+    """The observer as a Markov chain, which grows as more is explored.
+
+    Its states are called cells. A known belief is one cell, and a subspace has one cell for each hidden state.
+    """
 
     def __init__(self, subspaces: Subspaces, word: Word) -> None:
         self._subspaces = subspaces

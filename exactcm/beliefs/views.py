@@ -28,10 +28,10 @@ _SWEEPS = 8
 
 
 class View(NamedTuple):
-    """Bases of one span, as columns."""
+    """A node, and the span of columns through which a belief there is seen, in three bases."""
 
     node: int
-    #: It spans all whole columns of the span, so that no prime blurs it.
+    #: Every whole column in the span is a whole combination of these, so no prime divides all their minors.
     lattice: Any
     #: It has no negative entry, and its columns are far from parallel.
     positive: Any
@@ -41,7 +41,7 @@ class View(NamedTuple):
 
 
 def _lattice(matrix: Any) -> Any:
-    """The basis in Hermite's form, which only the span decides."""
+    """The whole columns in the span of a matrix's columns, as a basis in Hermite's form. It is a key for the span."""
     table = fmpz_mat(matrix.T.tolist())
     echelon, _, rank = table.rref()
     rows = fmpz_mat(echelon.tolist()[:rank])
@@ -141,9 +141,10 @@ class Visits:
         return [(source, step, places[to]) for source, step, to in links], left
 
     def _columns(self, sources: Indices, steps: Indices, targets: Indices) -> tuple[Floats, Floats]:
-        """They solve c = first + A c, where A has no negative entry and its powers tend to 0.
+        """Lower and upper bounds on the columns of all views.
 
-        So a column that this map raises lies below them, and one that it lowers lies above.
+        The columns solve c = first + A c, where A has no negative entry and its powers tend to 0. So a guess
+        that this map raises lies below them, and one that it lowers lies above.
         """
         tables, size = self._tables, self._tables.size
         cells = len(self.views) * size

@@ -34,7 +34,10 @@ class Link(NamedTuple):
 
 
 class Coincidences:
-    """For each node of a run: in `starts`, its first member that is in a family, and in `links`, whose family."""
+    """Where each node of a run becomes a family, and which nodes share one.
+
+    `starts` gives the first member of each node that is in a family, and `links` the family that it is in.
+    """
 
     def __init__(self, presentation: Presentation) -> None:
         self._presentation = presentation
@@ -148,7 +151,7 @@ class Coincidences:
         return self._are_alike(i, j) and len(Span(map(self._futures.reduced, rows))) == images
 
     def _look_for(self, predictions: list[Vector], i: int, j: int) -> None:
-        """Make single states of those that lie on both sides."""
+        """For each prediction that is a member of both sides i and j, make that member a single state."""
         for prediction in predictions:
             self._clock.check()
             place = self._in_side(prediction, i)
@@ -171,6 +174,7 @@ class Coincidences:
             return
 
     def _in_run(self, row: Vector, orbit: Orbit) -> int | None:
+        """The number of the member of a run that equals `row`, if any."""
         shift = self._shift(orbit, self._run(row, orbit.block))
         if (
             shift is None
@@ -181,12 +185,13 @@ class Coincidences:
         return shift
 
     def _in_side(self, reduced: Vector, index: int) -> int | None:
+        """The number of the last member of a side that makes these predictions, if any."""
         side = self._sides[index]
         place = side.place(reduced)
         return None if place is None else side.start + place
 
     def _locate(self, row: Vector, origin: int) -> bool:
-        """End every family's single states after the member that equals `row`. Say if any does."""
+        """Whether `row` equals a member of some run. That member, and all before it, become single states."""
         own, found = self._orbits.get(origin), False
         for index, orbit in self._orbits.items():
             self._clock.check()
@@ -223,6 +228,7 @@ class Coincidences:
             self._settle()
 
     def _raise(self, index: int, start: int) -> None:
+        """Make the node's members before `start` single states."""
         budget.require("states", start, "listing the states before runs join")
         self.starts[index] = max(self.starts[index], start)
 

@@ -68,31 +68,35 @@ def _last(first: Channel, second: Channel) -> Channel:
 
 
 def _lasting(driven: Channel) -> Model:
-    """Without the pairs of states that are left for good. A delay has many."""
+    """The model of a driven channel, without its transient pairs of states. A delay has many of those."""
     model = driven.as_model()
     return model.restricted(sorted(i for members in model.closed_classes for i in members))
 
 
 def side_by_side(first: Model, second: Model) -> Model:
+    """Two independent processes, as one that emits pairs of symbols."""
     wires = dict.fromkeys(range(len(first.alphabet)), 0)
     return _both(Channel.of(first), Channel.of(second), wires).as_model()
 
 
 def joint(source: Model, channel: Model) -> Model:
+    """The process of pairs of an input and an output, when the source drives the channel."""
     first, second = Channel.of(source), Channel.of(channel)
     return _lasting(_both(first, second, wiring(first, second)))
 
 
 def output(source: Model, channel: Model) -> Model:
+    """The process of outputs, when the source drives the channel."""
     return _lasting(_last(Channel.of(source), Channel.of(channel)))
 
 
 def composed(first: Model, second: Model) -> Model:
+    """The channel that feeds the outputs of the first to the second."""
     return _last(Channel.of(first), Channel.of(second)).stored()
 
 
 def require_one_class(model: Model, subject: str, advice: str = "") -> None:
-    """A channel has no start state, so it must forget where it started."""
+    """Raise NotErgodic if there are several closed classes. A channel has no start state to choose one."""
     try:
         model.require_ergodic()
     except NotErgodic as error:

@@ -56,7 +56,7 @@ class Joint:
     backward: States
 
     def column(self, row: Vector) -> Vector:
-        """For weights of a state with each hidden state: its probability given each hidden state."""
+        """P(a causal state | each hidden state), from their joint weights."""
         weights = self.model.stationary
         return {i: value / weights[i] for i, value in row.items()}
 
@@ -155,7 +155,7 @@ class Joint:
 
 
 def _rows(orbit: Orbit) -> CFinite:
-    """The orbit's weights, with its own members as the rows."""
+    """The orbit's weights as a sequence whose row vectors are its members, before the suffix."""
     return CFinite(orbit.model.field, *orbit.restricted, orbit.column(orbit.model.ones))
 
 

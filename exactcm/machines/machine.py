@@ -107,10 +107,11 @@ class Machine:
         return frozenset([*(Place(None, i) for i in range(len(self.singles))), *members])
 
     def outlook(self, places: frozenset[Place]) -> Hashable:
-        """A key, of finitely many, that sets share only if the same words bring each to one state.
+        """A key for a set of states. Two sets with one key are synchronised by the same words.
 
-        A member beyond all that are entered from outside its family meets no other state until it leaves
-        the family. What it can emit till then depends only on which hidden states it may be in.
+        There are finitely many keys, so a search over sets ends. A member beyond all that are entered from
+        outside its family meets no other state until it leaves the family. What it can emit till then depends
+        only on which hidden states it may be in.
         """
         if not self.runs:
             return places
@@ -134,6 +135,7 @@ class Machine:
         return max((place.number for place in self.entered), default=0)
 
     def after(self, places: frozenset[Place], symbol: int) -> frozenset[Place]:
+        """The states that a set of states can be in after the symbol."""
         return frozenset(
             target for place in places if (target := self.move(place, symbol)) is not None
         )
@@ -178,6 +180,7 @@ class Machine:
         return bool(only(reduce(self.after, suffix, places)))
 
     def _shortest_ending(self, history: Word, block: Word = (), suffix: Word = ()) -> Word | None:
+        """The shortest ending of a history that still fixes the state, to name it by. None if none is known."""
         if self.start is not None:
             return history
         if not self.from_history or len(self.singles) > _MOST_NAMED_STATES:
@@ -215,6 +218,7 @@ class Machine:
         return result
 
     def name(self, place: Place) -> object:
+        """The name of a single state, or a history such as "0 1^3" for a member of a family."""
         if place.family is None:
             return self.names[place.number]
         pattern, start = self.patterns[place.family]

@@ -7,6 +7,7 @@ from exactcm.quantities.special.conditions import Findings, structural_cases
 
 
 def machine_cases(process: Process) -> Findings:
+    """The cases in which the numbers of single states and families differ from the generic ones."""
     if not process.field.names:
         return Findings([])
     generic = process.summary()

@@ -18,7 +18,7 @@ from exactcm.machines.machine import Machine, Place, Run, Single
 
 
 def minimised(presentation: Presentation) -> Machine:
-    """Merge the states of a presentation whose anchors have distinct futures."""
+    """The machine of a presentation. Its anchors must already have distinct futures."""
     try:
         coincidences = Coincidences(presentation)
     except NoExactForm:

@@ -62,6 +62,7 @@ class Process(Memoising):
         )
 
     def substituted(self, values: Mapping[str, Any]) -> Process:
+        """The process with some parameters replaced. Raises InvalidModel if it is then no model."""
         recipe = self.recipe and self.recipe.substituted(values)
         # A root may have cancelled from every entry, as in sqrt(p)^2.
         domain = [Requirement(name, x) for x, name in self.field.domain.items()]
@@ -191,7 +192,7 @@ class Process(Memoising):
 
 
 class _Merged(Process):
-    """A process whose rounding keeps no causal states apart."""
+    """A process that is its own `causal`, since its states were already merged within their rounding."""
 
     @cached
     def causal(self) -> Process:
@@ -199,7 +200,7 @@ class _Merged(Process):
 
 
 class _Reversal(Process):
-    """It is valid wherever the forward model is, even where its own entries have poles."""
+    """The time reversal of a process. It is valid wherever that is, even where its own entries have poles."""
 
     is_reversal = True
 
@@ -229,7 +230,7 @@ class _Reversal(Process):
 
     @cached
     def causal(self) -> Process:
-        """No one rational model need hold the coincidences of both directions, so each has its own."""
+        """The reversal is merged on its own: one rational model may not hold the merges of both directions."""
         if not self.is_rounded:
             return self
         near = Process(rounding.resettled(self.core)).causal

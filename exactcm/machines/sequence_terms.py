@@ -159,6 +159,7 @@ def field_of_terms(expression: Expression) -> Field:
 
 
 def fold(expression: Any, leaf: Callable[[Any], T], combine: Callable[[str, T, T], T]) -> T:
+    """Evaluate a postfix expression: `leaf` gives the value of a leaf, and `combine` applies an operator."""
     stack: list[T] = []
     for item in expression:
         if isinstance(item, str):
@@ -208,7 +209,10 @@ def as_fraction(expression: Expression, field: Field) -> tuple[CFinite, CFinite 
 
 
 def stays_bounded(expression: Expression) -> bool:
-    """Whether it is made of probabilities, and of powers of numbers that do not grow."""
+    """Whether every root that depends on parameters is known to lie inside the unit circle.
+
+    That holds for probabilities, and for their products with powers of numbers of size at most 1.
+    """
     for leaf in leaves(expression):
         if isinstance(leaf, Explicit):
             return False
@@ -220,7 +224,7 @@ def stays_bounded(expression: Expression) -> bool:
 
 
 def processes(expression: Expression) -> list[Process]:
-    """Those whose probabilities occur in it."""
+    """The processes whose probabilities occur in the expression."""
     return [
         x.process
         for x in leaves(expression)

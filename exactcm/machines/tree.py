@@ -40,12 +40,12 @@ class StateTree:
 
     @property
     def guard(self) -> Guard:
-        """States may merge at any parameter values."""
+        """States may merge at any parameter values, so every point is solved exactly."""
         return Everywhere()
 
     @cached
     def probability(self) -> Scalar:
-        """That of the synchronising word."""
+        """The probability of the synchronising word."""
         return self.model.probability(self.word)
 
     def belief(self, history: Word) -> Vector | None:

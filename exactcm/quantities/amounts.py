@@ -69,7 +69,7 @@ class Amount(Caching):
         return list({id(part.source): part.source for _, part in self.parts}.values())
 
     def constraints(self) -> dict[Scalar, str]:
-        """Those of all its sources."""
+        """The constraints of all its sources, in its own field."""
         return {
             source.field.embed(x, self.field): name
             for source in self.sources
@@ -88,7 +88,10 @@ class Amount(Caching):
         return len(self.parts) == 1 and self.parts[0][0] == 1 and not self.constant
 
     def _solved(self) -> Amount:
-        """Raise any error now. A formula that grows with a length waits, since subs may come first."""
+        """Itself, with its measures derived now, so that any error is raised at once.
+
+        A symbolic measure whose formula grows with a length is left for later, since `subs` may come first.
+        """
         ready = [
             (factor, part.terms)
             for factor, part in self.parts
@@ -149,7 +152,7 @@ class Amount(Caching):
         return Amount(field, a.parts + b.parts, a.constant + b.constant)._solved()
 
     def sign(self) -> int:
-        """For a difference with no parameters, which side is the larger."""
+        """-1, 0 or 1, proved. The amount has no parameters."""
         # Showing that many logarithms cancel takes far longer than showing that they do not.
         low, high = self.terms.enclosure(mpq(1, 2**64 if self.terms.narrows_freely else 2**8))
         if low > 0 or high < 0:

@@ -31,7 +31,7 @@ UNWRITABLE = "a certificate cannot hold an infinite quantity; == and < compare i
 
 @dataclass(frozen=True)
 class Infinity(UncertifiedAtom):
-    """Terms that hold it hold nothing else. Add them with `combination`, and not with `+`."""
+    """Terms that hold this atom hold nothing else. Add them with `combination`, and not with `+`."""
 
     #: Why the number is infinite, for display.
     reason: Any = default(default=None, compare=False)

@@ -49,11 +49,14 @@ def in_steps(body: Weighted) -> CFinite:
 
 
 class Scaling:
+    """Expands terms in the time step of an `Expansion`. Results are in the field of the other parameters."""
+
     def __init__(self, expansion: Expansion) -> None:
         self.expansion = expansion
         self.field = expansion.rest
 
     def leading(self, vector: Vector) -> tuple[int, Vector]:
+        """The lowest power of dt in a vector, and its vector of coefficients."""
         found = {i: self.expansion.series(value) for i, value in vector.items()}
         order = min((part.order for part in found.values()), default=0)
         return order, {i: part.coefficients[0] for i, part in found.items() if part.order == order}
@@ -71,7 +74,10 @@ class Scaling:
         ]
 
     def slow_part(self, f: CFinite, continuous: bool = False) -> Scaled | None:
-        """States that are left within a few steps are summed out exactly, and take no time."""
+        """The part dt^k phi(n dt) of a sequence, or None if it has none.
+
+        States that are left within a few steps are summed out exactly, and take no time.
+        """
         frozen = self._coefficients(f.matrix, 0)
         classes = self.slow_classes(frozen)
         place = {i: number for number, members in enumerate(classes) for i in members}

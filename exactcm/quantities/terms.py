@@ -72,12 +72,12 @@ class Atom(ABC):
 
     @property
     def is_dear(self) -> bool:
-        """Whether it does not narrow freely. That may depend on what it holds."""
+        """Whether narrowing its enclosure is slow. For a product that depends on the factors."""
         return not self.narrows_freely
 
     @property
     def is_searched(self) -> bool:
-        """Whether its digits come from a search. Then it may well be 0 or 1, and never be shown so."""
+        """Whether its digits come from a search. Its value may then be exactly 0 or 1, with no proof of it."""
         return False
 
     @abstractmethod
@@ -151,7 +151,7 @@ class Atom(ABC):
         return None
 
     def first_terms(self, field: Field) -> Terms:
-        """What the general term of its formula misses."""
+        """The first terms of a series, which the general term in `formula` does not give."""
         return Terms(field)
 
     def sequences(self) -> Iterable[CFinite]:
@@ -318,7 +318,7 @@ class Terms:
         return result
 
     def vanishes(self) -> bool:
-        """Whether collected terms are zero on their face."""
+        """Whether `rational` shows the terms to be zero. False proves nothing."""
         return self.rational() == 0
 
     def sequences(self) -> list[CFinite]:

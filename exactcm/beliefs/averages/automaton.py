@@ -56,7 +56,9 @@ class Automaton:
         self._centres: Floats | None = None
 
     def edges(self, cells: Indices) -> Indices:
-        """For each symbol, and each of those cells."""
+        """The numbers of the edges that leave those cells: all for the first symbol, then for the second, and so
+        on.
+        """
         return (cells + self.targets.shape[1] * np.arange(len(self.targets))[:, None]).ravel()
 
     def cells_of(self, beliefs: Floats, edges: Indices) -> Indices:
@@ -164,7 +166,7 @@ class Automaton:
         return bool(is_leaving.any())
 
     def _moved(self, places: Floats, flows: Floats, targets: Indices, allowance: float) -> Indices:
-        """Targets that are clearly nearer. A lighter one will not do, since coarser cells follow it."""
+        """The targets, with an edge moved to another cell if that is clearly nearer and is heavier than the edge."""
         live, targets = np.unique(targets, return_inverse=True)
         pulls = flows**0.25
         middles = sums_by(targets, places * pulls, len(live)) / np.bincount(targets, pulls)

@@ -173,6 +173,7 @@ class Balance:
         return result / self.mesh.scales
 
     def _drift(self, weights: Numbers, mass: int, size: float) -> float:
+        """An upper bound on the distance of m(ν) from `mass` times π, with mirror images averaged."""
         own = [total(row * weights) for row in self.nodes]
         orbits = self._knowledge.rounded(DOUBLES).symmetries.T.tolist()
         sums = (sum(own[i] for i in orbit) / len(orbit) for orbit in orbits)

@@ -162,10 +162,10 @@ class _TooSlow(OutOfReach):
 
 
 class _Contender:
-    """A method, with the widths and costs of its rounds."""
+    """One method in the race for a goal. It forecasts its next round from the widths and costs of its last."""
 
     def __init__(self, method: Method, untried: float) -> None:
-        """`untried` is its forecast before any round."""
+        """`untried` is the cost in seconds that is forecast before any round."""
         self._method, self._untried, self._stalls = method, untried, 0
         #: The difficulty that each round reached, and what it would have cost in doubles.
         self._rounds: list[tuple[float, float]] = []
@@ -208,6 +208,7 @@ class _Contender:
             raise OutOfReach
 
     def _slope(self) -> float:
+        """How fast the logarithm of the cost rises with the difficulty, from the last rounds."""
         least, usual, most = self._method.growth
         if len(self._rounds) < 2:
             return usual
@@ -218,6 +219,7 @@ class _Contender:
         return min(max(math.log(cost / cheaper) / max(latest - before, 1e-3), least), most)
 
     def _aim(self, goal: float, clock: budget.Clock, may_finish: bool) -> float:
+        """The width that the next round should try for: the goal, or a step towards it that can be afforded."""
         difficulty, cost = self._rounds[-1][0], self.last_cost
         affordable = 0.8 * clock.remaining / self.pace
         if affordable < 1.2 * cost:
@@ -239,7 +241,7 @@ class _Contender:
 
 
 def _next_after(leader: _Contender, neglected: _Contender, goal: float) -> _Contender:
-    """The one that has had the least work, if its next round is cheap and it may yet win. Else the leader."""
+    """Who goes next: the method that has had the least work if it is cheap and may yet win, else the leader."""
     total = leader.spent + leader.forecast(goal)
     at_stake = min(total, 6 * leader.spent + _UNTRIED_SECONDS)
     next_cost = (2 * neglected.spent or 5 * _FREE_SECONDS) + _FREE_SECONDS
@@ -248,6 +250,7 @@ def _next_after(leader: _Contender, neglected: _Contender, goal: float) -> _Cont
 
 
 def _in_bits(low: mpq, high: mpq) -> Interval:
+    """Bounds in nats, as bounds in bits."""
     with balls.precision(640):
         least, most = balls.endpoints(1 / arb.const_log2())
     if high == math.inf:

@@ -66,7 +66,7 @@ def _moved_ahead(model: Model) -> Model:
 
 
 def reversal(model: Model) -> Model | None:
-    """Its blocks have the same entropies, so it shares hμ, E and the transient information."""
+    """The time reversal, which has the same block entropies, hμ and E. None if it is too large to form."""
     with suppress(Undecided):
         backward = model.reversed.lumped
         _ = backward.stationary  # it may be too large as well

@@ -91,7 +91,10 @@ class RoundedModel:
         return np.hstack(list(self.matrices @ beliefs))
 
     def folded(self, beliefs: Numbers) -> tuple[Numbers, Indices]:
-        """Of each belief's mirror images, the one that leans most to the first states, and which that is."""
+        """One representative of each belief under the symmetries, and the number of the symmetry that gives it.
+
+        The representative is the image with the most weight on the first states.
+        """
         if len(group := self.symmetries) == 1:
             return beliefs, np.zeros(beliefs.shape[1], dtype=np.intp)
         choices = (0.3 ** np.argsort(group, axis=1) @ beliefs).argmax(axis=0)

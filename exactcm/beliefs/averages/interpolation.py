@@ -38,7 +38,7 @@ class Interpolation:
         self._sample: tuple[Floats, Floats] | None = None
         #: The remainder over the error that each side was allowed, and what the rest came to over its aim.
         self._remainder_ratio, self._residual_ratio = 10.0, 1.0
-        #: What the last round reached, and what it cost.
+        #: The narrowest width so far, and the cost per node and the dimension of the last mesh.
         self._width, self._seconds_a_node, self._dimension = math.inf, 0.0, 0
 
     @staticmethod

@@ -61,7 +61,10 @@ class Knowledge:
 
     @contextmanager
     def apart(self, kept: Iterable[Question]) -> Iterator[Knowledge]:
-        """A blank copy, but for those bounds, that shows what one round can do. What it learns is kept."""
+        """A blank record for one round, which starts with only the `kept` bounds.
+
+        Its widths then show what that round alone achieves. On leaving, its bounds are added to this record.
+        """
         blank = Knowledge(self.model)
         blank._rounded, blank.forgetting = self._rounded, self.forgetting
         blank._best |= {question: self._best[question] for question in kept}
@@ -96,6 +99,7 @@ class Knowledge:
         return self.forgetting
 
     def learn(self, question: Question, bounds: Interval) -> None:
+        """Narrow the bounds on a question by new proved ones."""
         self._best[question] = _common(self._best.get(question, bounds), bounds)
 
     def learn_block(self, length: int, bounds: Interval) -> None:
@@ -105,6 +109,7 @@ class Knowledge:
         self._blocks[length], self._latest = _common(self._blocks[length], bounds), length
 
     def bounds(self, question: Question) -> Interval:
+        """The best proved bounds so far, in nats."""
         if question.is_of_blocks:
             # The longest block may be from a rougher round than the latest one.
             for known in (self.longest_block, self._latest):

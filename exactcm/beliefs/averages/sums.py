@@ -65,6 +65,7 @@ class Sums:
         self.remainder, self.width = 0.0, math.inf
 
     def run(self, balance: Balance, clock: budget.Clock) -> None:
+        """Solve on the mesh, record the bounds in the knowledge, and set `width`."""
         self._balance, self._model, question = balance, balance.model, self._question
         if question.is_of_blocks:
             self._curve()
@@ -102,7 +103,7 @@ class Sums:
         return self.horizon * (2 * solution.defect + moved)
 
     def _remembered(self, solution: Solution) -> float:
-        """How far ν(P^L F) can be from the multiple of μ*(F) that it stands for."""
+        """A bound on |ν(P^L F) - k μ*(F)| at the horizon L, where k is the mass that ν should have."""
         assert self._forgetting is not None
         doubt = self._forgetting.after(self.horizon)
         return (solution.size + 1) * doubt + self._model.log_size * solution.drift

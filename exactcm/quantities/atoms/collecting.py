@@ -68,6 +68,7 @@ def steps(
 
 
 def _matches(series: Sequence[Weighted], fingerprints: _Fingerprints) -> dict[int, Match]:
+    """For each series that is in the end a shifted multiple of an earlier one, how it is."""
     found = {}
     seen: dict[tuple[bool, sparse.Direction], tuple[int, int]] = {}
     for index, item in enumerate(series):
@@ -116,6 +117,7 @@ def _window(residues: list[Scalar], start: int) -> sparse.Direction:
 
 
 def first_terms(sequence: CFinite, weight: Coefficients, count: int) -> Terms:
+    """The sum of weight(n) eta(f_n) over n < count."""
     field = sequence.field
     values = enumerate(sequence.terms(count))
     return total(
@@ -145,6 +147,7 @@ def _closed(item: Weighted, residues: list[Scalar]) -> Terms | None:
 
 
 def _geometric(item: Weighted) -> Terms | None:
+    """The finite form of a series that is geometric from some term on, or else None."""
     f, field = item.sequence, item.sequence.field
     numerator, factors = f.generating_function
     if not factors:
@@ -167,6 +170,7 @@ def _geometric(item: Weighted) -> Terms | None:
 def _confirmed(
     item: Weighted, f: CFinite, known: int, shift: int, fingerprints: _Fingerprints
 ) -> Match | None:
+    """The match of a series with f that the residues suggest, if exact arithmetic confirms it."""
     g = item.sequence
     if f is g:
         return Match(known, 0, 0, g.field.one)

@@ -190,7 +190,10 @@ class PowerProduct(Atom, Caching):
 
 
 def product(field: Field, powers: RaisedTerms) -> Terms:
-    """Raises ZeroDivisionError where a base is seen to be one for which its power has no real value."""
+    """The product of those powers, with equal bases joined and constants taken out.
+
+    Raises ZeroDivisionError where a power is seen to have no real value.
+    """
     scale, bases, exponents = field.one, {}, dict[Hashable, mpq]()
     pending = [(base, mpq(k)) for base, k in powers]
     for base, k in pending:
@@ -241,7 +244,7 @@ def rough_sign(terms: Terms) -> int:
 
 
 def _one_of(known: list[Terms], base: Terms) -> Terms:
-    """An earlier base, or a constant, that is shown to have the same value. Or else this one, now known."""
+    """A base of the same value: one from `known`, or a constant. Otherwise this one, which is added to `known`."""
     key = _key(base)
     if (same := next((other for other in known if _key(other) == key), None)) is not None:
         return same

@@ -42,6 +42,7 @@ class LocalSeries(NamedTuple):
 
 
 def expand(modes: list[Mode], centre: arb, radius: arb, slope: arb, length: int) -> LocalSeries:
+    """The Taylor series of f(centre + radius y) exp(-slope y), to that length, with a bound on the rest."""
     parts, rest = [], arb(0)
     for mode in modes:
         local = mode.polynomial(acb_poly([centre, radius])) * (mode.rate * centre).exp()
@@ -90,6 +91,7 @@ class _Walk:
         self.clock = budget.Clock("summing a slowly converging series")
 
     def finish(self, start: arb, half: arb) -> list[arb]:
+        """The moments, with everything from `start` to infinity added. `half` is the first half-width to try."""
         every_mode = self.modes
         while True:
             self.clock.check()
@@ -166,7 +168,7 @@ class _Walk:
         return float(variation)
 
     def _weights(self, half: arb, length: int) -> list[arb]:
-        """What the block gives y^k, for even k."""
+        """The sum or the integral of y^k over the block. Only those for even k are used."""
         if self.continuous:
             return [2 * half / (k + 1) / 4**k for k in range(length)]
         return power_sums(int(half.unique_fmpz()), length)

@@ -57,8 +57,10 @@ def double_sum(first: CFinite, coupling: Matrix, second: CFinite, width: mpq) ->
 def _attempt(
     first: CFinite, coupling: Matrix, second: CFinite, bits: int, in_floats: bool
 ) -> list[arb]:
-    """The sum of m times the terms is at most the lifetime T. So where the rows left out have mass u,
-    the entropy of m adds at most u ln(e (1 + T/u)), which is below 1 + ln(1 + T) times their tail bound.
+    """The double sum in nats, at the current precision.
+
+    The mean of m is at most the lifetime T. So where the rows left out have mass u, the entropy of m adds at
+    most u ln(e (1 + T/u)), which is below 1 + ln(1 + T) times their tail bound.
     """
     powers = [Powers(f.matrix) for f in (first, second)]
     spread = 2 + (1 + max(p.lifetime for p in powers)).log()
@@ -130,7 +132,10 @@ def _rule(f: CFinite, powers: Powers, horizon: int, reach: arb, bits: int) -> Ru
 
 
 def _in_floats(rows: arb_mat, columns: arb_mat) -> arb:
-    """An entry is its float to a relative EPSILON, or else to a radius whose effect is added apart."""
+    """The sum of eta over the entries of rows times columns transposed, in nats, computed in floats.
+
+    An entry is its float to a relative EPSILON, or else to a radius whose effect is added apart.
+    """
     entries = [
         np.array([[(max(float(x), 0), float(x.rad())) for x in line] for line in m.tolist()])
         for m in (rows, columns)

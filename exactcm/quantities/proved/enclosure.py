@@ -55,6 +55,7 @@ def _demanded(terms: Terms, width: mpq) -> Interval:
 
 
 def interval(terms: Terms, width: mpq) -> Interval:
+    """Proved bounds of at most that width. Raises Undecided, with the best bounds, if that is out of reach."""
     met_a_limit = budget.met_a_limit()
     low, high = _demanded(terms, width)
     if high - low > width:
@@ -71,7 +72,10 @@ def _out_of_reach(goal: str, low: mpq, high: mpq, was_cut_short: bool) -> Undeci
 
 
 def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], object]) -> mpq:
-    """A number that `rounding`, which keeps about that many digits, treats as it would the value."""
+    """A fraction that `rounding` rounds just as it would the true value.
+
+    `digits` is about how many digits `rounding` keeps. The enclosure is narrowed until both ends round alike.
+    """
     budget.require("digits", digits, f"{digits:,} digits")
     width = mpq(10) ** -(digits + (4 if terms.narrows_freely else 1))
     met_a_limit = budget.met_a_limit()

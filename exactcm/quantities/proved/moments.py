@@ -44,6 +44,7 @@ def _moments(item: Weighted, bits: int, shared: dict[int, Powers]) -> list[arb]:
 
 
 def by_blocks(item: Weighted, degree: int, bits: int) -> list[arb]:
+    """The sums or integrals of -n^j f ln f for j up to `degree`, for a series that decays slowly."""
     f = item.sequence
     _, poles = partial_fractions(f.field, f.generating_function)
     if item.continuous and not poles:

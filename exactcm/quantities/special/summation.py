@@ -97,7 +97,10 @@ def sum_cases(f: CFinite, valid: Sequence[Scalar]) -> Findings:
 def _infinity(
     field: Field, function: GeneratingFunction, lasting: Factors, positive: Sequence[Scalar]
 ) -> sympy.Expr:
-    """The partial sums tend to infinity if a positive root outgrows the others, or 1 does after summing."""
+    """The signed infinity to which the partial sums tend. Raises InvalidInput if none is shown.
+
+    They tend to one if a positive root outgrows the others. The root 1 gains an order by summing.
+    """
     roots = [
         (factor, k)
         for factor, k in lasting
