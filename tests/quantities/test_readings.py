@@ -17,7 +17,7 @@ from strategies import syncable
 
 import exactcm as cm
 from exactcm.algebra import balls
-from exactcm.quantities.proved import double_sums
+from exactcm.quantities.proved import double_sums, enclosure
 
 p, q = cm.parameters("p q")
 R = sympy.Rational
@@ -221,3 +221,12 @@ def test_long_formats_are_those_of_floats():
         format(bit, ",.6n")
     with pytest.raises(cm.LimitExceeded):
         format(bit, "9" * 15)
+
+
+def test_a_product_on_the_edge_of_a_rounding_is_refused_in_few_rounds(monkeypatch):
+    rate, widths, demanded = cm.catalog.golden_mean("1/3").entropy_rate(), [], enclosure._demanded
+    monkeypatch.setattr(enclosure, "_demanded", lambda *x: widths.append(x[1]) or demanded(*x))
+    quarter = (rate * rate) ** Fraction(1, 2) / rate / 4
+    with cm.limits(digits=10_000), pytest.raises(cm.Undecided):
+        format(quarter, ".1f")
+    assert len(widths) < 20 and f"{quarter + Fraction(1, 10**500):.1f}" == "0.3"

@@ -97,7 +97,9 @@ def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], objec
             break
         clock.check()
         if low > 0 or high < 0:
-            width = min(width, min(abs(low), abs(high)) * mpq(10) ** -digits) / 10 ** (1 + attempt)
+            # A product may lie on the edge unseen. Then doubling soon brings the limit on digits.
+            more = 1 + attempt if attempt < _ROUNDS else 1 << attempt
+            width = min(width, min(abs(low), abs(high)) * mpq(10) ** -digits) / 10**more
         else:
             width *= mpq(10) ** -(10 << attempt)
         if low > 0 or high < 0 or not terms.is_searched:

@@ -27,6 +27,19 @@ def family_transitions(case, family, index):
         case.evaluates(family.transition(x), truth, family.pattern, x, at={cm.n: index})
 
 
+def with_a_shorter_prefix(case, machine, pattern):
+    """Its first histories may not fix the state, and must then lie before the start."""
+    first, _, rest = pattern.partition(" ")
+    if "(" in first or "^n" not in rest:
+        return
+    try:
+        family = machine.family(rest)
+    except cm.InvalidInput:
+        return
+    case.accepts(lambda: machine.state(member(rest, family.start)), rest, family.start)
+    family_transitions(case, family, family.start)
+
+
 @check(numeric=1, symbolic=0.4)
 def epsilon_machine(case):
     truth = case.truth
@@ -59,6 +72,7 @@ def epsilon_machine(case):
         if case.is_tame:
             with case.asking("Family.transition"):
                 family_transitions(case, family, index)
+                with_a_shorter_prefix(case, machine, family.pattern)
 
 
 @check(numeric=0.3, symbolic=0.1)
