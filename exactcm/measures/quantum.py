@@ -28,10 +28,11 @@ from exactcm.measures.bounded import ModelMeasure
 from exactcm.measures.entropies import statistical_complexity
 from exactcm.measures.signal_states import UNLISTED, SignalStates
 from exactcm.quantities.atoms.logarithms import entropy
-from exactcm.quantities.atoms.qubits import NO_SERIES, UNWRITABLE, OneByOne, Qubit
+from exactcm.quantities.atoms.qubits import NO_SERIES, UNWRITABLE, Qubit
 from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats, nearest_float
+from exactcm.quantities.floats.single_atoms import AtomByAtom
 from exactcm.quantities.proved.enclosure import from_nats, narrowing_limit
 from exactcm.quantities.terms import FloatAtoms, Interval, Multiples, Terms, UncertifiedAtom
 
@@ -196,4 +197,4 @@ class QuantumComplexity(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
         if any(atom.is_dear for atom in atoms):
             return None
         tables = [atom.process.memo(_signal_states, atom.length) for atom in atoms]
-        return OneByOne(outputs, max(x.footprint for x in tables))
+        return AtomByAtom(outputs, max(x.footprint for x in tables))

@@ -23,6 +23,7 @@ from exactcm.errors import InvalidModel, NoExactForm
 from exactcm.quantities.atoms.logarithms import entropy
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats
+from exactcm.quantities.floats.single_atoms import AtomByAtom
 from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.proved.spectra import float_entropy
 from exactcm.quantities.symbolic.entropy_functions import H, eta
@@ -133,24 +134,7 @@ class Qubit(UncertifiedAtom):
 
     @classmethod
     def floats(cls, field: Field, outputs: Sequence[Multiples]) -> FloatAtoms:
-        return OneByOne(outputs, 32)
-
-
-@dataclass
-class OneByOne:
-    """Sums of multiples of atoms, each of which gives its own value and error by `in_floats`."""
-
-    outputs: Sequence[Multiples]
-    footprint: int
-
-    def add_to(self, totals: Floats, points: Points, level: int) -> None:
-        for output, multiples in enumerate(self.outputs):
-            for atom, coefficient in multiples:
-                value, error = atom.in_floats(points)
-                factor, relative = points.bounded(coefficient)
-                size = np.abs(factor * value)
-                error = np.abs(factor) * error + size * (relative + UNIT)
-                totals[:, output] += factor * value, error, size
+        return AtomByAtom(outputs, 32)
 
 
 def _sum_of_means(pairs: Means, of: Callable[[Scalar], Any], root: Callable[[Any], Any]) -> Any:
