@@ -11,7 +11,6 @@ import math
 
 import gmpy2
 import numpy as np
-from numpy.typing import NDArray
 
 from exactcm import budget
 from exactcm.algebra import balls
@@ -19,9 +18,7 @@ from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Vector
 from exactcm.caching import cached
 from exactcm.models.model import Model
-from exactcm.quantities.floats.rounding import Floats, Mask
-
-Indices = NDArray[np.intp]
+from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 
 #: An entry that is above `_TINY`, times a probability above `_SMALLEST_ENTRY`, is a normal float.
 _TINY, _SMALLEST_ENTRY = 1e-200, 1e-100
@@ -140,7 +137,7 @@ class Filter:
     def _plain(
         self, symbols: Indices, state: Floats, out: Floats | None, clock: budget.Clock
     ) -> tuple[Floats, Mask]:
-        """As `_advanced`, with the sequences in which an entry got too small to trust."""
+        """`_advanced` in plain floats. It also marks the sequences in which an entry got too small to trust."""
         (size, count), stacked = state.shape, self._stacked
         whole = np.logaddexp2.reduce(state, axis=0)
         belief = np.exp2(state - whole)
@@ -189,6 +186,7 @@ class Filter:
         columns: Indices,
         clock: budget.Clock,
     ) -> Floats:
+        """`_advanced` in logarithms, which is slower and cannot underflow. It fills those columns of `out`."""
         (targets, sources, logs), own = self._entering, np.arange(len(columns))
         state, whole = np.vstack([state, state[:1]]), np.zeros(len(columns))
         for step, x in enumerate(symbols):

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from flint import nmod_mat
 
+from exactcm.algebra import graphs
 from exactcm.algebra.invariant import independent_words, shadow_matrix
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.models.model import Model
@@ -30,7 +31,11 @@ def _shrink(
     steps: Callable[[State], Iterator[tuple[State, int, Hashable]]],
     cost: Callable[[int], int],
 ) -> tuple[int, Word, State]:
-    """The least positive size that was reached, with its word and state. A smaller one may exist."""
+    """Search greedily for a word that makes the size of a state small, but not zero.
+
+    `steps` gives for each symbol the next state, its size and its key. The result is the least size that was
+    reached, with its word and state. A smaller size may exist.
+    """
     order, seen, effort = count(), set(), _EFFORT
     queue: list[tuple[int, int, Word, State]] = [(0, next(order), (), start)]
     best: tuple[int, Word, State] = (0, (), start)
@@ -53,7 +58,7 @@ def _funnel(matrices: list[Matrix]) -> tuple[Word, int] | None:
 
     def steps(states: frozenset[int]) -> Iterator[tuple[frozenset[int], int, Hashable]]:
         for matrix in matrices:
-            image = frozenset(j for i in states for j in matrix[i])
+            image = graphs.successors(matrix, states)
             yield image, len(image), image
 
     size, word, states = _shrink(
@@ -63,7 +68,7 @@ def _funnel(matrices: list[Matrix]) -> tuple[Word, int] | None:
 
 
 def _meeting_states(ends: frozenset[frozenset[int]]) -> list[int]:
-    """A few states, of which each of the sets holds one."""
+    """A small set of states that meets each of the given sets, chosen greedily."""
     chosen = []
     while ends:
         [(state, _)] = Counter(sorted(j for states in ends for j in states)).most_common(1)
@@ -77,7 +82,7 @@ def meeting_word(model: Model) -> tuple[Word, list[int]]:
 
     def steps(ends: Any) -> Iterator[tuple[Any, int, Hashable]]:
         for matrix in model.matrices:
-            images = (frozenset(j for i in states for j in matrix[i]) for states in ends)
+            images = (graphs.successors(matrix, states) for states in ends)
             image = frozenset(filter(None, images))
             yield image, len(_meeting_states(image)), image
 

@@ -1,8 +1,7 @@
 """The ε-machine: finitely many single states, and zero or more infinite families.
 
 Pasts are one causal state if they give every future the same probability (Shalizi and Crutchfield,
-"Pattern Discovery and Computational Mechanics"). A presentation is made minimal by merging the single
-states whose beliefs predict alike, and the runs that join.
+"Pattern Discovery and Computational Mechanics"). `minimising` builds a machine from a presentation.
 """
 
 from __future__ import annotations
@@ -15,15 +14,12 @@ from typing import NamedTuple
 
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Scalar
-from exactcm.algebra.sparse import Direction, Vector
+from exactcm.algebra.sparse import Vector
 from exactcm.beliefs.orbits import Orbit, Point, States
-from exactcm.beliefs.presentation import Presentation
 from exactcm.caching import cached
-from exactcm.errors import NoExactForm
-from exactcm.machines.coincidences import Coincidences
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model, assemble
-from exactcm.models.words import Pattern, Word, pattern_text, word_text
+from exactcm.models.words import Pattern, Word, pattern_text, shortest_ending, word_text
 from exactcm.quantities.special.guards import Distinct, Everywhere, Guard, Separate
 
 _MOST_NAMED_STATES = 200
@@ -111,10 +107,11 @@ class Machine:
         return frozenset([*(Place(None, i) for i in range(len(self.singles))), *members])
 
     def outlook(self, places: frozenset[Place]) -> Hashable:
-        """A key, of finitely many, that sets share only if the same words bring each to one state.
+        """A key for a set of states. Two sets with one key are synchronised by the same words.
 
-        A member beyond all that are entered from outside its family meets no other state until it leaves
-        the family. What it can emit till then depends only on which hidden states it may be in.
+        There are finitely many keys, so a search over sets ends. A member beyond all that are entered from
+        outside its family meets no other state until it leaves the family. What it can emit till then depends
+        only on which hidden states it may be in.
         """
         if not self.runs:
             return places
@@ -138,6 +135,7 @@ class Machine:
         return max((place.number for place in self.entered), default=0)
 
     def after(self, places: frozenset[Place], symbol: int) -> frozenset[Place]:
+        """The states that a set of states can be in after the symbol."""
         return frozenset(
             target for place in places if (target := self.move(place, symbol)) is not None
         )
@@ -162,7 +160,15 @@ class Machine:
         """The state after a history, if no earlier symbol could change it."""
         return only(reduce(self.after, history, self.anywhere))
 
-    def _always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
+    def follow_pattern(self, pattern: Pattern, count: int) -> list[Place | None]:
+        """`follow` for the pattern's histories with n < count, in one pass."""
+        places, result = reduce(self.after, pattern.prefix, self.anywhere), []
+        for _ in range(count):
+            result.append(only(reduce(self.after, pattern.suffix, places)))
+            places = reduce(self.after, pattern.block, places)
+        return result
+
+    def always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
         """Whether prefix block^n suffix is seen to synchronise for every n, and not only for the first."""
         places = reduce(self.after, prefix, self.anywhere)
         seen: set[Hashable] = set()
@@ -174,17 +180,12 @@ class Machine:
         return bool(only(reduce(self.after, suffix, places)))
 
     def _shortest_ending(self, history: Word, block: Word = (), suffix: Word = ()) -> Word | None:
+        """The shortest ending of a history that still fixes the state, to name it by. None if none is known."""
         if self.start is not None:
             return history
         if not self.from_history or len(self.singles) > _MOST_NAMED_STATES:
             return None
-        # A longer ending of a synchronising word synchronises too, so bisection finds the shortest.
-        low, high = 0, len(history) + 1
-        while high - low > 1:
-            middle = (low + high) // 2
-            is_enough = self._always_synchronises(history[-middle:], block, suffix)
-            low, high = (low, middle) if is_enough else (middle, high)
-        return history[-high:]
+        return shortest_ending(history, lambda word: self.always_synchronises(word, block, suffix))
 
     @cached
     def names(self) -> Labels:
@@ -217,6 +218,7 @@ class Machine:
         return result
 
     def name(self, place: Place) -> object:
+        """The name of a single state, or a history such as "0 1^3" for a member of a family."""
         if place.family is None:
             return self.names[place.number]
         pattern, start = self.patterns[place.family]
@@ -281,67 +283,3 @@ class Machine:
 def only(places: frozenset[Place]) -> Place | None:
     """The state, if the set holds exactly one."""
     return next(iter(places)) if len(places) == 1 else None
-
-
-def minimised(presentation: Presentation) -> Machine:
-    """Merge the states of a presentation whose anchors have distinct futures."""
-    try:
-        coincidences = Coincidences(presentation)
-    except NoExactForm:
-        # The even and the odd members of a run, say, may coincide with different states.
-        if (finer := presentation.split()) is None:
-            raise
-        presentation, coincidences = finer, Coincidences(finer)
-    model, nodes, orbits = presentation.model, presentation.nodes, presentation.orbits
-    starts, links = coincidences.starts, coincidences.links
-    families = sparse.positions(dict.fromkeys(link.leader for link in links.values()))
-
-    beliefs = {(index, 0): node.row for index, node in enumerate(nodes) if not node.block}
-    masses = {member: presentation.arrivals[member[0]] for member in beliefs} if orbits else {}
-    for index, orbit in orbits.items():
-        for n, row in enumerate(orbit.members(starts[index])):
-            if row:
-                masses[index, n] = model.mass(row)
-                beliefs[index, n] = sparse.scale(row, 1 / masses[index, n])
-    groups: dict[Direction | tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-    for member, belief in beliefs.items():
-        groups[presentation.futures.key(belief) if orbits else member].append(member)
-    numbers = {member: number for number, group in enumerate(groups.values()) for member in group}
-
-    def place(index: int, n: int) -> Place:
-        if n < starts.get(index, 1):
-            return Place(None, numbers[index, n])
-        return Place(families[links[index].leader], n - starts[index])
-
-    def target(index: int, n: int, symbol: int) -> Place:
-        move = nodes[index].moves[symbol]
-        return place(move.target, 0 if move.step is None else n + move.step)
-
-    singles = []
-    for group in groups.values():
-        index, n = min(group, key=lambda member: len(nodes[member[0]].history) + member[1])
-        node, belief = nodes[index], beliefs[index, n]
-        moves = {x: (target(index, n, x), p) for x, p in presentation.emissions(belief).items()}
-        singles.append(Single(node.history + node.block * n + node.suffix, belief, moves))
-
-    runs = []
-    for leader in families:
-        joined = [index for index, link in links.items() if link.leader == leader]
-        index = min(joined, key=starts.__getitem__)
-        node, orbit = nodes[index], orbits[index]
-        if len(joined) > 1 or starts[index]:
-            row = sparse.add(orbits[i].before_suffix(starts[i]) for i in joined)
-            orbit = Orbit(model, row, node.block, node.suffix)
-        onward = {
-            x: target(index, starts[index], x)._replace(relative=move.step is not None)
-            for x, move in node.moves.items()
-            if orbit.column(model.before((x,), model.ones))
-        }
-        runs.append(Run(node.history + node.block * starts[index], orbit, onward))
-    start = None if presentation.is_stationary else place(0, 0)
-    weights = (
-        sparse.add({numbers[member]: mass} for member, mass in masses.items()) if runs else None
-    )
-    return Machine(
-        model, singles, runs, weights, presentation.from_history, presentation.is_given, start
-    )
