@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import sympy
@@ -10,7 +11,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import parsing
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.parsing import parse, quoted
 from exactcm.algebra.reading import Reading, field_for, read
 from exactcm.algebra.rounded import printed_floats
@@ -46,6 +47,8 @@ class Listing(NamedTuple):
     ordered: bool = False
     #: Parameters that it declares, by the identifiers that stand for them in formulas.
     parameters: Mapping[str, str] = {}
+    #: The slack of the floats that exact entries were made from: under "", or under the name of each component.
+    slacks: Mapping[str, float] = {}
 
 
 def fault(line: int, reason: str) -> InvalidModel:
@@ -155,8 +158,10 @@ def build(listing: Listing, normalize: bool) -> Model:
         except InvalidModel as error:
             raise InvalidModel(f"{_lines(edges)}: {error}") from None
     if inputs:
-        return channels.Channel(field, states, inputs, alphabet, rows).stored()
-    return settled(field, states, alphabet, rows, [])
+        model = channels.Channel(field, states, inputs, alphabet, rows).stored()
+    else:
+        model = settled(field, states, alphabet, rows, [])
+    return replace(model, slack=model.slack or listing.slacks.get("", 0.0) * (field is QQ))
 
 
 def build_chain(listing: Listing, normalize: bool, convention: str) -> Model:

@@ -32,17 +32,19 @@ def read_mixture(listing: Listing, weights: list[EdgeLine], normalize: bool) -> 
                 row.line, f"the component {quoted(row.target)} needs one weight, and some edges"
             )
 
-    def own(lines: list[EdgeLine]) -> Listing:
+    def own(component: str) -> Listing:
+        lines = edges[component]
         used = {name for line in lines for name in NAME.findall(str(line.probability))}
         symbols = {line.symbol for line in lines}
         return listing._replace(
             edges=lines,
             symbols=[x for x in listing.symbols if x in symbols],
             parameters={x: name for x, name in listing.parameters.items() if x in used},
+            slacks={"": listing.slacks.get(component, 0.0)},
         )
 
     draws = [
         EdgeLine(x.line, "weights", "weights", str(k), x.probability) for k, x in enumerate(weights)
     ]
     choice = Choice(build(Listing(draws, parameters=listing.parameters), normalize))
-    return Mixed(choice, *(Process(build(own(edges[name]), normalize)) for name in names))
+    return Mixed(choice, *(Process(build(own(name), normalize)) for name in names))

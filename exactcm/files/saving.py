@@ -16,13 +16,21 @@ from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.parsing import NAME
 from exactcm.files import cells
 from exactcm.files.mixtures import MIXTURE_ROW, SEPARATOR
-from exactcm.files.tables import COLUMNS, LAW_COLUMN, PARAMETER_ROW, RENEWAL_ROW, SYMBOL_ROW
+from exactcm.files.tables import (
+    COLUMNS,
+    LAW_COLUMN,
+    PARAMETER_ROW,
+    RENEWAL_ROW,
+    ROUNDING_ROW,
+    SYMBOL_ROW,
+)
 from exactcm.laws.process import IntervalProcess
 from exactcm.mixtures.process import Mixed
 from exactcm.models.channels import Channel
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
+from exactcm.models.rounding import slack_of
 from exactcm.proofs.writing import Writer
 
 CellRow = tuple[str, ...]
@@ -88,6 +96,15 @@ def _edge_table(source: Model | IntervalProcess | Mixed, names: Mapping[str, str
     return [header, *rows]
 
 
+def _slacks(source: Model | IntervalProcess | Channel | Mixed) -> dict[str, float]:
+    """Without these, a loaded model would keep causal states apart that rounding alone parts."""
+    if isinstance(source, Mixed):
+        return {str(x.number): x.process.model.slack for x in source.components}
+    if isinstance(source, Channel):
+        return {"": slack_of(source.field, source.rows)}
+    return {"": source.slack} if isinstance(source, Model) else {}
+
+
 def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow]:
     names = dict(zip(source.field.names, Writer(source.field).identifiers, strict=True))
     header, *rows = (
@@ -101,6 +118,9 @@ def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow
     for name, identifier in names.items():
         if identifier != name or name not in used:
             rows.append((PARAMETER_ROW, *[""] * (first - 2), cells.name_cell(name), identifier))
+    for component, slack in _slacks(source).items():
+        if slack:
+            rows.append((ROUNDING_ROW, *[""] * (first - 2), component, f"{slack:.1e}"))
     return (row + ("",) * (len(header) - len(row)) for row in (header, *rows))
 
 

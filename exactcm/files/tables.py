@@ -27,13 +27,14 @@ from exactcm.models.matrices import EDGE_TITLES, edge_columns, input_column, req
 from exactcm.models.model import Model
 
 COLUMNS = tuple(EDGE_TITLES)
-SYMBOL_ROW, PARAMETER_ROW = "#symbol", "#parameter"
+SYMBOL_ROW, PARAMETER_ROW, ROUNDING_ROW = "#symbol", "#parameter", "#rounding"
 LAW_COLUMN, RENEWAL_ROW = "law", "#renewal"
 _VARIABLE = re.compile(r"(?<![^\W\d])[nt](?!\w)")
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_LINES = 1_000
 _LONGEST_HEADER = 100_000
 _RULE = re.compile(r"[-=: ]{3,}")
+_SLACK = re.compile(r"[1-9](\.[0-9]+)?e-0?[1-9][0-9]?", re.IGNORECASE)
 _field_limit = threading.Lock()
 
 
@@ -128,6 +129,7 @@ class _Body:
         self.edges: list[EdgeLine] = []
         self.symbols: list[str] = []
         self.parameters: dict[str, str] = {}
+        self.slacks: dict[str, float] = {}
         self.partial: list[tuple[int, list[str]]] = []
         self.formulas: dict[str, str] = {}
 
@@ -140,6 +142,8 @@ class _Body:
             if not is_name(probability) or probability in self.parameters:
                 raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
             self.parameters[probability] = cells.name(symbol)
+        elif source == ROUNDING_ROW and not target and _SLACK.fullmatch(probability):
+            self.slacks[symbol] = float(probability)
         elif error := next(filter(ERROR.fullmatch, values), None):
             raise fault(line, f"{quoted(error)} is a spreadsheet's error; mend that cell")
         elif all(values):
@@ -218,7 +222,7 @@ class _Body:
             for k, a, b, y, p, _, x in edges
         ]
         order = [symbol[cell] for cell in self.symbols]
-        return Listing(named, {}, order, bool(order), self.parameters)
+        return Listing(named, {}, order, bool(order), self.parameters, self.slacks)
 
 
 def _matrix(text: str, normalize: bool, clock: budget.Clock) -> Listing | InvalidModel:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from exactcm.algebra.fields import Scalar
@@ -117,7 +116,7 @@ def _causal_machine(channel: Model) -> Model:
     Two pasts of the probe predict alike just when they give every future input the same answers. So its
     causal states are those of Barnett and Crutchfield, "Computational Mechanics of Input-Output Processes".
     """
-    process = Process(replace(probe(channel), slack=channel.slack))
+    process = Process(probe(channel))
     refusal = "cannot list the causal states of this nonunifilar transducer"
     try:
         if not process.machine.runs:
@@ -132,7 +131,4 @@ def _causal_machine(channel: Model) -> Model:
 
 def minimal(channel: Model) -> Model:
     """The ε-transducer."""
-    machine = _causal_machine(channel)
-    result = Channel.of(channel).with_probe(machine).stored()
-    # Storing makes causal states alike that differed by rounding, but does not merge them.
-    return minimal(result) if channel.slack and probe(result).lumped.size < machine.size else result
+    return Channel.of(channel).with_probe(_causal_machine(channel)).stored()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from exactcm.algebra import sparse
@@ -94,11 +94,8 @@ class Process(Memoising):
     @cached
     def recurrent(self) -> Model:
         """The model on its closed class. Every derivation needs sums of its entries not to cancel."""
-        model, field = self.model.recurrent, self.field
-        if field.names and not field.has_irrationals:
-            chances = dict.fromkeys(p for *_, p in model.edges())
-            if has_point(p for p in chances if field.number(p) is None) is False:
-                raise NeverPositive
+        model = self.model.recurrent
+        require_positive_somewhere(self.field, (p for *_, p in model.edges()))
         return model
 
     @cached
@@ -132,12 +129,22 @@ class Process(Memoising):
         """Where to read the causal states: this process, or one within its rounding in which more of them merge."""
         if not self.is_rounded or self.core.is_unifilar:
             return self
-        near = rounding.with_beliefs_merged(self.model, bool(self.endless))
-        return _Merged(near) if near else self
+        near = rounding.with_beliefs_merged(self.model, bool(self.endless), self._finite_machine)
+        return Merged(near) if near else self
+
+    def _finite_machine(self) -> Model | None:
+        try:
+            return self._exact_machine.as_model if self.presentation.is_finite else None
+        except NoExactForm:
+            return None
+
+    @cached
+    def _exact_machine(self) -> Machine:
+        return minimised(self.presentation)
 
     @cached
     def machine(self) -> Machine:
-        return minimised(self.presentation) if self.causal is self else self.causal.machine
+        return self._exact_machine if self.causal is self else self.causal.machine
 
     @cached
     def reversed(self) -> Process:
@@ -189,7 +196,7 @@ class Process(Memoising):
         return self
 
 
-class _Merged(Process):
+class Merged(Process):
     """A process whose rounding keeps no causal states apart."""
 
     @cached
@@ -231,7 +238,7 @@ class _Reversal(Process):
         """No one rational model need hold the coincidences of both directions, so each has its own."""
         if not self.is_rounded:
             return self
-        near = Process(rounding.resettled(self.core)).causal
+        near = Process(rounding.resettled(self._forward.core.reversed)).causal
         return near if near.model.rounding else self
 
     @cached
@@ -247,6 +254,13 @@ class _Reversal(Process):
 
     def substituted(self, values: Mapping[str, Any]) -> Process:
         return self._forward.substituted(values).reversed
+
+
+def require_positive_somewhere(field: Field, chances: Iterable[Scalar]) -> None:
+    if field.names and not field.has_irrationals:
+        unknown = (p for p in dict.fromkeys(chances) if field.number(p) is None)
+        if has_point(unknown) is False:
+            raise NeverPositive
 
 
 def counted(count: int, singular: str, plural: str) -> str:

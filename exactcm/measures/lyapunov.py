@@ -268,7 +268,7 @@ def _has_countable_beliefs(process: Process) -> bool:
     if contraction.size == 1 or contraction.synchronises:
         return True
     with suppress(NoExactForm):
-        return bool(process.presentation.nodes)
+        return bool(process.causal.presentation.nodes)
     return False
 
 

@@ -78,7 +78,7 @@ def finite_machine(process: Process) -> Model | None:
     if process.core.is_unifilar:
         return process.core
     try:
-        return process.machine.as_model if process.presentation.is_finite else None
+        return process.machine.as_model if process.causal.presentation.is_finite else None
     except NoExactForm:
         return None
 

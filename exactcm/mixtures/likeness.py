@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from exactcm import budget
+from exactcm.algebra import invariant, sparse
 from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.reading import RoundedSubstitution
 from exactcm.algebra.rounded import magnitude
+from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.errors import NoExactForm
 from exactcm.machines.process import Process
+from exactcm.models.near_lumping import relative_errors
+from exactcm.models.rounding import rough_rows
+from exactcm.models.words import Word
 from exactcm.proofs.model_prover import Pair, prove_models
 
-_LARGEST_SLACK = 1e-4
+#: Words are compared in floats, which blurs the first error. Beyond the second, many would agree by chance.
+_FLOAT_ERROR, _LARGEST_ERROR = 1e-15, 1e-4
+#: Processes that are further apart are not taken for one, even if rough floats could explain it.
+LARGEST_IGNORED_GAP = 1e-13
 
 
 def mark(process: Process) -> frozenset[Any]:
@@ -39,18 +52,82 @@ def are_one(a: Process, b: Process) -> bool:
     return not differs and prove_models(a.core, b.core)["holds"]
 
 
+class _Outline(NamedTuple):
+    """What tells most numeric models apart at once."""
+
+    error: float
+    size: int
+    #: A positive function of the probabilities of short words.
+    mark: float
+
+
+def _outline(process: Process) -> _Outline:
+    model = process.core
+    error = max(relative_errors(rough_rows(model)), default=model.slack)
+    words = ((x,) * length for x in range(len(model.alphabet)) for length in (1, 2))
+    return _Outline(error, model.size, sum(float(model.probability(w)) ** 2 for w in words))
+
+
 def rounding_gap(a: Process, b: Process) -> float:
-    """For numeric models, the largest relative difference of those words if rounding explains all, or else 0.
+    """For numeric models, the largest relative difference of their words if rounding explains all, or else 0.
 
     If entries move by a relative e, the probability of a word of length L moves by about (L + 2 states) e.
     """
-    slack = min(a.model.slack + b.model.slack, _LARGEST_SLACK)
-    size, largest = max(a.model.size, b.model.size), 0.0
-    for length, x, y in differences(common_field(a.field, b.field), a, b) if slack else ():
-        if (gap := abs(float((x - y) / (x + y)))) > slack * (length + 2 * size):
+    if not a.core.slack and not b.core.slack:
+        return 0.0
+    first, second = a.memo(_outline), b.memo(_outline)
+    error = min(max(first.error + second.error, _FLOAT_ERROR), _LARGEST_ERROR)
+    size = max(first.size, second.size)
+    if abs(first.mark - second.mark) > 8 * error * (1 + size) * first.mark:
+        return 0.0
+    length, x, y = next(differences(common_field(a.field, b.field), a, b), (0, 1, 1))
+    if x == y or abs(float((x - y) / (x + y))) > error * (length + 2 * size):
+        return 0.0
+    largest = 1e-300
+    for lengths, gaps in _word_gaps(Pair.of(a.core, b.core), a.core.size):
+        if (gaps > error * (lengths + 2 * size)).any():
             return 0.0
-        largest = max(largest, gap, 1e-300)
+        largest = max(largest, gaps.max())
     return largest
+
+
+def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Lengths and relative differences of the words u x v, with u and v from bases of pasts and of futures.
+
+    The basis of futures would not do alone: a word that differs by rounding can take the place in it of one
+    that differs widely. These words are enough to rebuild each model.
+    """
+    size, clock = len(pair.ones), budget.Clock("comparing two rounded processes")
+    matrices = [sparse.transpose(matrix, size) for matrix in pair.transposes]
+
+    def images(start: Vector, steps: Sequence[Matrix], onward: bool) -> dict[Word, np.ndarray]:
+        floats = [[sparse.mapped(row, float) for row in step] for step in steps]
+        found = {(): sparse.mapped(start, float)}
+        basis = list(invariant.independent_words(pair.field, start, steps))
+        longer = ((*word, x) for word in basis for x in range(len(steps)) if onward)
+        for word in filter(None, chain(basis, longer)):
+            clock.check()
+            image = sparse.times(found[word[:-1]], floats[word[-1]])
+            found[word] = sparse.scale(image, 1 / max([*image.values(), 1e-300]))
+        rows = sparse.to_table(list(found.values()), size, 0.0)
+        return dict(zip(found, np.array(rows), strict=True))
+
+    futures = images(pair.ones, pair.transposes, False)
+    lengths, columns = np.array(list(map(len, futures))), np.array(list(futures.values()))
+    for word, row in images(sparse.add(pair.starts), matrices, True).items():
+        clock.check()
+        x, y = (part.sum(axis=1) for part in np.split(columns * row, [first_size], axis=1))
+        yield len(word) + lengths, abs(x - y) / np.maximum(x + y, 1e-290)
+
+
+def is_nearly_reversible(process: Process, reversal: Process) -> bool:
+    """For one that is not exactly so: whether the rounding of doubles is the only cause."""
+    if (gap := rounding_gap(process, reversal)) > LARGEST_IGNORED_GAP:
+        raise NoExactForm(
+            "the rounding of floats may be all that tells this process from its reversal; "
+            "give its probabilities as fractions"
+        )
+    return gap > 0
 
 
 def formulas_differ(field: Field, a: Process, b: Process, values: Mapping[str, Any]) -> bool:

@@ -57,9 +57,9 @@ def _plus(a: Terms, b: Terms) -> Terms:
     return a if infinite_part(a) else (a + b).collected()
 
 
-def with_choice(mixed: Mixed, measure: Callable[..., Terms]) -> Terms:
+def with_choice(mixed: Mixed, measure: Callable[..., Terms], *arguments: Any) -> Terms:
     """The mean plus H[K]. It drops where two components become one process."""
-    return _plus(mean(mixed, measure), mixed.memo(_choice_entropy))
+    return _plus(mean(mixed, measure, *arguments), mixed.memo(_choice_entropy))
 
 
 def _choice_entropy(mixed: Mixed) -> Terms:

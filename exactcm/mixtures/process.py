@@ -8,13 +8,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from exactcm import budget
-from exactcm.algebra.fields import Field, Scalar, common_field
+from exactcm.algebra import sparse
+from exactcm.algebra.fields import QQ, Field, Scalar, common_field
 from exactcm.algebra.reading import field_for
 from exactcm.algebra.sequences import CFinite
 from exactcm.caching import cached
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.machines.combinations import Combined
-from exactcm.machines.process import Process, counted
+from exactcm.machines.process import Merged, Process, counted, require_positive_somewhere
 from exactcm.mixtures import likeness
 from exactcm.models import groups
 from exactcm.models.entries import NORMALIZE, Entries, shown, with_sum
@@ -23,8 +24,6 @@ from exactcm.models.model import Model, assemble
 from exactcm.models.rounding import settled
 from exactcm.models.words import Pattern
 
-#: Components that are further apart are not merged, even if rough floats could explain it.
-_LARGEST_MERGED_GAP = 1e-13
 _ROUNDED = "Components that differed only by the rounding of floats were merged."
 
 
@@ -129,12 +128,29 @@ class Mixed(Combined):
                 rows[first + i][first + j, place[x]] = own.field.embed(p, field)
             for i, p in own.stationary.items():
                 stationary[first + i] = weight * own.field.embed(p, field)
+        edges = (p for row in rows.values() for p in row.values())
+        require_positive_somewhere(field, [*edges, *(x.weight for x in self.components)])
         return replace(
             assemble(field, Labels(states), alphabet, list(rows.values())),
             known_stationary=stationary,
             rounding=" ".join(dict.fromkeys(notes)) or None,
-            slack=max(x.process.model.slack for x in self.components),
+            slack=max(x.process.model.slack for x in self.components) * (field is QQ),
         )
+
+    @cached
+    def causal(self) -> Process:
+        """One component has its own causal states, though the weights may have left parameters behind."""
+        self.model.require_ergodic()
+        own = self.components[0].process
+        if own.causal is own:
+            return self
+        near = own.causal.model
+        rows = [[sparse.mapped(row, self.field) for row in matrix] for matrix in near.matrices]
+        empty = [{} for _ in near.states]
+        by_symbol = dict(zip(near.alphabet.position, rows, strict=True))
+        matrices = tuple(by_symbol.get(x, empty) for x in self.alphabet.position)
+        model = Model(self.field, near.states, self.alphabet, matrices, rounding=near.rounding)
+        return Merged(replace(model, slack=self.model.slack))
 
     @cached
     def words(self) -> Process:
@@ -169,7 +185,7 @@ def _merged(
         if old.process.field.names or new.process.field.names:
             return False
         gap = likeness.rounding_gap(old.process, new.process)
-        return 0 < gap < _LARGEST_MERGED_GAP and may_round(old.number, new.number)
+        return 0 < gap < likeness.LARGEST_IGNORED_GAP and may_round(old.number, new.number)
 
     for new in (x for x in given if x.weight):
         clock.check()

@@ -22,9 +22,9 @@ from exactcm.models.building import edge_names
 from exactcm.models.entries import Entries
 from exactcm.models.labels import Labels, listed, paired
 from exactcm.models.matrices import CHANNEL_COLUMNS, edge_list
-from exactcm.models.model import Model, assemble
+from exactcm.models.model import Model
 from exactcm.models.near_lumping import RoughRow, summed
-from exactcm.models.rounding import rough_rows, settled
+from exactcm.models.rounding import rough_rows, settled, slack_of, with_errors
 
 
 class _Input(NamedTuple):
@@ -134,10 +134,14 @@ class Channel(NamedTuple):
 
         Every word of inputs then occurs, so this process says all that the recurrent states can do.
         """
-        rows: list[dict[Any, Scalar]] = [{} for _ in self.states]
-        for i, j, x, y, p in self.edges():
-            rows[i][j, x * len(self.outputs) + y] = p / len(self.inputs)
-        return assemble(self.field, self.states, pairs(self.inputs, self.outputs), rows)
+        count, width = len(self.inputs), len(self.outputs)
+        rows: list[RoughRow] = [{} for _ in self.states]
+        for turn, row in enumerate(self.rows):
+            i, x = divmod(turn, count)
+            for (j, y), p in row.items():
+                rows[i][j, x * width + y] = Rough(p.value / count, p.error / count)
+        alphabet, slack = pairs(self.inputs, self.outputs), slack_of(self.field, rows)
+        return with_errors(self.field, self.states, alphabet, rows, [], slack)
 
     def with_probe(self, model: Model) -> Channel:
         """The channel on these symbols whose `probed` is that model."""

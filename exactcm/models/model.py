@@ -69,9 +69,9 @@ class Model(Caching):
     known_stationary: Vector | None = None
     #: What was done about rounding, if that changed more than the last digits.
     rounding: str | None = None
-    #: The errors of rounded entries, by source, target and symbol. A derived model has only `slack`.
+    #: The errors of rounded entries, by source, target and symbol. Some derived models have only `slack`.
     errors: Mapping[tuple[int, int, int], float] | None = None
-    #: With no parameters left: the largest relative error of an entry.
+    #: With no parameters left: the relative error of an ordinary entry. A tiny difference may be far rougher.
     slack: float = 0.0
 
     @property
@@ -160,9 +160,19 @@ class Model(Caching):
         position = sparse.positions(members)
         matrices = tuple(sparse.restrict(matrix, position) for matrix in self.matrices)
         states = Labels(self.states[i] for i in members)
-        return Model(
-            self.field, states, self.alphabet, matrices, rounding=self.rounding, slack=self.slack
+        model = Model(self.field, states, self.alphabet, matrices, rounding=self.rounding)
+        return self._with_errors(model, position, position)
+
+    def _with_errors(self, part: Model, sources: dict[int, int], targets: Any) -> Model:
+        """A model that has some of these rows, on new numbers for the states."""
+        if not self.errors:
+            return replace(part, slack=self.slack)
+        errors = sparse.add(
+            {(sources[i], targets[j], x): error}
+            for (i, j, x), error in self.errors.items()
+            if i in sources
         )
+        return replace(part, errors=errors or None, slack=self.slack * bool(errors))
 
     @cached
     def stationary(self) -> Vector:
@@ -194,7 +204,8 @@ class Model(Caching):
             for matrix in self.matrices
         )
         states = Labels(self.states[i] for i in first.values())
-        return Model(self.field, states, self.alphabet, matrices, is_lumped=True, slack=self.slack)
+        model = Model(self.field, states, self.alphabet, matrices, is_lumped=True)
+        return self._with_errors(model, sparse.positions(first.values()), self.lumping)
 
     @cached
     def reversed(self) -> Model:

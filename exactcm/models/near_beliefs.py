@@ -9,7 +9,7 @@ import gmpy2
 import numpy as np
 
 from exactcm.algebra import graphs, sparse
-from exactcm.models.near_lumping import RoughRow
+from exactcm.models.near_lumping import RoughRow, relative_errors
 from exactcm.models.shaking import BITS, EXACT, WIDEST_SHAKE, Shaken, ShakenModel, is_zero, rough
 
 #: So many beliefs are followed, and two more for each hidden state.
@@ -25,6 +25,8 @@ class NearBeliefs(NamedTuple):
 
     is_rounded: bool
     machine: list[RoughRow] | None = None
+    #: Whether the search had no room for some beliefs, and so did not compare them.
+    is_full: bool = False
 
 
 class _Step(NamedTuple):
@@ -47,8 +49,7 @@ class _Search(ShakenModel):
 
     def __init__(self, rows: list[RoughRow]) -> None:
         super().__init__(rows)
-        shares = (p.error / max(float(p.value), 1e-300) for row in rows for p in row.values())
-        self._error = min(max(shares), WIDEST_SHAKE) + _CONVERGED
+        self._error = min(max(relative_errors(rows), default=0), WIDEST_SHAKE) + _CONVERGED
         self._entries = sum(map(len, rows))
         self._columns = np.stack([self._mixed_futures(seed) for seed in range(3)], axis=1)
         self._beliefs: list[Shaken] = []
@@ -60,6 +61,10 @@ class _Search(ShakenModel):
             self.moves.append({})
             for symbol in self.steps:
                 self._follow(belief, symbol)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._beliefs) == len(self._marks)
 
     def _mixed_futures(self, seed: int) -> np.ndarray:
         """A random positive combination of the probabilities of words, from each hidden state."""
@@ -126,7 +131,7 @@ class _Search(ShakenModel):
         if image is None:
             return
         distances = self._distances(self._mark(image))
-        has_room = len(self._beliefs) < len(self._marks)
+        has_room = not self.is_full
         for known in map(int, distances.argsort()):
             if not self._is_near(distances[known]):
                 break
@@ -161,7 +166,7 @@ def near_beliefs(rows: list[RoughRow]) -> NearBeliefs:
         members = graphs.closed_classes(graph)[0] if search.is_closed else range(len(moves))
         is_rounded = any(step.is_rounded for i in members for step in moves[i].values())
         if not (is_rounded and search.is_closed):
-            return NearBeliefs(is_rounded)
+            return NearBeliefs(is_rounded, is_full=search.is_full and not search.is_closed)
         place = sparse.positions(members)
         machine = [
             {(place[step.target], x): rough(step.probability) for x, step in moves[i].items()}

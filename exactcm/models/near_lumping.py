@@ -98,6 +98,12 @@ def _common(rows: list[RoughRow]) -> RoughRow | None:
     return mended(row, miss)
 
 
+def relative_errors(rows: Iterable[RoughRow]) -> list[float]:
+    """Of the entries that have errors."""
+    entries = (p for row in rows for p in row.values() if p.error)
+    return [p.error / max(magnitude(p.value), 1e-300) for p in entries]
+
+
 class NearLumping:
     """`class_of` numbers the classes, and `merged` has the row of each, keyed by (class, symbol)."""
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from exactcm.models.near_lumping import RoughRow
 
-_MARGIN = 4
+_MARGIN, _SHAKES = 4, 4
 #: Below this, products of entries could underflow.
 _TINY = 1e-30
 
@@ -43,6 +43,18 @@ def stationary_weights(moves: np.ndarray) -> Any:
     for k in range(1, moves.shape[1]):
         weights[:, k] = (weights[:, :k] * moves[:, :k, k]).sum(axis=1)
     return weights
+
+
+def weight_drifts(rows: list[RoughRow]) -> np.ndarray:
+    """How the logarithms of an irreducible model's stationary weights move, in a few shakes of its entries."""
+    moves, draw = np.zeros((1 + _SHAKES, len(rows), len(rows))), np.random.default_rng(0).uniform
+    for i, row in enumerate(rows):
+        for (j, _), entry in row.items():
+            moves[:, i, j] += (value := float(entry.value))
+            moves[1:, i, j] += min(entry.error, value / 2) * draw(-1, 1, _SHAKES)
+    with np.errstate(all="ignore"):
+        weights = stationary_weights(moves)
+        return np.nan_to_num(np.log(weights[1:] / weights[0]), posinf=0, neginf=0)
 
 
 def _may_be_one_belief(first: np.ndarray, second: np.ndarray, error: float) -> bool:

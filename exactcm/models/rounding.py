@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gmpy2 import mpq
 
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import QQ, Field
-from exactcm.algebra.rounded import Rough, magnitude
+from exactcm.algebra.rounded import DOUBLE, Rough, magnitude
 from exactcm.errors import NoExactForm
 from exactcm.models.entries import values_of
 from exactcm.models.labels import Labels, listed
 from exactcm.models.model import Model, assemble
 from exactcm.models.near_beliefs import near_beliefs
-from exactcm.models.near_lumping import NearLumping, RoughRow, summed
-from exactcm.models.near_ranks import ruled_out
+from exactcm.models.near_lumping import NearLumping, RoughRow, relative_errors, summed
+from exactcm.models.near_ranks import ruled_out, weight_drifts
 from exactcm.models.near_relations import with_relations
 
 #: Relations other than equal states are sought at once among at most this many states.
 _MOST_RELATED = 24
 #: Once the causal states are asked for, they are sought among more states, and ruled out among more still.
 _MOST_RELATED_LATER, _MOST_RANKED = 64, 500
-#: A tiny entry that came from a cancellation may be far rougher than the rest, and says nothing of them.
+#: With so few digits, derived entries would meet by chance.
 _LARGEST_SLACK = 1e-4
 _RELATIONS = (
     "Linear relations among the states that held up to the rounding of floats were made exact."
@@ -91,7 +92,7 @@ def lumpable(states: Labels, rows: list[RoughRow]) -> tuple[list[RoughRow], list
     return lumping.lifted(lumping.merged), _merger(states, rows, lumping)
 
 
-def _model(
+def with_errors(
     field: Field,
     states: Labels,
     alphabet: Labels,
@@ -99,6 +100,7 @@ def _model(
     notes: list[str],
     slack: float = 0.0,
 ) -> Model:
+    """The model of these rows as they are."""
     errors = {
         (i, j, x): p.error for i, row in enumerate(rows) for (j, x), p in row.items() if p.error
     }
@@ -106,8 +108,16 @@ def _model(
     return replace(model, rounding=" ".join(notes) or None, errors=errors or None, slack=slack)
 
 
-def _numbered(rows: list[RoughRow]) -> Labels:
-    return Labels(f"S{i}" for i in range(len(rows)))
+def _numbered(count: int) -> Labels:
+    return Labels(f"S{i}" for i in range(count))
+
+
+def slack_of(field: Field, rows: Sequence[RoughRow]) -> float:
+    """`Model.slack`. Entries count by their size, since a tiny difference says nothing of the rest."""
+    if field is not QQ:
+        return 0.0
+    weighted = max(sum(p.error for p in row.values()) for row in rows)
+    return max(weighted, min(max(relative_errors(rows), default=0), DOUBLE.slack))
 
 
 def settled(
@@ -115,9 +125,8 @@ def settled(
 ) -> Model:
     """The model of rows that sum to one. `notes` say what rounding has been done before."""
     if not _is_uncertain(rows):
-        return _model(field, states, alphabet, rows, notes)
-    shares = (p.error / max(magnitude(p.value), 1e-300) for row in rows for p in row.values())
-    slack = max(shares) if field is QQ else 0.0
+        return with_errors(field, states, alphabet, rows, notes)
+    slack = slack_of(field, rows)
     lumping = NearLumping(rows)
     merged, found = lumping.merged, _merger(states, rows, lumping)
     classes = _classes(merged)
@@ -136,16 +145,34 @@ def settled(
         # Its entries are rounded anew, which must not raise its dimension.
         if len(machine) <= _MOST_RELATED:
             machine = with_relations(machine) or machine
-        return _model(field, _numbered(machine), alphabet, machine, [*notes, _MACHINE], slack)
+        return with_errors(
+            field, _numbered(len(machine)), alphabet, machine, [*notes, _MACHINE], slack
+        )
     if found or len(merged) < len(rows):
         rows = lumping.lifted(merged)
     found += [_largest_move(rows)] if found else []
-    return _model(field, states, alphabet, rows, list(dict.fromkeys([*notes, *found])), slack)
+    return with_errors(field, states, alphabet, rows, list(dict.fromkeys([*notes, *found])), slack)
+
+
+def _reversal_errors(model: Model) -> dict[tuple[int, int, int], float]:
+    """If the model is a reversal of entries that are rougher than its slack, how far those reach."""
+    original = model.original
+    if not (original and original.errors and 0 < model.slack < _LARGEST_SLACK):
+        return {}
+    rows = rough_rows(original)
+    if max(relative_errors(rows)) < 4 * model.slack or model.size > _MOST_RANKED:
+        return {}
+    drifts, errors = weight_drifts(rows), {}
+    for i, j, x, p in (edge for edge in model.edges() if edge[3] != 1):
+        own = sum(relative_errors([{(i, x): rows[j][i, x]}]))
+        share = model.slack + own + 4 * float(abs(drifts[:, i] - drifts[:, j]).max())
+        errors[i, j, x] = share * float(p)
+    return errors
 
 
 def rough_rows(model: Model) -> list[RoughRow]:
-    """The rows of a model, with the errors that its entries may have. A derived model knows only its slack."""
-    errors = model.errors or {}
+    """The rows of a model, with the errors that its entries may have, or else with its slack."""
+    errors = model.errors or _reversal_errors(model)
     slack = model.slack if not errors and model.slack < _LARGEST_SLACK else 0.0
     rows: list[RoughRow] = [{} for _ in model.states]
     for i, j, x, p in model.edges():
@@ -159,17 +186,17 @@ def resettled(derived: Model) -> Model:
     return settled(QQ, derived.states, derived.alphabet, rough_rows(derived), [])
 
 
-def with_beliefs_merged(model: Model, is_endless: bool) -> Model | None:
+def with_beliefs_merged(
+    model: Model, is_endless: bool, finite_machine: Callable[[], Model | None]
+) -> Model | None:
     """A model within rounding of a settled one, if rounding alone keeps some of its causal states apart.
 
     This is the part of `settled` that can wait until those states are asked for, so it takes any size.
-    `is_endless` says that Cμ is infinite if the entries are exact.
+    With the entries taken as exact, `is_endless` says that Cμ is infinite, and `finite_machine` gives the
+    ε-machine if that is finite.
     """
     rows = NearLumping(_restricted(rough_rows(model), model.closed_classes[0])).merged
-    shares = [
-        p.error / max(float(p.value), 1e-300) for row in rows for p in row.values() if p.error
-    ]
-    if not shares:
+    if not (shares := relative_errors(rows)):
         return None
     is_plain = is_infinite = False
     if is_endless and len(rows) <= _MOST_RANKED:
@@ -178,8 +205,13 @@ def with_beliefs_merged(model: Model, is_endless: bool) -> Model | None:
         return None
     found = near_beliefs(rows)
     if machine := found.machine:
-        return _model(QQ, _numbered(machine), model.alphabet, machine, [_MACHINE], model.slack)
-    # With so few digits, some of many beliefs would meet by chance.
+        return with_errors(
+            QQ, _numbered(len(machine)), model.alphabet, machine, [_MACHINE], model.slack
+        )
+    if found.is_full and not is_endless and (exact := finite_machine()):
+        near = resettled(replace(exact, states=_numbered(exact.size)))
+        if near.lumped.size < exact.size:
+            return replace(near, rounding=_MACHINE)
     may_merge = found.is_rounded and min(shares) < _LARGEST_SLACK
     if not may_merge and (not is_endless or is_plain or len(rows) <= _MOST_RELATED):
         return None
@@ -189,4 +221,6 @@ def with_beliefs_merged(model: Model, is_endless: bool) -> Model | None:
             "the rounding of this model's floats may be all that keeps some of its causal states apart, "
             "and no change within that rounding was found to merge them; give its probabilities as fractions"
         )
-    return _model(QQ, _numbered(related), model.alphabet, related, [_RELATIONS], model.slack)
+    return with_errors(
+        QQ, _numbered(len(related)), model.alphabet, related, [_RELATIONS], model.slack
+    )

@@ -180,6 +180,77 @@ def test_rounding_does_not_decide_a_jump():
     assert sum(cm.mixture([(x, coin(0.1)), (1 - x, coin(0.2))]).weights.values()) == 1
 
 
+def die(*chances):
+    return cm.HMM({k: [[p]] for k, p in enumerate(chances)})
+
+
+def test_one_word_that_differs_by_rounding_does_not_hide_the_others():
+    y = math.nextafter(x := math.sqrt(0.03), 1)
+    dice = halves(die(x, 0.2, 0.8 - x), die(y, 0.7, 0.3 - y))
+    assert dice.probability([1]) == Fraction(9, 20) and dice.excess_entropy() == 1
+    general = halves(die("p", "r", "1 - p - r"), die("q", "s", "1 - q - s")).excess_entropy()
+    assert list(cm.lambdify("p q r s", general)(x, y, 0.2, [0.7, 0.2])) == [1, 0]
+
+
+@settings(max_examples=20)
+@given(strategies.sparse_models(3), st.integers(0, 99))
+def test_rounded_components_merge_only_if_their_words_agree(edges, seed):
+    """Each edge gets noise in its last bits. In a third model, one state's probabilities also move widely."""
+    rng, last = np.random.default_rng(seed), edges[-1][0]
+    first = np.array([float(edge[3]) for edge in edges]) * rng.uniform(0.5, 1, len(edges))
+    second = first * (1 + 4e-16 * rng.uniform(-1, 1, len(edges)))
+    third = second * [rng.uniform(0.2, 1) if edge[0] == last else 1 for edge in edges]
+
+    def scaled(weights):
+        totals = Counter()
+        for edge, weight in zip(edges, weights, strict=True):
+            totals[edge[0]] += weight
+        rows = [(*edge[:3], w / totals[edge[0]]) for edge, w in zip(edges, weights, strict=True)]
+        return cm.HMM.from_edges(rows)
+
+    a, b, c = map(scaled, (first, second, third))
+    ours, theirs = (brute_words([(1, x.edges())], 5) for x in (a, c))
+    differ = any(abs(ours[word] - theirs[word]) > 1e-10 for word in ours)
+    assert len(halves(a, b).weights) == 1 and len(halves(a, c).weights) == 1 + differ
+
+
+@pytest.mark.parametrize("weight", ["w", "sqrt(2)/2"])
+def test_one_rounded_component_has_its_own_machine_whatever_its_weights(weight):
+    draw = np.random.default_rng(0).dirichlet
+    moves = draw([1] * 25, 25)
+    independent = cm.HMM({1: moves / math.e, 2: moves * (1 - 1 / math.e)})
+    a, b = 1 / math.pi, 1 / math.e
+    edges = [("R", "c", 2, "1/2"), ("R", "a", 3, "1/6"), ("R", "b", 3, "1/3"), (24, "R", 1, 1)]
+    for name, p in (("a", a), ("b", b), ("c", a / 3 + 2 * b / 3)):
+        edges += [(name, 0, 0, p), (name, 0, 1, 1 - p)]
+    large = cm.HMM.from_edges(edges + [(k, k + 1, 0, 1) for k in range(24)])
+    for model, count in ((independent, 1), (large, 27), (catalog.sns(a, b), 0)):
+        alone = cm.mixture([(weight, model), (f"1 - {weight}", model), (0, catalog.periodic([-1]))])
+        assert len(alone.epsilon_machine().states) == count
+        assert "Cμ" in str(alone.statistical_complexity())
+
+
+def test_quantum_complexity_is_that_of_the_joined_signal_states():
+    chain = catalog.markov_chain(1, {"0": "1/5", "1": "4/5"})
+    mixture = cm.mixture([("1/4", chain), ("3/4", catalog.golden_mean("1/2"))])
+    signals = np.zeros((4, 2, 4))
+    for source, target, symbol, p in mixture.edges():
+        signals[mixture.states.index(source), int(symbol), mixture.states.index(target)] = p
+    signals = np.sqrt(signals.reshape(4, 8))
+    density = signals.T * np.array(mixture.stationary(), float) @ signals
+    truth = entropy([x for x in np.linalg.eigvalsh(density) if x > 1e-14])
+    assert float(mixture.quantum_complexity(1)) == pytest.approx(truth)
+    assert float(mixture.quantum_complexity()) == pytest.approx(truth)
+    assert cm.lambdify("w p q", COINS.quantum_complexity())(0.5, [0.3, 0.4], 0.4).tolist() == [1, 0]
+
+
+def test_a_saved_component_keeps_its_slack(tmp_path):
+    x = math.sqrt(0.3)
+    cm.save(halves(coin(np.float32(x)), coin(x)), tmp_path / "coins.csv")
+    with pytest.raises(cm.Undecided, match="only by the rounding"):
+        cm.load(tmp_path / "coins.csv").excess_entropy()
+
+
 def test_a_sequence_keeps_its_component():
     mixture = cm.mixture([("1/4", catalog.periodic("a")), ("3/4", coin("1/2"))])
     symbols, states = mixture.sample_path((4000, 5), seed=0)
@@ -253,6 +324,10 @@ def test_files_pickles_and_pictures(tmp_path):
         (lambda: TWO.block_entropy(cm.n), cm.Undecided, "for a mixture"),
         (lambda: cm.to_numpy(TWO), cm.InvalidInput, "not a mixture"),
         (lambda: catalog.z_channel("e").information_rate(TWO), cm.InvalidInput, "not a mixture"),
+        (TWO.topological_entropy, cm.NotErgodic, "not for a mixture"),
+        (lambda: cm.relative_entropy_rate(TWO, TWO), cm.InvalidInput, "not a mixture"),
+        (lambda: halves(coin("p"), coin("p + 2")), cm.InvalidModel, "no parameter values"),
+        (lambda: cm.mixture(np.array(3)), cm.InvalidInput, "list of pairs"),
         (lambda: cm.mixture([]), cm.InvalidInput, "at least one"),
         (lambda: cm.mixture([(TWO, 1)]), cm.InvalidInput, "in that order"),
         (lambda: cm.mixture([(1, cm.Renewal("2^(-n-1)"))]), cm.InvalidInput, "to_hmm"),

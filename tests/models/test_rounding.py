@@ -368,3 +368,67 @@ def test_a_large_dense_model_has_infinite_memory_unless_its_symbols_are_independ
     moves = draw([1] * 70, 70)
     assert math.isinf(cm.HMM.from_emissions(moves, draw([1] * 2, 70)).statistical_complexity())
     assert cm.HMM([moves / math.e, moves * (1 - 1 / math.e)]).statistical_complexity() == 0
+
+
+def late_twins(count):
+    """Each symbol from 2 up leads to a belief of its own, but the last two differ only by rounding."""
+    a, b, share = 1 / math.pi, 1 / math.e, Fraction(1, count + 1)
+    edges = [("R", "c", count + 2, share), (24, "R", 1, 1), *((k, k + 1, 0, 1) for k in range(24))]
+    for k in range(count):
+        part = Fraction(k + 1, 1009)
+        edges += [("R", "a", k + 2, part * share), ("R", "b", k + 2, (1 - part) * share)]
+    for name, p in (("a", a), ("b", b), ("c", (count * a + (1009 - count) * b) / 1009)):
+        edges += [(name, 0, 0, p), (name, 0, 1, 1 - p)]
+    return edges
+
+
+def test_beliefs_beyond_the_search_merge_too():
+    edges = late_twins(130)
+    assert len(cm.HMM.from_edges(edges).epsilon_machine().states) == 130 + 26
+    channel = cm.Transducer([(i, j, 0, x, p) for i, j, x, p in edges])
+    assert len(channel.epsilon_transducer().states) == 130 + 26
+
+
+def test_saving_does_not_split_the_causal_states(tmp_path):
+    edges, path = late_twins(2), tmp_path / "saved.csv"
+    cm.save(model := cm.HMM.from_edges(edges), path)
+    assert cm.load(path) == model and len(cm.load(path).epsilon_machine().states) == 2 + 26
+    cm.save(cm.Transducer([(i, j, 0, x, p) for i, j, x, p in edges]), path)
+    assert len(cm.load(path).epsilon_transducer().states) == 2 + 26
+
+
+@pytest.mark.parametrize("is_transient", [False, True])
+def test_one_rough_entry_does_not_blur_the_others(is_transient):
+    u = 1 / (1 + math.exp(-23))
+    rows = {"A": [0.3, 0.6, 0.1], "B": [0.300001, 0.599999, 0.1], "C": [u, 1 - u]}
+    rows |= {"C": ["1/3", "2/3"], "D": [u, 1 - u]} if is_transient else {}
+    model = cm.HMM.from_edges(
+        [(state, "ABC"[x], x, p) for state, row in rows.items() for x, p in enumerate(row)]
+    )
+    for derived in (model.reverse(), model.epsilon_machine().to_hmm()):
+        for same in (derived, derived.relabel({0: 5})):
+            assert len(same.epsilon_machine().states) == 3
+
+
+def test_a_rough_entry_keeps_no_reverse_states_apart():
+    # A and D enter B as often as C, but 1 - u says so to six digits only.
+    u = 1 / (1 + math.exp(-23))
+    small = math.exp(-23) * u
+    rows = {"A": [0.3, 1 - u, small, u - small - 0.3], "D": [0.6, 0.1, 0.1, 0.2]}
+    edges = [(i, j, j, p) for i, row in rows.items() for j, p in zip("ABCD", row, strict=True)]
+    edges += [("B", "A", "A", 1), ("C", "D", "D", 1)]
+    assert len(cm.HMM.from_edges(edges).reverse().epsilon_machine().states) == 3
+
+
+def test_rounding_does_not_make_a_process_irreversible():
+    flows = np.random.default_rng(0).random((4, 4))
+
+    def chain(flows):
+        return cm.HMM(flows / flows.sum(axis=1, keepdims=True))
+
+    balanced = flows + flows.T
+    assert chain(balanced).is_reversible() and not chain(balanced + 1e-9 * flows).is_reversible()
+    assert cm.mixture([("1/2", chain(flows)), ("1/2", chain(flows).reverse())]).is_reversible()
+    assert cm.mixture([("1/2", chain(balanced)), ("1/2", cm.catalog.even("1/2"))]).is_reversible()
+    with pytest.raises(cm.Undecided, match="rounding"):
+        chain(balanced.astype(np.float32)).is_reversible()

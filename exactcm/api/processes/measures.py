@@ -267,9 +267,12 @@ class ProcessResult(Result):
 
     def is_reversible(self) -> bool:
         """Whether every word has the probability of its reversal."""
-        from exactcm.proofs.model_prover import prove_models  # most runs prove nothing
+        from exactcm.mixtures.likeness import is_nearly_reversible  # most runs prove nothing
+        from exactcm.proofs.model_prover import prove_models
 
-        return bool(prove_models(self._process.core, self._process.core.reversed)["holds"])
+        process = self._process
+        is_exactly = prove_models(process.core, process.core.reversed)["holds"]
+        return bool(is_exactly) or is_nearly_reversible(process, process.reversed)
 
     def _values(self, values: Any) -> tuple[mpq, ...]:
         alphabet = self._process.alphabet

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,8 @@ from exactcm.machines.process import Process, counted
 from exactcm.machines.sequence_terms import Derived
 from exactcm.measures import entropies, transients
 from exactcm.measures.crypticities import crypticity_at
-from exactcm.mixtures import measures
+from exactcm.measures.quantum import quantum_complexity
+from exactcm.mixtures import likeness, measures
 from exactcm.mixtures.process import Choice, Mixed, word_sequence
 from exactcm.models.labels import Labels
 from exactcm.models.words import read_pattern
@@ -50,7 +51,7 @@ class Mixture(HMM):
     _process: Mixed
 
     def __init__(self, components: Any, normalize: bool = False) -> None:
-        if not isinstance(components, Iterable) or isinstance(components, str):
+        if not np.iterable(components) or isinstance(components, str):
             raise wrong_type(components, "a list of pairs (weight, model)")
         weights, processes = [], []
         for k, pair in enumerate(components):
@@ -133,7 +134,10 @@ class Mixture(HMM):
 
     def is_reversible(self) -> bool:
         """Whether every word has the probability of its reversal. The components need not be reversible."""
-        return bool(prove_models(self._model, self.reverse()._model)["holds"])
+        reversal = self.reverse()
+        if prove_models(self._model, reversal._model)["holds"]:
+            return True
+        return likeness.is_nearly_reversible(self._process.words, reversal._process.words)
 
     def sequence(self, pattern: Any) -> Sequence:
         """The probabilities of the words of a pattern such as "0 1^n"."""
@@ -170,6 +174,12 @@ class Mixture(HMM):
         return measured(
             notation.C_MU, self._process, measures.with_choice, entropies.statistical_complexity
         )
+
+    def quantum_complexity(self, L: int | None = None) -> Quantity:
+        """C_q: the mean plus the entropy of the weights, as the signal states of two components never overlap."""
+        if L is not None:
+            return self._at_length(notation.C_Q, measures.with_choice, L, quantum_complexity)
+        return measured(notation.C_Q, self._process, measures.with_choice, quantum_complexity)
 
     def entropy_rate(self, L: Any = None) -> Any:
         """hμ: the mean over the components. With a length, H(L + 1) - H(L)."""

@@ -11,6 +11,7 @@ from ..brute_force.formulas import value_of
 from ..brute_force.information import about
 from ..case import check
 from .channels import words_of
+from .quantum import truth_of
 
 WEIGHTS = Fraction(1, 6), Fraction(1, 3), Fraction(1, 2)
 
@@ -46,6 +47,14 @@ def mixtures(case):
     with case.asking("Mixture.block_entropy"):
         block = mixture.block_entropy(3).subs(point)
         case.encloses(block, about(entropy(words.values())), other.drawn)
+    if case.machine is not None and other.machine is not None and 1 in mixture.weights:
+        with case.asking("Mixture.quantum_complexity"):
+            states = [side.truth_at(side.point).forward for side in (case, other)]
+            if all(states) and case.process.first_difference(other.process) is not None:
+                own, theirs = (truth_of(x, 1) for x in states)
+                truth = (2 * own + theirs) / 3 + about(entropy([WEIGHTS[1], 1 - WEIGHTS[1]]))
+                found = mixture.quantum_complexity(1).subs(point)
+                case.encloses(found, truth, other.drawn, width=1e-4)
     name = case.rng.choice(["entropy_rate", "excess_entropy", "statistical_complexity"])
     with case.asking(f"Mixture.{name}"):
         measure = getattr(mixture, name)()
