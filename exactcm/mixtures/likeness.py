@@ -102,7 +102,7 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
 
     def images(start: Vector, steps: Sequence[Matrix], onward: bool) -> dict[Word, np.ndarray]:
         floats = [[sparse.mapped(row, float) for row in step] for step in steps]
-        found = {(): sparse.mapped(start, float)}
+        found: dict[Word, Vector] = {(): sparse.mapped(start, float)}
         basis = list(invariant.independent_words(pair.field, start, steps))
         longer = ((*word, x) for word in basis for x in range(len(steps)) if onward)
         for word in filter(None, chain(basis, longer)):

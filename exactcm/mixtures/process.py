@@ -146,7 +146,7 @@ class Mixed(Combined):
             return self
         near = own.causal.model
         rows = [[sparse.mapped(row, self.field) for row in matrix] for matrix in near.matrices]
-        empty = [{} for _ in near.states]
+        empty: list[sparse.Vector] = [{} for _ in near.states]
         by_symbol = dict(zip(near.alphabet.position, rows, strict=True))
         matrices = tuple(by_symbol.get(x, empty) for x in self.alphabet.position)
         model = Model(self.field, near.states, self.alphabet, matrices, rounding=near.rounding)
