@@ -18,13 +18,21 @@ from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import NAME, identifiers
 from exactcm.files import cells
 from exactcm.files.mixtures import MIXTURE_ROW, SEPARATOR
-from exactcm.files.tables import COLUMNS, LAW_COLUMN, PARAMETER_ROW, RENEWAL_ROW, SYMBOL_ROW
+from exactcm.files.tables import (
+    COLUMNS,
+    LAW_COLUMN,
+    PARAMETER_ROW,
+    RENEWAL_ROW,
+    ROUNDING_ROW,
+    SYMBOL_ROW,
+)
 from exactcm.laws.process import IntervalProcess
 from exactcm.mixtures.process import Mixed
 from exactcm.models.channels import Channel
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
+from exactcm.models.rounding import slack_of
 
 CellRow = tuple[str, ...]
 
@@ -90,6 +98,15 @@ def _edge_table(source: Model | IntervalProcess | Mixed, names: Mapping[str, str
     return [header, *rows]
 
 
+def _slacks(source: Model | IntervalProcess | Channel | Mixed) -> dict[str, float]:
+    """Without these, a loaded model would keep causal states apart that rounding alone parts."""
+    if isinstance(source, Mixed):
+        return {str(x.number): x.process.model.slack for x in source.components}
+    if isinstance(source, Channel):
+        return {"": slack_of(source.field, source.rows)}
+    return {"": source.slack} if isinstance(source, Model) else {}
+
+
 def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow]:
     names = dict(zip(source.field.names, identifiers(source.field.names), strict=True))
     header, *rows = (
@@ -103,6 +120,9 @@ def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow
     for name, identifier in names.items():
         if identifier != name or name not in used:
             rows.append((PARAMETER_ROW, *[""] * (first - 2), cells.name_cell(name), identifier))
+    for component, slack in _slacks(source).items():
+        if slack:
+            rows.append((ROUNDING_ROW, *[""] * (first - 2), component, f"{slack:.1e}"))
     return (row + ("",) * (len(header) - len(row)) for row in (header, *rows))
 
 
