@@ -8,6 +8,7 @@ from math import comb
 from typing import Any
 
 from flint import arb
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, graphs, sparse
@@ -142,7 +143,7 @@ class NextOutputEntropy(WindowMeasure):
     def __init__(self, joint: Combined) -> None:
         super().__init__(joint, joint, str(len(joint.operands[0].alphabet)))
 
-    def _between(self, windows: Windows) -> tuple[arb, arb]:
+    def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
         joint: Any = self.process
         model, clock = joint.core, budget.Clock("narrowing a rate")
         columns = _output_columns(joint, model)

@@ -8,7 +8,7 @@ over the classes. If there is none, every start meets a symbol that it forbids, 
 
 from __future__ import annotations
 
-import math
+import random
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -31,6 +31,8 @@ from exactcm.models.model import Edge, Model
 from exactcm.quantities.atoms.least import least
 from exactcm.quantities.infinity import Infinity
 from exactcm.quantities.terms import Terms
+
+_LONGEST_WALK = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +85,18 @@ def _pair_classes(pair: Compared, source: Model, reader: Iterable[Edge]) -> list
             step = steps.get((states[1], pair.wires[x]))  # type: ignore[arg-type,index]
             yield step and (j, step[0]), x, (p, step and step[1])
 
-    # Each class holds state 0 of the source. None stands for a forbidden word, and has no edges.
-    starts = product([0], dict.fromkeys(i for i, _ in steps))
+    # Each class holds every state of the source, and is left by no walk. So it holds one of the pairs
+    # in which a walk ends, and those are few if the walk synchronises the reader.
+    state, readers, walk = 0, {i for i, _ in steps}, random.Random(0)
+    for _ in range(_LONGEST_WALK):
+        if len(readers) < 2:
+            break
+        _, state, x, _ = walk.choice(leaving[state])
+        readers = {step[0] for i in readers if (step := steps.get((i, pair.wires[x])))}  # type: ignore[arg-type]
+    if not readers:
+        return []
+    # None stands for a forbidden word, and has no edges.
+    starts = product([state], readers)
     return list(filter(None, closed_parts(explored(starts, moves, "the pairs of states"))))
 
 
@@ -133,10 +145,11 @@ class CrossEntropy(WindowMeasure):
     def _of(self, process: Any) -> CrossEntropy:
         return CrossEntropy(process)
 
-    def _widest(self) -> tuple[Any, Any]:
-        return mpq(0), math.inf
+    def _ceiling(self) -> arb:
+        """Each word has a path in the second model, and no step of it is less likely than its least edge."""
+        return -balls.ball(min(p for *_, p in self._predictor.core.edges())).log()
 
-    def _between(self, windows: Windows) -> tuple[arb, arb]:
+    def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
         pair: Any = self.process
         model, clock = pair.sides[0].core, budget.Clock("narrowing a rate")
         matrices = dict(zip(pair.wires, model.matrices, strict=True))

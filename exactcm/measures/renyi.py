@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import sympy
@@ -17,16 +18,18 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls, graphs, perron, sparse
 from exactcm.algebra.fields import Scalar
-from exactcm.errors import NoExactForm
+from exactcm.errors import NoExactForm, Undecided
 from exactcm.machines.process import Process
+from exactcm.measures import entropies
 from exactcm.measures.windows import WindowMeasure, Windows, forecasts
 from exactcm.models.model import Edge, Model
 from exactcm.quantities.atoms.growth import growth, order_ball
 from exactcm.quantities.atoms.least import least
-from exactcm.quantities.terms import Terms
+from exactcm.quantities.terms import Interval, Terms
 
 #: Towards the limit on states, a vertex of a symmetric power counts this many times.
-_COST = 500
+_COST = 20
+_NEIGHBOUR_SECONDS = 1.0
 
 
 def explored(
@@ -126,8 +129,10 @@ def _min_entropy_rate(model: Model) -> Terms:
 
 
 def renyi_entropy_rate(process: Process, order: sympy.Expr) -> Terms:
-    """In bits, at any order but 1. Whole orders are exact, and all are if a finite machine is found."""
+    """In bits. Whole orders are exact, and all are if a finite machine is found."""
     field, core, one = process.field, process.core, sympy.S.One
+    if order == 1:
+        return entropies.entropy_rate(process)
     if order == 0:
         return growth(field, ((i, j, w) for i, j, _, w in language(core)), one, order)
     if order.is_Integer and not core.is_unifilar:
@@ -154,7 +159,23 @@ class RenyiRate(WindowMeasure):
     def _of(self, process: Process) -> RenyiRate:
         return RenyiRate(process, self.order)
 
-    def _between(self, windows: Windows) -> tuple[arb, arb]:
+    def bounds(self, width: mpq) -> Interval:
+        """The rate falls as the order rises. Near order 1, the whole orders beside it bound it best."""
+        low, high = super().bounds(width)
+        if high - low <= width or not 0 < self.order < 2:
+            return low, high
+        brief = _NEIGHBOUR_SECONDS
+        for order in (int(self.order), int(self.order) + 1):
+            with suppress(Undecided), budget.lowered(seconds=brief, search_seconds=brief):
+                terms = renyi_entropy_rate(self.process, sympy.Integer(order))
+                below, above = terms.enclosure(max(width, (high - low) / 1_000))
+                if order < self.order:
+                    high = min(high, above)
+                else:
+                    low = max(low, below)
+        return low, high
+
+    def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
         number, is_greatest = sparse.positions(windows), self.order == sympy.oo
         power = arb(1) if is_greatest else order_ball(self.order)
         scale = arb(-1) if is_greatest else order_ball(1 - self.order)
@@ -163,9 +184,9 @@ class RenyiRate(WindowMeasure):
             for x, ends in ranges.items():
                 suffixes = ((*word, x)[len(word) + 1 - k :] for k in lengths)
                 arcs.append((number[word], next(number[w] for w in suffixes if w in number), ends))
-        rates = []
+        rates, goal = [], abs(scale) * balls.ball(width)
         for side in (0, 1):
             logs = [(i, j, balls.ball(p[side]).log() * power) for i, j, p in arcs if p[side]]
-            radii = [perron.log_radius(x, is_greatest) for x in perron.cyclic_parts(logs)]
+            radii = [perron.log_radius(x, is_greatest, goal) for x in perron.cyclic_parts(logs)]
             rates.append(max(radii, key=arb.upper) / scale if radii else arb("nan"))
         return (rates[0], rates[1]) if scale > 0 else (rates[1], rates[0])

@@ -6,7 +6,6 @@ hidden state. So the probability of the next symbol lies between the least and t
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +19,7 @@ from exactcm.algebra import balls, sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Matrix
 from exactcm.caching import cached
-from exactcm.errors import NoExactForm, OutOfTime, Undecided
+from exactcm.errors import LimitExceeded, NoExactForm
 from exactcm.machines.process import Process
 from exactcm.measures.bounded import ModelMeasure, model_key
 from exactcm.models.model import Model
@@ -87,16 +86,17 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):
         sides = getattr(self.process, "sides", [self.process])
         return model_key(self.process.field, [x.model for x in sides], self._detail)
 
-    def _widest(self) -> tuple[Any, Any]:
-        """Bounds in bits that need no work."""
-        return mpq(0), mpq((len(self._predictor.alphabet) - 1).bit_length())
+    def _ceiling(self) -> arb:
+        """A number above the rate, in nats, that needs no work."""
+        return arb(len(self._predictor.alphabet)).log()
 
     @abstractmethod
-    def _between(self, windows: Windows) -> tuple[arb, arb]:
-        """A number below the rate and one above it, in nats. Either may be NaN."""
+    def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
+        """A number below the rate and one above it, in nats, each to within the width. Either may be NaN."""
 
     def bounds(self, width: mpq) -> Interval:
-        (low, high), idle = self._widest(), 0
+        with balls.precision(64):
+            low, high, idle = mpq(0), balls.endpoints(self._ceiling() / arb.const_log2())[1], 0
         clock = budget.Clock("narrowing a rate", narrowing_limit())
         try:
             for windows in _windows(self._predictor.core, clock):
@@ -105,19 +105,16 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):
                     budget.lowered(seconds=max(clock.remaining, 0.01)),
                     balls.precision(64 + width.denominator.bit_length()),
                 ):
-                    below, above = (x / arb.const_log2() for x in self._between(windows))
+                    below, above = (
+                        x / arb.const_log2() for x in self._between(windows, width / 64)
+                    )
                 low = max(low, balls.endpoints(below)[0]) if below.is_finite() else low
                 high = min(high, balls.endpoints(above)[1]) if above.is_finite() else high
                 idle = idle + 1 if high - low >= before * 99 / 100 and len(windows) > 8 else 0
                 if high - low <= width or idle == _IDLE_ROUNDS:
                     break
-        except OutOfTime:
+        except LimitExceeded:
             pass  # The bounds so far are proved.
-        if high == math.inf:
-            raise Undecided(
-                "cannot bound the relative entropy rate from above, though it is finite: under the "
-                "second model, which is nonunifilar, ever longer words leave some symbol as good as impossible"
-            )
         return low, high
 
     @classmethod

@@ -1,17 +1,20 @@
 """The topological entropy, Rényi rates and the relative entropy rate."""
 
 import pickle
+from fractions import Fraction
 from itertools import pairwise, product
-from math import inf, log2
+from math import inf, log2, prod
 
 import numpy as np
 import pytest
 import strategies
+from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactcm as cm
-from exactcm import catalog
+from exactcm import budget, catalog
+from exactcm.algebra import perron
 
 HMM, divergence = cm.HMM.from_edges, cm.relative_entropy_rate
 FEW = settings(max_examples=12, deadline=None, derandomize=True)
@@ -171,3 +174,98 @@ def test_forbidden_words_make_it_infinite():
 def test_bounds_with_parameters():
     rate = pickle.loads(pickle.dumps(divergence(GOLDEN, catalog.sns())))
     assert cm.lambdify("p q", rate)(0.5, 1 / 3) == pytest.approx(value(divergence(GOLDEN, SOURCE)))
+
+
+def test_an_order_of_thousands_of_digits_is_refused():
+    for order in (10**5000, Fraction(1, 10**5000), "1/10^5000"):
+        with pytest.raises(cm.InvalidInput, match="1,000 digits"):
+            GOLDEN.renyi_entropy_rate(order)
+
+
+def scrambled(size, p):
+    """Its edges. It mixes quickly, and each state has a law of its own."""
+    chances = (p + Fraction(i * i % 101, 1_000) for i in range(size))
+    moves = ((i, i + 1, 3 * i + i // 7, q) for i, q in enumerate(chances))
+    return [e for i, a, b, q in moves for e in ((i, a % size, 0, q), (i, b % size, 1, 1 - q))]
+
+
+def test_a_long_ring_has_all_its_digits():
+    model = HMM(
+        [(0, 0, 0, "1/2"), (0, 1, 1, "1/2"), *((i, (i + 1) % 600, 2, 1) for i in range(1, 600))]
+    )
+    root = 2 ** model.topological_entropy().evalf(40)
+    assert abs(1 / root + root**-600 - 1) < 1e-37
+    assert model.renyi_entropy_rate(inf) == "1/600"
+
+
+def test_a_large_machine_has_all_its_digits():
+    model = HMM(scrambled(25, Fraction(1, 3)))
+    large = cm.product(model, HMM(scrambled(19, Fraction(1, 5))))
+    parts = model.renyi_entropy_rate(2) + HMM(scrambled(19, Fraction(1, 5))).renyi_entropy_rate(2)
+    assert large.renyi_entropy_rate(2).evalf(40) == parts.evalf(40)
+
+
+def test_halves_that_nearly_part_have_all_their_digits():
+    tiny, edges = Fraction(1, 10**30), scrambled(40, Fraction(1, 3))
+    both = [((k, i), (k, j), x, p * (1 - k * tiny)) for k in (1, 2) for i, j, x, p in edges]
+    both += [((k, i), (3 - k, 0), 2, k * tiny) for k in (1, 2) for i in range(40)]
+    gap = HMM(both).renyi_entropy_rate(2) - HMM(edges).renyi_entropy_rate(2)
+    assert float(gap.evalf(10)) == pytest.approx(2e-30 / np.log(2), rel=1e-9, abs=0)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(1, 5), st.lists(st.tuples(*[st.integers(0, 4)] * 3), min_size=5, max_size=11))
+def test_the_best_cycle_is_found_where_floats_see_ties(size, drawn):
+    weights = [Fraction(1, 4), 1, *(Fraction(1, 2) + Fraction(k, 10**30) for k in (-1, 0, 1))]
+    ends = [(k, k + 1) if k < size else arc[:2] for k, arc in enumerate(drawn)]
+    arcs = [
+        (i % size, j % size, mpq(weights[arc[2]])) for (i, j), arc in zip(ends, drawn, strict=True)
+    ]
+    best, cycles = perron.best_cycle(arcs), list(perron.simple_cycles(arcs))
+    assert sorted(best) in map(sorted, cycles)
+    assert all(prod(x) ** len(best) <= prod(best) ** len(x) for x in cycles)
+
+
+def test_large_machines_of_one_shape_are_compared_along_it():
+    a, b = scrambled(60, Fraction(1, 3)), scrambled(60, Fraction(1, 2))
+    chain = np.zeros((60, 60))
+    for i, j, _, p in a:
+        chain[i, j] += float(p)
+    weights = np.linalg.matrix_power(chain, 4096)[0]
+    truth = sum(weights[x[0]] * x[3] * log2(x[3] / y[3]) for x, y in zip(a, b, strict=True))
+    with cm.limits(states=500):
+        assert value(divergence(HMM(a), HMM(b))) == pytest.approx(truth)
+
+
+def test_bounds_survive_a_step_that_would_pass_a_limit(monkeypatch):
+    def refuse(logs, *options):
+        budget.require("states", 10**9 * (len(logs) > 8), "a Perron vector")
+        return radius(logs, *options)
+
+    radius, truth = perron.log_radius, value(SOURCE.renyi_entropy_rate("5/2"))
+    monkeypatch.setattr(perron, "log_radius", refuse)
+    low, high = SOURCE.renyi_entropy_rate("5/2").interval()
+    assert 0.5 < low < truth < high < 0.7
+
+
+def test_orders_near_one_have_bounds():
+    mess = catalog.mess3("3/20", "3/5")
+    with cm.limits(states=500):
+        low, high = mess.renyi_entropy_rate("1001/1000").interval(0.05)
+    assert low < 1.57 < high
+
+
+def test_a_finite_relative_entropy_rate_has_an_upper_bound():
+    """Under the second model, a 0 always leaves open a state that cannot emit 1."""
+    rows = {"A": ["A0", "A1", "B0"], "B": ["B0", "C0"], "C": ["A0", "B1", "C1"]}
+    b = HMM([(i, j, int(x), f"1/{len(row)}") for i, row in rows.items() for j, x in row])
+    with cm.limits(states=300):
+        low, high = divergence(catalog.fair_coin(), b).interval()
+    growth = block_divergence(catalog.fair_coin(), b, 14) / 14
+    assert low < growth < high < 3
+
+
+def test_the_greatest_rate_of_infinite_order_is_at_a_kink():
+    best = cm.maximise(catalog.golden_mean().renyi_entropy_rate(inf), p=("1/10", "9/10"))
+    low, high = best.interval(1e-9)
+    assert low <= GOLDEN.topological_entropy().evalf(30) <= high

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Rational, Real
 from typing import Any
 
 import sympy
@@ -21,19 +22,27 @@ _TOPOLOGICAL = Math("h_top", r"h_{\mathrm{top}}")
 _RELATIVE = Math("d", r"d_{\mathrm{KL}}")
 #: Beyond this order, floats could not start the search for a Perron vector.
 _LARGEST_ORDER = 10**12
+#: The order is part of names, and Python limits the text of an integer.
+_LONGEST = 10**1_000
+_TOO_LONG = "the order must be written with numbers of at most 1,000 digits"
 
 
 def _order(value: Any) -> sympy.Expr:
-    if isinstance(value, float | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
+    if isinstance(value, Real | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
         return sympy.oo
-    wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(str(value))}"
+    if isinstance(value, Rational) and max(abs(value.numerator), value.denominator) >= _LONGEST:
+        raise InvalidInput(_TOO_LONG)
+    wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(value)}"
     try:
-        field, [order] = read_together([value])
+        field, [number] = read_together([value])
     except InvalidInput:
         raise InvalidInput(wanted) from None
-    if isinstance(value, bool) or field.names or not 0 <= field.number(order) <= _LARGEST_ORDER:  # type: ignore[operator]
+    if isinstance(value, bool) or field.names or not 0 <= field.number(number) <= _LARGEST_ORDER:  # type: ignore[operator]
         raise InvalidInput(wanted)
-    return to_sympy(field, order)
+    order = to_sympy(field, number)
+    if any(max(abs(x.p), x.q) >= _LONGEST for x in order.atoms(sympy.Rational)):
+        raise InvalidInput(_TOO_LONG)
+    return order
 
 
 def renyi_rate(process: Process, given: Any) -> Quantity:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import gmpy2
 import numpy as np
 import sympy
+from flint import arb
 
 from exactcm import budget
 from exactcm.algebra.expressions import to_sympy
@@ -62,6 +64,18 @@ class Least(UncertifiedAtom):
         raise Undecided(
             "cannot differentiate the least of several rates, which has a kink where two of them cross"
         )
+
+    def jet(self, box: Any) -> Any:
+        """Where two costs may cross, only the value is bounded."""
+        if not all(box.of(p)[0] > 0 for p in self.logarithms_of()):
+            return box.unknown
+        sums = (sum(-box.of(c) * box.of(p).log() for p, c in cost) for cost in self.costs)
+        jets: list[Any] = [x / arb.const_log2() for x in sums]
+        best, *others = sorted(jets, key=lambda x: x[0].upper())
+        if all(x[0] > best[0] for x in others):
+            return best
+        value = reduce(arb.min, (x[0] for x in jets))
+        return box.series([value] + [arb("nan")] * (box.length - 1))
 
     @classmethod
     def floats(cls, field: Field, outputs: Sequence[Multiples]) -> FloatAtoms:
