@@ -28,6 +28,7 @@ from exactcm.measures import entropies
 from exactcm.measures.renyi import closed_parts, explored, finite_machine, language
 from exactcm.measures.windows import WindowMeasure, Windows, forecasts
 from exactcm.models.model import Edge, Model
+from exactcm.models.words import Word
 from exactcm.quantities.atoms.least import least
 from exactcm.quantities.infinity import Infinity
 from exactcm.quantities.terms import Terms
@@ -153,7 +154,8 @@ class CrossEntropy(WindowMeasure):
         pair: Any = self.process
         model, clock = pair.sides[0].core, budget.Clock("narrowing a rate")
         matrices = dict(zip(pair.wires, model.matrices, strict=True))
-        rows, low, high = {(): model.stationary}, arb(0), arb(0)
+        rows: dict[Word, Vector] = {(): model.stationary}
+        low = high = arb(0)
         for word, ranges in forecasts(pair.sides[1].core, windows).items():
             clock.check()
             for k, x in enumerate(word):

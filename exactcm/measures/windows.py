@@ -73,7 +73,7 @@ def _windows(model: Model, clock: budget.Clock) -> Iterator[Windows]:
             level |= {(x, *word): longer for x, longer in products if any(longer)}
 
 
-class WindowMeasure(UncertifiedAtom, ModelMeasure):
+class WindowMeasure(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
     """A rate that the last few symbols of `predictor` bound. `detail` tells it from others of its kind."""
 
     unwritable = "a certificate cannot hold a rate that is known only by bounds; < and > compare it"
@@ -82,7 +82,7 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):
         self.process, self._predictor, self._detail = process, predictor, detail
 
     @cached
-    def _key(self) -> tuple[str, tuple[sympy.Symbol, ...]]:  # type: ignore[override]
+    def _key(self) -> tuple[str, tuple[sympy.Symbol, ...]]:
         sides = getattr(self.process, "sides", [self.process])
         return model_key(self.process.field, [x.model for x in sides], self._detail)
 

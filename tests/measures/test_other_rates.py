@@ -268,4 +268,4 @@ def test_a_finite_relative_entropy_rate_has_an_upper_bound():
 def test_the_greatest_rate_of_infinite_order_is_at_a_kink():
     best = cm.maximise(catalog.golden_mean().renyi_entropy_rate(inf), p=("1/10", "9/10"))
     low, high = best.value.interval(1e-9)
-    assert low <= GOLDEN.topological_entropy().evalf(30) <= high
+    assert low <= GOLDEN.topological_entropy().evalf(80) <= high

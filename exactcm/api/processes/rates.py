@@ -22,16 +22,19 @@ _TOPOLOGICAL = Math("h_top", r"h_{\mathrm{top}}")
 _RELATIVE = Math("d", r"d_{\mathrm{KL}}")
 #: Beyond this order, floats could not start the search for a Perron vector.
 _LARGEST_ORDER = 10**12
-#: The order is part of names, and Python limits the text of an integer.
-_LONGEST = 10**1_000
-_TOO_LONG = "the order must be written with numbers of at most 1,000 digits"
+
+
+def _require_short(*fractions: Any) -> None:
+    """The order is part of names, and Python limits the text of an integer."""
+    if any(max(abs(int(x.numerator)), int(x.denominator)) >= 10**1_000 for x in fractions):
+        raise InvalidInput("the order must be written with numbers of at most 1,000 digits")
 
 
 def _order(value: Any) -> sympy.Expr:
     if isinstance(value, Real | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
         return sympy.oo
-    if isinstance(value, Rational) and max(abs(value.numerator), value.denominator) >= _LONGEST:
-        raise InvalidInput(_TOO_LONG)
+    if isinstance(value, Rational):
+        _require_short(value)
     wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(value)}"
     try:
         field, [number] = read_together([value])
@@ -40,8 +43,7 @@ def _order(value: Any) -> sympy.Expr:
     if isinstance(value, bool) or field.names or not 0 <= field.number(number) <= _LARGEST_ORDER:  # type: ignore[operator]
         raise InvalidInput(wanted)
     order = to_sympy(field, number)
-    if any(max(abs(x.p), x.q) >= _LONGEST for x in order.atoms(sympy.Rational)):
-        raise InvalidInput(_TOO_LONG)
+    _require_short(*order.atoms(sympy.Rational))
     return order
 
 
