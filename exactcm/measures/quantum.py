@@ -26,6 +26,7 @@ from exactcm.machines.process import Process
 from exactcm.machines.structure import causal_states
 from exactcm.measures.bounded import ModelMeasure
 from exactcm.measures.entropies import statistical_complexity
+from exactcm.measures.renewal_signals import by_ages
 from exactcm.measures.signal_states import UNLISTED, SignalStates
 from exactcm.quantities.atoms.logarithms import entropy
 from exactcm.quantities.atoms.qubits import NO_SERIES, UNWRITABLE, OneByOne, Qubit
@@ -119,6 +120,44 @@ def _in_balls(states: SignalStates, width: mpq) -> Interval:
         return balls.endpoints(states.in_nats(bits) / arb.const_log2())
 
 
+def _renewing(machine: Machine) -> int | None:
+    """The symbol, if it is one of two, that takes every state to the same one."""
+    moves = [(x, place) for single in machine.singles for x, (place, _) in single.moves.items()]
+    moves += [move for run in machine.runs for move in run.moves.items()]
+    for event in (0, 1) if len(machine.model.alphabet) == 2 else ():
+        places = {place for x, place in moves if x == event}
+        if len(places) == 1 and not places.pop().relative:
+            return event
+    return None
+
+
+def _by_ages(process: Process, event: int, width: mpq) -> Interval:
+    """The limit for a renewal process whose causal states are all of its ages."""
+    model, bits = _machine(process).model, int(1 / width).bit_length() + 16
+    whole = statistical_complexity(process).enclosure(width / 16)[1]
+    with balls.precision(bits + 56):
+        edges = [(i, j, x, balls.ball(p)) for i, j, x, p in model.edges()]
+        start, weights = model.after(model.stationary, (event,)), []
+
+        def ends() -> Iterator[arb]:
+            row = [balls.ball(start[i]) if i in start else arb(0) for i in range(model.size)]
+            while True:
+                weights.append(sum(row))
+                end, later = arb(0), [arb(0)] * model.size
+                for i, j, x, p in edges:
+                    if x == event:
+                        end += row[i] * p
+                    else:
+                        later[j] += row[i] * p
+                yield end
+                row = later
+
+        def tail(size: int) -> arb:
+            return balls.ball(whole) * arb.const_log2() - sum(map(balls.eta, weights[:size]))
+
+        return by_ages(ends(), tail, bits, width)
+
+
 class QuantumComplexity(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
     """C_q or C_q(L) of a machine with several overlaps."""
 
@@ -149,6 +188,8 @@ class QuantumComplexity(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
 
     def bounds(self, width: mpq) -> Interval:
         if self.is_dear:
+            if self.length is None and (event := _renewing(_machine(self.process))) is not None:
+                return _by_ages(self.process, event, width)
             return self._by_cutting(width)
         states = self.process.memo(_signal_states, self.length)
         if not states.count:

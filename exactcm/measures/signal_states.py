@@ -108,11 +108,11 @@ class SignalStates:
             np.stack(masks, axis=-1)[..., None], amplitudes, 0 * amplitudes[:1, :1]
         ).sum(0)
 
-    def _lowered(self, amplitudes: Any) -> Any:
-        """I - Z, with the points first."""
+    def _lowered(self, amplitudes: Any, diagonal: int = 1) -> Any:
+        """That multiple of I, less Z, with the points first."""
         rows, shape = np.arange(self.count), (amplitudes.shape[-1], self.count, self.count + 3)
         matrix = np.zeros(shape, amplitudes.dtype)
-        matrix[:, rows, rows] = 1
+        matrix[:, rows, rows] = diagonal
         for a, targets in zip(amplitudes, self._targets, strict=True):
             matrix[:, rows, targets] -= a[:, 0].T
         return matrix[..., :-3]
@@ -160,8 +160,29 @@ class SignalStates:
             clock.check()
             if not (left > goal).any():
                 return values, left, step
+            if step > _PATIENT_SWEEPS and self.count <= _FEW_PAIRS:
+                return self._doubled(amplitudes, goal)
             values, left = self._step(amplitudes, values) + sources, self._step(amplitudes, left)
         return values, 0 * left, self.length or 0
+
+    def _doubled(self, amplitudes: Any, goal: Any) -> tuple[Any, Any, int]:
+        """As `_stepped`, by squaring Z. Its rounding is at most that of the steps that it reports."""
+        block, length = self._sources(amplitudes).transpose(2, 0, 1), self.length or 0
+        # Z itself, as 1 - (1 - Z) would lose a small entry.
+        power, clock = -self._lowered(amplitudes, 0), budget.Clock(_WHAT)
+        values, steps = 0 * block, length
+        for k in range(length.bit_length()):
+            clock.check()
+            if not ((left := power.sum(axis=2, keepdims=True)) > goal).any():
+                values, steps = block, 1 << k
+                break
+            if length >> k & 1:
+                values = _product(power, values) + block
+            block, power = _product(power, block) + block, _product(power, power)
+        else:
+            left = 0 * left
+        steps = min(steps, 1 << 80) * (self.count + 2)
+        return values.transpose(1, 2, 0), left.transpose(1, 2, 0), steps
 
     def _mixture(self, overlaps: Any, diagonal: int, roots: Any) -> Any:
         """sqrt(pi_i pi_j) G_ij, with the points first."""
@@ -181,7 +202,7 @@ class SignalStates:
             radii = times * residuals
         else:
             values, left, steps = self._stepped(amplitudes, UNIT)
-            radii = left + np.expm1(steps * accuracy) * (values + left) + _UNDERFLOW
+            radii = left + np.expm1(float(steps) * accuracy) * (values + left) + _UNDERFLOW
         low, high = values[:, 0] - radii[:, 0], values[:, -1] + radii[:, -1]
         roots = np.sqrt(weights)
         matrices = self._mixture((low + high) / 2, 1, roots)
@@ -223,6 +244,13 @@ class SignalStates:
             low, high = values[:, 0] - radii[:, 0], values[:, -1] + radii[:, -1]
             overlaps = np.frompyfunc(arb.union, 2, 1)(low, high)
             return spectral_entropy(self._mixture(overlaps, 1, weights)[0], bits)
+
+
+def _product(a: Any, b: Any) -> Any:
+    """Of stacks of matrices. Balls come one to a stack."""
+    if a.dtype != object:
+        return a @ b
+    return np.array((arb_mat(a[0].tolist()) * arb_mat(b[0].tolist())).entries()).reshape(b.shape)
 
 
 def _each(function: Any, array: Any) -> Any:

@@ -247,3 +247,35 @@ def test_irrational_entries(stay):
     truth = float(chain.subs(p=at).quantum_complexity())
     assert float(quantity.expr.subs(p, at)) == pytest.approx(truth, abs=1e-13)
     assert cm.lambdify(p, quantity)(5.5) == pytest.approx(truth, abs=1e-10)
+
+
+def test_long_runs_of_a_renewal_process():
+    """The source's waits have the law n r^2 (1 - r)^(n - 1)."""
+    waits = np.array([n * 0.98 ** (n - 1) / 2500 for n in range(2200)])
+    table = np.sqrt([waits[n : n + 1100] for n in range(1100)])
+    values = np.linalg.eigvalsh(table) ** 2 / 100
+    truth = -sum(x * np.log2(x) for x in values if x)
+    for model in (catalog.sns("1/50", "1/50"), cm.Renewal("n*(49/50)^(n - 1)/2500")):
+        low, high = model.quantum_complexity().interval(1e-9)
+        assert low - 1e-7 < truth < high + 1e-7
+
+
+def test_a_law_takes_a_length():
+    law = cm.Renewal("n/2^(n + 1)").quantum_complexity(2)
+    assert law.evalf(6) == catalog.sns(HALF, HALF).quantum_complexity(2).evalf(6)
+
+
+@pytest.mark.parametrize("length", [1001, 10**9 + 7, 10**30])
+def test_long_signals_of_slow_machines(length):
+    """Two states swap until they merge, so their overlap is a geometric sum."""
+    model = cm.HMM.from_edges([(0, 1, 0, 1 - p), (0, 0, 1, p), (1, 0, 0, 1 - q), (1, 0, 1, q)])
+    for small in (10**4, 10**9):
+        with mpmath.workdps(50):
+            a, b = mpmath.mpf(1) / small, mpmath.mpf(2) / small
+            stay, weight = mpmath.sqrt((1 - a) * (1 - b)), 1 / (2 - a)
+            overlap = mpmath.sqrt(a * b) * (1 - stay**length) / (1 - stay)
+            x = (1 + mpmath.sqrt(1 - 4 * weight * (1 - weight) * (1 - overlap**2))) / 2
+            truth = float(-x * mpmath.log(x, 2) - (1 - x) * mpmath.log(1 - x, 2))
+        quantity, point = model.quantum_complexity(length), (Fraction(1, small), Fraction(2, small))
+        assert float(quantity.subs(p=point[0], q=point[1])) == pytest.approx(truth, abs=1e-15)
+        assert cm.lambdify("p q", quantity)(*point) == pytest.approx(truth, abs=1e-10)

@@ -297,14 +297,16 @@ class Renewal(IntervalModel):
         """The law, in `cm.n` or `cm.t`."""
         return self._source.formulas[0, 0]
 
-    def quantum_complexity(self) -> Quantity:
-        """C_q: the entropy of the q-machine's signal states, in discrete time.
+    def quantum_complexity(self, L: int | None = None) -> Quantity:
+        """C_q: the entropy of the q-machine's signal states, in discrete time. A length needs `to_hmm`.
 
         >>> cm.Renewal("n/2^(n + 1)").quantum_complexity().evalf(8)
         0.38553919
         """
         if not self.is_discrete:
             raise InvalidInput("C_q is for a law in discrete time")
+        if L is not None:
+            return self.to_hmm().quantum_complexity(L)
         return measured(notation.C_Q, self._source, terms.quantum_complexity)
 
     @property
