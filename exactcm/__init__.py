@@ -75,6 +75,7 @@ if TYPE_CHECKING:
         random_machine,
     )
     from exactcm.api.optima import Optimum, maximise, minimise, prove_inequality, roots
+    from exactcm.api.processes.generalised import GeneralisedHMM
     from exactcm.api.processes.renewal import Renewal, SemiMarkov
     from exactcm.api.proof import AnyProcess, Proof, prove
     from exactcm.api.sequence_proofs import prove_decreasing, prove_increasing, prove_positive
@@ -92,6 +93,7 @@ _LATER = {
     "api.inference.rivals": "Rival rival truncated_states",
     "api.inference.structures": "MachineComparison compare_machines enumerate_machines random_machine",
     "api.optima": "Optimum maximise minimise prove_inequality roots",
+    "api.processes.generalised": "GeneralisedHMM",
     "api.processes.renewal": "Renewal SemiMarkov",
     "api.proof": "AnyProcess Proof prove",
     "api.sequence_proofs": "prove_decreasing prove_increasing prove_positive",
@@ -113,6 +115,7 @@ __all__ = [
     "Error",
     "Family",
     "Frontier",
+    "GeneralisedHMM",
     "H",
     "Indeterminate",
     "InvalidInput",

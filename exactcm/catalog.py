@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from itertools import pairwise, product
 from string import ascii_uppercase
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sympy
 
@@ -28,8 +28,11 @@ from exactcm.models.labels import listed
 from exactcm.models.matrices import items, letters_or_items
 from exactcm.models.near_products import rounded_floats
 
+if TYPE_CHECKING:
+    from exactcm.api.processes.generalised import GeneralisedHMM
+
 _Builder = TypeVar("_Builder", bound=Callable[..., HMM])
-_Entry = TypeVar("_Entry", HMM, Transducer)
+_Entry = TypeVar("_Entry", HMM, Transducer, "GeneralisedHMM")
 
 _REPORT = "Marzen, \"Computational mechanics of 'syncable' nonunifilar Hidden Markov Models\""
 _REGULARITIES = 'Crutchfield and Feldman, "Regularities Unseen, Randomness Observed: Levels of Entropy Convergence"'
@@ -364,6 +367,18 @@ def tent_map(a: Any = "largest_root(-2, -2, 0, 1)") -> HMM:
             if first <= left and right <= last
         ]
     return HMM.from_edges(edges)
+
+
+def bloch_walk(alpha: Any = "alpha", beta: Any = "beta") -> GeneralisedHMM:
+    """A qubit that is measured weakly along z or x, at random. It is a generalised model.
+
+    Its coordinates are 1, x and z of the Bloch vector, and its matrices those of `tom_quantum` in simplexity.
+    """
+    scale = "(4*(alpha^2 + beta^2))"
+    kept, push = f"(alpha^2 - beta^2)/{scale}", f"2*alpha*beta/{scale}"
+    along_z = [[["1/4", 0, c], [0, kept, 0], [c, 0, "1/4"]] for c in (push, f"-{push}")]
+    along_x = [[["1/4", c, 0], [c, "1/4", 0], [0, 0, kept]] for c in (push, f"-{push}")]
+    return _given(HMM.generalised(along_z + along_x, [1, 0, 0], [1, 0, 0]), alpha=alpha, beta=beta)
 
 
 def _memoryless(answers: list[tuple[int, Any, str]], e: Any) -> Transducer:

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import sympy
 
+from exactcm import budget
 from exactcm.algebra.expressions import approximately, to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import parameter_name
+from exactcm.algebra.sparse import Matrix
 from exactcm.budget import quickly
 from exactcm.caching import Caching
 from exactcm.errors import InvalidInput, InvalidModel
@@ -49,9 +51,14 @@ class Result(Caching):
     def _describe(self, brief: bool) -> list[Block]:
         raise NotImplementedError
 
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        """What the result takes on trust. Every display of it says so."""
+        return ()
+
     def _shown(self, brief: bool, taken: Iterable[str] = ()) -> list[Block]:
         """The description, with its formulas in short form. Their parts get no name that is `taken`."""
-        blocks = self._describe(brief)
+        blocks = [*self._describe(brief), *map(document.Paragraph, self._assumptions)]
         shorten = partial(short_blocks, blocks, [*taken, *parameter_names(self)])
         return (quickly(shorten) if brief else shorten()) or blocks
 
@@ -107,6 +114,15 @@ def shown(field: Field, value: Scalar, brief: bool) -> Inline:
     if field.number(value) is None:
         return f"a formula of {field.size(value):,} terms"
     return notation.joined(notation.APPROXIMATELY, approximately(field, value, 15))
+
+
+def sympy_matrix(field: Field, matrix: Matrix) -> sympy.Matrix:
+    budget.require("hidden_states", len(matrix), "a dense sympy matrix")
+    result = sympy.zeros(len(matrix))
+    for i, row in enumerate(matrix):
+        for j, value in row.items():
+            result[i, j] = to_sympy(field, value)
+    return result
 
 
 def table(

@@ -18,7 +18,10 @@ from exactcm.render.printers import unambiguous
 def _cell(value: Any) -> Inline:
     if isinstance(value, Quantity):
         found = value._value()
-        return value.expr if found is None or value.expr.is_Rational else found[1]
+        cell = value.expr if found is None or value.expr.is_Rational else found[1]
+        return (
+            [cell, *(f" ({text})" for text in value._assumptions)] if value._assumptions else cell
+        )
     if isinstance(value, str | sympy.Basic | sympy.MatrixBase):
         return value
     try:

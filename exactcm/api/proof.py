@@ -23,6 +23,7 @@ from exactcm.errors import InvalidInput
 from exactcm.machines.sequence_terms import Words
 from exactcm.models import building
 from exactcm.models.labels import Labels
+from exactcm.models.signed import ASSUMPTION
 from exactcm.models.words import Pattern, read_pattern, read_word
 from exactcm.proofs.checker.certificate import Certificate, Json
 from exactcm.proofs.checker.json_values import load
@@ -36,6 +37,7 @@ from exactcm.proofs.points import with_point
 from exactcm.proofs.quantity_prover import prove_measures
 from exactcm.proofs.sequence_prover import prove_sequences
 from exactcm.quantities.amounts import Amount
+from exactcm.quantities.sources import assumptions
 from exactcm.quantities.special.conditions import Findings
 from exactcm.render import document, notation
 from exactcm.render.document import Block, Paragraph
@@ -51,6 +53,7 @@ class Proof(Result):
     _foreign: bool
     #: The objects that a claim about quantities came from, which know their special values.
     _origins: tuple[Amount, ...]
+    _assumed: tuple[str, ...]
 
     def __init__(
         self,
@@ -58,9 +61,14 @@ class Proof(Result):
         symbols: Any = (),
         foreign: bool = False,
         origins: tuple[Amount, ...] = (),
+        assumed: tuple[str, ...] = (),
     ) -> None:
         super().__init__(
-            _data=data, _symbols={s.name: s for s in symbols}, _foreign=foreign, _origins=origins
+            _data=data,
+            _symbols={s.name: s for s in symbols},
+            _foreign=foreign,
+            _origins=origins,
+            _assumed=assumed,
         )
 
     @staticmethod
@@ -153,7 +161,12 @@ class Proof(Result):
             return Conditions(Findings([], complete=False))
         if self._certificate.claim["kind"] == "inequality":
             return Conditions(Findings([]))
-        return Conditions(proof_conditions(self._certificate, self._origins))
+        return Conditions(proof_conditions(self._certificate, self._origins), self._assumptions)
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        """A certificate holds no cone, so one that was read proves nothing of signs."""
+        return (ASSUMPTION,) if self._foreign and self._certificate.is_signed else self._assumed
 
     def _shown(self, brief: bool, taken: Iterable[str] = ()) -> list[Block]:
         """A proof shows what the checker verified, as it stands."""
@@ -174,6 +187,7 @@ class Proof(Result):
         if not self._is_sound:
             return [Paragraph(f"This certificate proves nothing: {self._flaw}.")]
         blocks = ProofText(self._certificate, brief).blocks()
+        blocks += map(Paragraph, self._assumptions)
         if not self._certificate.field.names or self._certificate.claim["kind"] == "inequality":
             return blocks + (
                 [] if brief or not self.conditions else self.conditions._describe(brief)
@@ -263,8 +277,10 @@ def prove(a: Any, b: Any) -> Proof:
         for symbol in getattr(side, "parameters", getattr(side, "free_symbols", ()))
     ]
     field_of(symbols)  # refuses two meanings of one name
+    assumed = assumptions(x._process for x in (a, b) if isinstance(x, ProcessResult))
+    assumed += tuple({text: 0 for x in (a, b) if isinstance(x, Result) for text in x._assumptions})
     if isinstance(a, ProcessResult) and isinstance(b, ProcessResult):
-        return Proof(prove_models(a._process.model, b._process.model), symbols)
+        return Proof(prove_models(a._process.stated, b._process.stated), symbols, assumed=assumed)
     if isinstance(a, Transducer) and isinstance(b, Transducer):
         return Proof(prove_models(*probes(a, b)), symbols)
     if (
@@ -279,7 +295,7 @@ def prove(a: Any, b: Any) -> Proof:
         if expressions.n in symbols and _named_like_the_index(symbols):
             raise InvalidInput("cm.n numbers the terms of a sequence, and is not the parameter n")
         left, right = amount_of(a, symbols), amount_of(b, symbols)
-        return Proof(prove_measures(left, right), symbols, origins=(left, right))
+        return Proof(prove_measures(left, right), symbols, origins=(left, right), assumed=assumed)
     own = [s for side in (a, b) if isinstance(side, Combination) for s in side.parameters]
     # Beside cm.n itself, another symbol of that name is a parameter.
     known = field_of(own + (_named_like_the_index(symbols) if expressions.n in symbols else []))
@@ -295,6 +311,7 @@ def prove(a: Any, b: Any) -> Proof:
     return Proof(
         prove_sequences(left_side, right_side, tie_families=True),
         [s for s in symbols if s.name != "n" or s in known.symbols],
+        assumed=assumed,
     )
 
 

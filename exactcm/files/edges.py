@@ -57,7 +57,7 @@ def require_edges(count: int) -> None:
     budget.require("terms", count, "the number of edges")
 
 
-def _labels(texts: Iterable[str]) -> Labels:
+def labels_of(texts: Iterable[str]) -> Labels:
     """Integers if all are written as integers, so that the histories 0, 1 and 01 stay alike."""
     distinct = dict.fromkeys(texts)
     return Labels(map(int, distinct) if all(map(WHOLE.fullmatch, distinct)) else distinct)
@@ -68,7 +68,7 @@ def _states(listing: Listing) -> Labels:
     for state, line in (*listing.states.items(), *((e.target, e.line) for e in listing.edges)):
         if state not in sources:
             raise fault(line, f"no edge leaves the state {quoted(state)}; each needs a way out")
-    return _labels([*listing.states, *sources])
+    return labels_of([*listing.states, *sources])
 
 
 def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scalar]]:
@@ -128,12 +128,12 @@ def build(listing: Listing, normalize: bool) -> Model:
         raise fault(1, "the file has no edges")
     require_edges(len(listing.edges))
     states = _states(listing)
-    alphabet = _labels([*listing.symbols, *(edge.symbol for edge in listing.edges)])
+    alphabet = labels_of([*listing.symbols, *(edge.symbol for edge in listing.edges)])
     alphabet = alphabet if listing.ordered else alphabet.ordered()
     if any(edge.symbol != edge.target for edge in listing.edges):
         budget.require("length", len(states) * len(alphabet), "the number of states times symbols")
     field, readings, values = _values(listing)
-    inputs = _labels(edge.input for edge in listing.edges if edge.input is not None).ordered()
+    inputs = labels_of(edge.input for edge in listing.edges if edge.input is not None).ordered()
     leaving = _leaving(listing, states, inputs)
     sources = channels.turns(states, inputs) or states
     totals = (sum(values[edge.probability] for edge in edges) for edges in leaving)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from exactcm.algebra.parsing import quoted, wrong_type
+from exactcm.api.processes.generalised import GeneralisedHMM, representation_of
 from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.api.processes.renewal import IntervalModel, interval_model, intervals_of
 from exactcm.api.processes.transducer import Transducer, channel_of, transducer_of
@@ -15,10 +16,12 @@ from exactcm.errors import InvalidInput, InvalidModel, LimitExceeded
 from exactcm.files import binary, cssr, grids, peers, saving, tables
 from exactcm.files.conversions import finite_model
 from exactcm.files.edges import build, build_chain, fault
+from exactcm.files.generalised import OPENING, read_generalised
 from exactcm.laws.process import IntervalProcess
 from exactcm.models.building import is_transposed
 from exactcm.models.channels import Channel, is_channel
 from exactcm.models.model import Model
+from exactcm.models.signed import Representation
 
 _FORMATS = ("csv", "dot", "json", "yaml", "mtx", "tra", "npy", "npz", "mat", "xlsx")
 _SUFFIXES = {f".{name}": name for name in _FORMATS}
@@ -70,7 +73,7 @@ def _format_of(text: str) -> str:
 
 def _model(
     data: bytes, format: str | None, normalize: bool, encoding: str, convention: str, name: Any
-) -> Model | IntervalProcess:
+) -> Model | IntervalProcess | Representation:
     if format in ("npy", "npz", "mat"):
         return binary.read_arrays(data, format == "mat", name, convention, normalize)
     if format == "xlsx":
@@ -79,6 +82,8 @@ def _model(
         raise InvalidInput("name chooses a sheet or an array, and a text file has neither")
     text = _text(data, encoding)
     format = format or _format_of(text)
+    if format == "csv" and (header := OPENING.match(text)):
+        return read_generalised(text, header[1])
     if format == "csv":
         return tables.read_table(text, normalize, convention)
     if format in _CHAINS:
@@ -94,7 +99,7 @@ def load(
     encoding: str = "utf-8",
     convention: str = "row",
     name: str | None = None,
-) -> HMM | IntervalModel | Transducer:
+) -> HMM | IntervalModel | Transducer | GeneralisedHMM:
     r"""Read a model from a table of edges, a transition matrix, or the file of another program.
 
     `format` is csv, dot, json, yaml, mtx, tra, npy, npz, mat or xlsx. By default the suffix decides,
@@ -117,6 +122,8 @@ def load(
     try:
         format = format or _SUFFIXES.get(file.suffix.lower())
         found = _model(read_bytes(file), format, normalize, encoding, convention, name)
+        if isinstance(found, Representation):
+            return GeneralisedHMM(found, hmm_of)
         if not isinstance(found, Model):
             return interval_model(found)
         return transducer_of(found) if is_channel(found) else hmm_of(found)
@@ -133,9 +140,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> cm.load("even.csv") == cm.catalog.even()
     True
     """
-    source: Model | IntervalProcess | Channel
+    source: Model | IntervalProcess | Channel | Representation
     if isinstance(model, Transducer):
         source = channel_of(model)
+    elif isinstance(model, GeneralisedHMM):
+        source = representation_of(model)
     else:
         source = intervals_of(model) if isinstance(model, IntervalModel) else finite_model(model)
     file = as_path(path)

@@ -14,11 +14,13 @@ from typing import Any
 from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.parsing import NAME
 from exactcm.files import cells
+from exactcm.files.generalised import rows_of
 from exactcm.files.tables import COLUMNS, LAW_COLUMN, PARAMETER_ROW, RENEWAL_ROW, SYMBOL_ROW
 from exactcm.laws.process import IntervalProcess
 from exactcm.models.channels import Channel
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
+from exactcm.models.signed import Representation
 from exactcm.proofs.writing import Writer
 
 CellRow = tuple[str, ...]
@@ -87,9 +89,10 @@ def _field(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def table_text(model: Model | IntervalProcess | Channel, delimiter: str) -> str:
+def table_text(model: Model | IntervalProcess | Channel | Representation, delimiter: str) -> str:
     """The model's edge table, with the rows that declare its symbols and parameters if needed."""
-    return "".join(delimiter.join(map(_field, row)) + "\n" for row in _rows(model))
+    rows = rows_of(model) if isinstance(model, Representation) else _rows(model)
+    return "".join(delimiter.join(map(_field, row)) + "\n" for row in rows)
 
 
 def replace_file(path: Path, data: bytes) -> None:

@@ -62,7 +62,7 @@ def _find_header(text: str, clock: budget.Clock) -> _Header:
 
 
 @contextmanager
-def _long_cells(length: int) -> Iterator[None]:
+def long_cells(length: int) -> Iterator[None]:
     """The csv module has one limit for the whole process, and exact numbers can pass it."""
     with _field_limit:
         before = csv.field_size_limit()
@@ -235,7 +235,7 @@ def _law_column(header: _Header, rows: list[Line]) -> int | None:
 def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalProcess:
     """The model of an edge table or a matrix. Titles, remarks and totals around it are skipped."""
     clock = budget.Clock("reading a table")
-    with _long_cells(len(text)):
+    with long_cells(len(text)):
         header = _find_header(text, clock)
         if len(header.places) < 3 and not {"source", "target"} <= set(header.places):
             if isinstance(found := _matrix(text, normalize, clock), Listing):

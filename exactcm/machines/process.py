@@ -47,6 +47,11 @@ class Process(Memoising):
     def is_rounded(self) -> bool:
         return bool(self.model.slack)
 
+    @property
+    def stated(self) -> Model:
+        """The model that defines the word probabilities. Only that of a generalised model is signed."""
+        return self.model
+
     def constraints(self) -> dict[Scalar, str]:
         """The probabilities that depend on parameters, each with its name for messages."""
         model = self.model

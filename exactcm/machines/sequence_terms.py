@@ -18,6 +18,7 @@ from exactcm.machines.families import numbering
 from exactcm.machines.process import Process
 from exactcm.models.labels import Labels
 from exactcm.models.words import Pattern
+from exactcm.quantities.sources import assumptions
 
 T = TypeVar("T")
 
@@ -81,6 +82,11 @@ class Derived(NamedTuple):
 
     def sequence(self) -> CFinite:
         return self.function(self.process, *self.arguments)
+
+
+def word_sequence(process: Process, pattern: Pattern) -> CFinite:
+    """For `Derived`: the words of a generalised model, of which no prover may assume a sign."""
+    return process.stated.sequence(pattern)
 
 
 class Explicit(NamedTuple):
@@ -210,7 +216,7 @@ def as_fraction(expression: Expression, field: Field) -> tuple[CFinite, CFinite 
 def stays_bounded(expression: Expression) -> bool:
     """Whether it is made of probabilities, and of powers of numbers that do not grow."""
     for leaf in leaves(expression):
-        if isinstance(leaf, Explicit):
+        if isinstance(leaf, Explicit) or assumptions([getattr(leaf, "process", None)]):
             return False
         if isinstance(leaf, Monomial):
             ratio = leaf.field.number(leaf.field.one * leaf.ratio)

@@ -267,6 +267,10 @@ class Model(Caching):
         return CFinite.of(self.field, row, self.word_matrix(pattern.block), column)
 
 
+class SignedModel(Model):
+    """A generalised model: rows sum to one and `known_stationary` is the start, but entries may be negative."""
+
+
 def assemble(
     field: Field, states: Labels, alphabet: Labels, rows: Sequence[Mapping[Any, Scalar]]
 ) -> Model:

@@ -39,6 +39,8 @@ def proof_conditions(certificate: Certificate, origins: Sequence[Amount] = ()) -
             return Findings([], complete=not certificate.field.names)
         families = (partial(machine_cases, process) for process in _with_families(certificate))
         return merged(map(_attempted, families))
+    if certificate.is_signed:
+        return Findings([], complete=not certificate.field.names)
     searches: list[Callable[[], Findings]] = [partial(_undefined_terms, certificate)]
     if len(certificate.field.names) > len(certificate.claim.get("radicals", ())):
         amounts = list(origins) or _amounts(certificate)

@@ -7,7 +7,7 @@ from itertools import islice
 
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.errors import Flaw
-from exactcm.models.model import Model
+from exactcm.models.model import Model, SignedModel
 from exactcm.proofs.checker.certificate import Certificate
 from exactcm.proofs.checker.quantities import check_given
 from exactcm.quantities.special.valid_points import valid_points
@@ -17,7 +17,12 @@ _POINTS_TRIED = 24
 
 def edge_probabilities(field: Field, models: Iterable[Model]) -> list[Scalar]:
     """Those that depend on parameters, each once."""
-    edges = ((m.field, p) for m in models if m.field.names for *_, p in m.edges())
+    edges = (
+        (m.field, p)
+        for m in models
+        if m.field.names and not isinstance(m, SignedModel)
+        for *_, p in m.edges()
+    )
     return list(dict.fromkeys(own.embed(p, field) for own, p in edges if own.number(p) is None))
 
 

@@ -13,7 +13,7 @@ from exactcm.algebra.reading import Substitution, formulas_of
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.machines.sequence_terms import Impulse, Leaf, Monomial, Words
-from exactcm.models.model import Model
+from exactcm.models.model import Model, SignedModel
 from exactcm.models.words import Pattern
 from exactcm.proofs.checker.certificate import (
     FORMAT,
@@ -76,6 +76,11 @@ class Writer:
             "states": list(model.states.position),
             "alphabet": list(model.alphabet.position),
             "edges": [[i, j, x, self.number(p, model.field)] for i, j, x, p in model.edges()],
+            **(
+                {"start": self.vector(model.stationary, model.field)}
+                if isinstance(model, SignedModel)
+                else {}
+            ),
         }
 
     def stationary(self) -> list[Any]:

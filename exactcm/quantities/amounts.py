@@ -21,7 +21,7 @@ from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, about
 from exactcm.quantities.infinity import Infinity, combination, infinite_part
 from exactcm.quantities.proved.enclosure import correctly_rounded
-from exactcm.quantities.sources import Measure, Source
+from exactcm.quantities.sources import Measure, Source, assumptions
 from exactcm.quantities.special.conditions import Findings, measure_cases, merged, root_cases
 from exactcm.quantities.symbolic.entropy_functions import H, eta
 from exactcm.quantities.symbolic.written import Written, read_written, written_terms
@@ -67,6 +67,10 @@ class Amount(Caching):
     @property
     def sources(self) -> list[Source]:
         return list({id(part.source): part.source for _, part in self.parts}.values())
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return assumptions(self.sources)
 
     def constraints(self) -> dict[Scalar, str]:
         """Those of all its sources."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from exactcm.algebra.fields import Field, Scalar
@@ -36,6 +36,11 @@ def borders(source: Any) -> list[Scalar]:
     """Where one of these is negative, the model may be valid, but its formulas are not."""
     recipe, field = getattr(source, "recipe", None), source.field
     return [*field.branches, *(field.domain if recipe and recipe.outlives_domain else ())]
+
+
+def assumptions(sources: Iterable[Any]) -> tuple[str, ...]:
+    """The sentences that say what is taken on trust about these sources, each once."""
+    return tuple(dict.fromkeys(x for source in sources for x in getattr(source, "assumptions", ())))
 
 
 class Measure(NamedTuple):

@@ -24,6 +24,11 @@ from exactcm.render.proof_orders import OrderText
 from exactcm.render.proof_parts import ProofParts
 from exactcm.render.sequences import formula_leaf, infix, probability_name
 
+_SIGNED = (
+    "A generalised model is written with rows that sum to one. Its entries may be negative, and "
+    "the argument does not use their signs."
+)
+
 
 def _entries(leaf: Explicit) -> tuple[Any, ...]:
     return leaf.value.row, leaf.value.matrix, leaf.value.column
@@ -186,6 +191,7 @@ class ProofText(ProofParts):
                 ]
             ),
             Equation(left, right),
+            *[Paragraph(_SIGNED)] * self.certificate.is_signed,
         ]
 
     def _quantities(self, verdict: str) -> list[Block]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -37,13 +38,28 @@ def labelled(labels: Labels, positions: np.ndarray) -> np.ndarray:
     return (np.array(labels) if plain else np.fromiter(labels, dtype=object))[positions]
 
 
-def sampled(process: Process, length: Any, seed: Any) -> tuple[Sampler, np.ndarray]:
-    """Paths through the recurrent states, for a length or a shape whose last entry is the length."""
-    require_numbers(process.field)
+def shape_of(length: Any) -> list[int]:
+    """From a length, or a shape whose last entry is the length."""
     given = (
         [length] if isinstance(length, Integral) or not isinstance(length, tuple | list) else length
     )
-    *batch, last = [whole_number(x, "the length") for x in given or [()]]
+    return [whole_number(x, "the length") for x in given or [()]]
+
+
+def warned(beliefs: np.ndarray, logs: Any) -> np.ndarray:
+    """The beliefs, with one warning if some sequences are impossible."""
+    if impossible := np.count_nonzero(np.isinf(logs)):
+        message = (
+            f"{impossible:,} of {logs.size:,} sequences are impossible, so some beliefs are NaN"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return beliefs
+
+
+def sampled(process: Process, length: Any, seed: Any) -> tuple[Sampler, np.ndarray]:
+    """Paths through the recurrent states, for a length or a shape whose last entry is the length."""
+    require_numbers(process.field)
+    *batch, last = shape_of(length)
     sampler = process.memo(_sampler)
     return sampler, sampler.paths(math.prod(batch), last, generator_from(seed)).reshape(
         *batch, last + 1
@@ -58,7 +74,7 @@ def _filter(process: Process) -> Filter:
     return Filter(process.model)
 
 
-def _positions(symbols: Any, alphabet: Labels) -> np.ndarray:
+def positions_of(symbols: Any, alphabet: Labels) -> np.ndarray:
     """From a word, or an array of symbols whose last axis is time."""
     is_word_of_pairs = isinstance(alphabet[0], tuple) and isinstance(symbols, list)
     if isinstance(symbols, str) or (is_word_of_pairs and all(type(x) is tuple for x in symbols)):
@@ -124,7 +140,7 @@ def followed(process: Process, symbols: Any, start: Any, keep: bool) -> tuple[np
     """Beliefs of shape (..., L + 1, states) if they are to be kept, and log-likelihoods of shape (...)."""
     model, row = start_of(process.model, start)
     require_numbers(model.field)
-    positions = _positions(symbols, model.alphabet)
+    positions = positions_of(symbols, model.alphabet)
     *batch, length = positions.shape
     by_time = np.ascontiguousarray(positions.reshape(math.prod(batch), length).T, dtype=np.intp)
     beliefs, logs = process.memo(_filter).follow(by_time, row, keep)

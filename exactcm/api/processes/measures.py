@@ -203,10 +203,7 @@ class ProcessResult(Result):
         """The words of length L that have positive probability."""
         model = self._process.core
         vectors = blocks.word_vectors(model, whole_number(L, "the length"))
-        words = Labels(WordText.of(word, model.alphabet) for word in vectors)
-        return Distribution(
-            model.field, words, dict(enumerate(map(model.mass, vectors.values()))), "word"
-        )
+        return word_table(self._process, {word: model.mass(row) for word, row in vectors.items()})
 
     def markov_order(self) -> float:
         """The least L for which the last L symbols always give the causal state, or `math.inf`."""
@@ -288,6 +285,11 @@ class ProcessResult(Result):
         array([-3., -3.])
         """
         return batches.followed(self._process, symbols, None, keep=False)[1]
+
+
+def word_table(process: Process, probabilities: Mapping[tuple[int, ...], Any]) -> Distribution:
+    words = Labels(WordText.of(word, process.alphabet) for word in probabilities)
+    return Distribution(process.field, words, dict(enumerate(probabilities.values())), "word")
 
 
 def process_of(model: Any) -> Process:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
 
-from exactcm import budget
 from exactcm.algebra import closed_forms, expressions, graphs, sparse
 from exactcm.algebra.expressions import free_variable, to_sympy
-from exactcm.algebra.fields import Field, Scalar, common_field
+from exactcm.algebra.fields import Scalar, common_field
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.algebra.reading import read_together
 from exactcm.algebra.sparse import Matrix
-from exactcm.api.base import Distribution, Result, parameter_values, shown, table, whole_number
+from exactcm.api.base import (
+    Distribution,
+    Result,
+    parameter_values,
+    shown,
+    sympy_matrix,
+    table,
+    whole_number,
+)
 from exactcm.api.processes import batches
 from exactcm.api.processes.batches import SamplePath
 from exactcm.api.processes.bidirectional import BidirectionalMachine
@@ -38,16 +44,10 @@ from exactcm.models.words import read_pattern, read_word, word_text
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph
 
+if TYPE_CHECKING:
+    from exactcm.api.processes.generalised import GeneralisedHMM
+
 _LARGEST_PRINTED_MATRIX = 10
-
-
-def _sympy_matrix(field: Field, matrix: Matrix) -> sympy.Matrix:
-    budget.require("hidden_states", len(matrix), "a dense sympy matrix")
-    result = sympy.zeros(len(matrix))
-    for i, row in enumerate(matrix):
-        for j, value in row.items():
-            result[i, j] = to_sympy(field, value)
-    return result
 
 
 class HMM(ProcessResult):
@@ -133,6 +133,20 @@ class HMM(ProcessResult):
         edges = edge_list(edges)
         return hmm_of(Process(*from_weights(edges), recipe(edges)))
 
+    @staticmethod
+    def generalised(matrices: Any, start: Any = None, final: Any = None) -> GeneralisedHMM:
+        """The process P(w) = start T^(w) final, where entries may be negative.
+
+        By default `start` and `final` are the left and right eigenvectors of the summed matrices at 1.
+
+        >>> cm.HMM.generalised({0: [["1/2", "-1/4"], [0, 0]], 1: [["1/2", "1/4"], [1, 0]]}).probability("1")
+        3/4
+        """
+        from exactcm.api.processes.generalised import GeneralisedHMM  # most runs never need it
+        from exactcm.models.signed import from_matrices
+
+        return GeneralisedHMM(from_matrices(matrices, start, final), hmm_of)
+
     @property
     def _model(self) -> Model:
         return self._process.model
@@ -152,7 +166,7 @@ class HMM(ProcessResult):
 
     def matrix(self, x: Any = None) -> sympy.Matrix:
         """T^(x), or the sum over all symbols."""
-        return _sympy_matrix(self._model.field, self._model.chain if x is None else self._matrix(x))
+        return sympy_matrix(self._model.field, self._model.chain if x is None else self._matrix(x))
 
     def edges(self) -> list[tuple[Any, Any, Any, sympy.Expr]]:
         """Each (source, target, symbol, probability), as `from_edges` takes them."""
@@ -233,13 +247,7 @@ class HMM(ProcessResult):
 
         Once a sequence is impossible its beliefs are NaN, with one warning.
         """
-        beliefs, logs = batches.followed(self._process, symbols, start, keep=True)
-        if impossible := np.count_nonzero(np.isinf(logs)):
-            message = (
-                f"{impossible:,} of {logs.size:,} sequences are impossible, so some beliefs are NaN"
-            )
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return beliefs
+        return batches.warned(*batches.followed(self._process, symbols, start, keep=True))
 
     def sample_path(self, length: Any, seed: Any = None) -> SamplePath:
         """The `symbols` of `sample`, with the hidden `states`, of which there is one more, as in `beliefs`."""
@@ -268,7 +276,7 @@ class HMM(ProcessResult):
         if exponent.is_number:
             steps = whole_number(exponent, "the exponent")
             rows = sparse.identity(len(matrix), field.one)
-            return _sympy_matrix(field, [sparse.advance(field, row, matrix, steps) for row in rows])
+            return sympy_matrix(field, [sparse.advance(field, row, matrix, steps) for row in rows])
         functions = powers.generating_functions(field, matrix)
         return sympy.Matrix(
             [[closed_forms.closed_form(field, f, exponent) for f in row] for row in functions]
@@ -284,7 +292,7 @@ class HMM(ProcessResult):
             )
         wider, [value] = read_together([z], field)
         embedded = [sparse.mapped(row, lambda p: field.embed(p, wider)) for row in matrix]
-        return _sympy_matrix(wider, powers.resolvent(wider, embedded, value))
+        return sympy_matrix(wider, powers.resolvent(wider, embedded, value))
 
     def reverse(self) -> HMM:
         """The time reversal, on the recurrent states."""

@@ -37,14 +37,15 @@ class Condition(Result):
 
 
 class Conditions(Result, Sequence[Condition]):
-    """The special cases of a result. `complete` is False if there may be others."""
+    """The special cases of a result. `complete` is False if there may be others. `assumptions` are unproved."""
 
     _items: tuple[Condition, ...]
     complete: bool
+    assumptions: tuple[str, ...]
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, assumptions: tuple[str, ...] = ()) -> None:
         items = tuple(Condition(case, effect) for case, effect in findings.cases)
-        super().__init__(_items=items, complete=findings.complete)
+        super().__init__(_items=items, complete=findings.complete, assumptions=assumptions)
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]
@@ -68,6 +69,7 @@ class Conditions(Result, Sequence[Condition]):
 
     def _describe(self, brief: bool) -> list[Block]:
         lines: list[Block] = [Paragraph(item._inline()) for item in self._items]
+        lines += map(Paragraph, self.assumptions)
         if not self.complete:
             return [
                 *lines,

@@ -123,7 +123,11 @@ class Quantity(Result):
     @property
     def conditions(self) -> Conditions:
         """The parameter values at which `expr` stops holding. `subs` and `lambdify` are right there."""
-        return Conditions(self._amount.findings)
+        return Conditions(self._amount.findings, self._assumptions)
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        return self._amount.assumptions
 
     def subs(self, /, *arguments: Any, **keywords: Any) -> Quantity:
         """The same measure of the substituted model, which is solved again."""
@@ -321,7 +325,7 @@ class Quantity(Result):
         return self._compared(other) >= 0
 
     def _math(self) -> str:
-        return self.formula()._math()
+        return super()._math() if self._assumptions else self.formula()._math()
 
     def _argument(self) -> list[Block]:
         """Why the quantity is infinite, if it is."""

@@ -21,6 +21,7 @@ from exactcm.machines import sequence_terms
 from exactcm.machines.machine_cases import machine_cases
 from exactcm.machines.sequence_terms import Expression, Monomial, Weights, Words
 from exactcm.proofs.formulas import Formula, is_irrational, read_formula
+from exactcm.quantities.sources import assumptions
 from exactcm.quantities.special import conditions
 from exactcm.quantities.special.conditions import Findings
 from exactcm.quantities.special.summation import infinite_sum, sum_cases
@@ -72,6 +73,10 @@ class Combination(Result):
     def parameters(self) -> tuple[sympy.Symbol, ...]:
         """The symbols that it depends on, in order of name."""
         return self._field.symbols
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        return assumptions(sequence_terms.processes(self._expression))
 
     def subs(self, /, *arguments: Any, **keywords: Any) -> Any:
         """The same expression for the substituted model, which is solved again."""
@@ -252,7 +257,7 @@ class Sequence(Combination):
     def _with_machine_cases(self, findings: Findings) -> Conditions:
         leaves = sequence_terms.leaves(self._expression)
         machines = (machine_cases(leaf.process) for leaf in leaves if isinstance(leaf, Weights))
-        return Conditions(conditions.merged([findings, *machines]))
+        return Conditions(conditions.merged([findings, *machines]), self._assumptions)
 
     @cached
     def conditions(self) -> Conditions:
@@ -273,6 +278,8 @@ class Sequence(Combination):
         )
 
     def _math(self) -> str:
+        if self._assumptions:
+            return super()._math()
         blocks = short_blocks(
             [Equation("", self._in_cases(), relation=NO_RELATION)], parameter_names(self)
         )

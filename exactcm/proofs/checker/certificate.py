@@ -10,7 +10,7 @@ from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix, Vector
-from exactcm.models.model import Model
+from exactcm.models.model import Model, SignedModel
 from exactcm.models.words import Pattern, Word
 from exactcm.quantities.terms import Terms
 
@@ -116,6 +116,10 @@ class Certificate(NamedTuple):
     @property
     def at_point(self) -> Substitution:
         return Substitution.at(self.field, self.point or ())
+
+    @property
+    def is_signed(self) -> bool:
+        return any(isinstance(model, SignedModel) for model in self.models)
 
     @property
     def parts(self) -> list[NamedMeasure | GivenSum]:

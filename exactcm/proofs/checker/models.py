@@ -10,16 +10,20 @@ from exactcm.proofs.checker.certificate import Certificate
 from exactcm.proofs.checker.vectors import after, check_closed, gather, inner, step
 
 
+def check_rows(model: Model) -> None:
+    need(
+        gather((i, p) for i, _, _, p in model.edges()) == dict.fromkeys(range(model.size), 1),
+        "each row sums to one",
+    )
+
+
 def check_model(model: Model) -> None:
     """Rows sum to one, no number is negative, and some state can be reached from all."""
     entering: list[list[int]] = [[] for _ in model.states]
     for i, j, _, p in model.edges():
         need((model.field.number(p) or 0) >= 0, "no probability is negative")
         entering[j].append(i)
-    need(
-        gather((i, p) for i, _, _, p in model.edges()) == dict.fromkeys(range(model.size), 1),
-        "each row sums to one",
-    )
+    check_rows(model)
 
     def search(root: int, seen: set[int]) -> set[int]:
         stack = [root]

@@ -17,7 +17,7 @@ from exactcm.algebra.reading import evaluated, with_irrationals
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.errors import InvalidInput
-from exactcm.models.model import Model, assemble
+from exactcm.models.model import Model, SignedModel, assemble
 from exactcm.models.words import Pattern
 from exactcm.proofs.checker.certificate import (
     AnchorWitness,
@@ -99,7 +99,11 @@ class ValueReader:
             if key in row or not (value := self.number(p)):
                 raise edge.fail("a new edge, with a probability that is not zero")
             row[key] = value
-        return assemble(self.field, states, alphabet, rows)
+        model = assemble(self.field, states, alphabet, rows)
+        if "start" not in node.of(dict, "an object"):
+            return model
+        start = self.vector(node["start"], model.size)
+        return SignedModel(self.field, states, alphabet, model.matrices, known_stationary=start)
 
     def matrix_sequence(self, node: JsonValue) -> CFinite:
         rows = node["matrix"].items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from exactcm.errors import Flaw, InvalidInput, NotErgodic, need
+from exactcm.models.model import SignedModel
 from exactcm.proofs.checker import inequalities, models, quantities, sequence_signs, sequences
 from exactcm.proofs.checker.certificate import Certificate, FamilyWeights
 from exactcm.proofs.checker.family_weights import check_weights
@@ -33,7 +34,14 @@ def chains_of(certificate: Certificate) -> dict[int, MeasureChain]:
 
 def _check(certificate: Certificate) -> None:
     claim, argument, at_point = certificate.claim, certificate.argument, certificate.at_point
-    for model in certificate.models:
+    if certificate.is_signed:
+        is_algebra = claim["kind"] == "models" and not any(certificate.processes)
+        need(is_algebra, "a generalised model stands only in a claim that two models are one")
+    for number, model in enumerate(certificate.models):
+        if isinstance(model, SignedModel):
+            models.check_rows(model)
+            need(argument["stationary"][number] == model.stationary, "a model begins at its start")
+            continue
         models.check_model(model)
         edges = {p for *_, p in model.edges()} if certificate.point else ()
         need(all(at_point(p) > 0 for p in edges), "every edge is positive at the stated point")

@@ -40,7 +40,7 @@ from exactcm.quantities.calculus.derivatives import differentiated
 from exactcm.quantities.calculus.lifted_guards import lifted, may_meet
 from exactcm.quantities.calculus.samples import is_somewhere_nonzero, samples
 from exactcm.quantities.infinity import infinite_part
-from exactcm.quantities.sources import Measure, borders
+from exactcm.quantities.sources import Measure, assumptions, borders
 from exactcm.quantities.special.guards import Guard
 from exactcm.quantities.terms import Terms, difference
 
@@ -87,6 +87,10 @@ class Multiplied(Caching):
     @cached
     def field(self) -> Field:
         return common_field(*(amount.field for amount, _ in self.factors))
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return assumptions(amount for amount, _ in self.factors)
 
     def constraints(self) -> dict[Scalar, str]:
         parts = (
@@ -231,6 +235,10 @@ class _AtAPlace(Caching):
             name = fresh.name
         amount = self.amount.substituted(others) if others else self.amount
         return replace(self, amount=amount, name=name, place=place)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self.amount.assumptions
 
 
 @dataclass(frozen=True, eq=False)

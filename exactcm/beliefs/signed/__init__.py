@@ -1,0 +1,1 @@
+"""The beliefs of generalised models, and the cones that keep their probabilities from being negative."""

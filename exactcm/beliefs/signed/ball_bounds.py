@@ -1,0 +1,86 @@
+"""Bounds on hμ and E, for beliefs that stay in a ball.
+
+Give the belief at radius r the entropy S = H((1 + r)/2) of a qubit's state. Let g be the entropy of the next
+symbol, and f be g plus the mean change of S in one step. Both have the stationary mean hμ. But g is
+concave, and f is convex, as no positive map that keeps the trace raises Holevo's quantity (Müller-Hermes and
+Reeb, "Monotonicity of the Quantum Relative Entropy Under Positive Maps"). So follow a cloud of beliefs, and
+merge near ones. That only forgets, so at any step the cloud's means of f and g enclose hμ.
+
+Up to step L, the sums of those means bound H(L) - S_0 + S_L from below, and H(L) from above, where S_L is
+the mean of S. By Holevo's bound, E lies between H(L) - L hμ and that plus S_L.
+
+Rounding: neither a step nor a merger increases the sum of max(|mass|, |point|) over the differences from
+the exact cloud. So that distance only adds up, and Fannes's inequality turns it into one of entropies.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from exactcm import budget
+from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.proved.float_sums import EPSILON
+
+_MOST_STEPS, _MOST_ENTRIES = 2_000, 3_000_000
+
+
+def _entropy(values: Floats, distance: float) -> tuple[float, float]:
+    """The sum of -x log2 x, and its error if the values are that far from the true ones in all."""
+    positive = values[values > 0]
+    result = -float(positive @ np.log2(positive))
+    return result, distance * math.log2(values.size / distance) + EPSILON * (values.size + 16) * (
+        abs(result) + 1
+    )
+
+
+def _entropies(rows: Floats, distance: float) -> tuple[float, float, float]:
+    """Those of the masses and of the eigenvalues, and a bound on the error of each."""
+    masses, radii = rows[:, 0], np.sqrt(np.einsum("ij,ij->i", rows[:, 1:], rows[:, 1:]))
+    whole, error = _entropy(np.concatenate([masses + radii, masses - radii]) / 2, distance)
+    return _entropy(masses, distance)[0], whole, error
+
+
+def _merged(rows: Floats, cells: int) -> tuple[Floats, int]:
+    """The sums over the cells of a grid, and the most rows in one."""
+    with np.errstate(all="ignore"):
+        places = np.nan_to_num(rows[:, 1:] / rows[:, :1]).clip(-1, 1)
+    keys = np.rint(places * cells) @ (2.0 * cells + 1) ** np.arange(places.shape[1])
+    _, cell, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.stack([np.bincount(cell, column) for column in rows.T], axis=1), int(counts.max())
+
+
+def cloud_bounds(start: Floats, stacked: Floats, cells: int, clock: budget.Clock) -> Floats:
+    """Rows of lower and upper bounds, for hμ and for E. `cells` is the number to the ball's radius.
+
+    It stops early when the time runs out.
+    """
+    size, rows = start.shape[1], start
+    distance = step_error = 4 * (size + 2) ** 3 * EPSILON
+    means = []
+    while len(means) < _MOST_STEPS and (not means or clock.remaining > 0):
+        masses, whole, error = _entropies(rows, distance)
+        following = (rows @ stacked).reshape(-1, size)
+        next_masses, next_whole, next_error = _entropies(
+            following, distance := distance + step_error
+        )
+        error += next_error
+        means.append(
+            (next_whole - whole - error, next_masses - masses + error, whole - masses, 2 * error)
+        )
+        # The gap is the fall of S in a step. Once merging undoes that, more steps gain nothing.
+        is_settled = (
+            len(means) > 4 and means[-2][2] - means[-1][2] < (means[-1][1] - means[-1][0]) / 30
+        )
+        if following.size > _MOST_ENTRIES or is_settled:
+            break
+        rows, count = _merged(following, cells)
+        distance += 2 * count * size * EPSILON
+    lower, upper, mixedness, errors = np.array(means).T
+    low, high = max(lower.max(), 0), upper.min()
+    before = (np.cumsum(np.append(0, x[:-1])) for x in (lower - high, upper - low))
+    least = (next(before) + mixedness[0] - errors[0] - mixedness - errors).max()
+    most = (next(before) + mixedness + errors).min()
+    slack = 8 * len(means) ** 2 * EPSILON * (1 + high)
+    return np.array([[low, high], [max(least - slack, 0), most + slack]])
