@@ -33,10 +33,6 @@ class GeneralisedProcess(Process):
         return self.given.alphabet
 
     @property
-    def is_rounded(self) -> bool:
-        return self.given.is_rounded
-
-    @property
     def stated(self) -> Model:
         return self.given.signed
 

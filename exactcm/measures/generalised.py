@@ -21,9 +21,9 @@ from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.beliefs.search import Effort
-from exactcm.beliefs.signed.ball_bounds import cloud_bounds
+from exactcm.beliefs.signed.ball_bounds import Cloud
 from exactcm.beliefs.signed.words import levels
-from exactcm.errors import NoExactForm, TooLarge, Undecided
+from exactcm.errors import InvalidModel, NoExactForm, TooLarge, Undecided
 from exactcm.machines.generalised import GeneralisedProcess
 from exactcm.measures import blocks, entropies
 from exactcm.models.model import SignedModel
@@ -36,6 +36,8 @@ from exactcm.quantities.special.guards import Everywhere
 from exactcm.quantities.terms import Interval, Terms, UncertifiedAtom, registered, total
 
 _COARSEST, _FINEST = 16, 2**18
+#: E adds up the error of hμ over every step, so the grid for hμ is this much finer.
+_LEAD = 8
 _LONGEST_WORD = 2_000
 
 
@@ -93,7 +95,9 @@ def _from_words(process: GeneralisedProcess) -> Iterator[tuple[Interval, Interva
     has_resets = waiting[1] != 1
     if not has_resets and process.ellipsoid:
         return
-    rest = (waiting.moment() if waiting.order else field.zero) if has_resets else None
+    rest = None
+    with suppress(ZeroDivisionError):
+        rest = waiting.moment() if has_resets else None
     bits, sums = (len(model.matrices) - 1).bit_length(), (mpq(0), mpq(0))
     gains = _gains(model, Effort(field, "following the words of a generalised model", 0.2))
     with suppress(TooLarge):
@@ -106,12 +110,22 @@ def _from_words(process: GeneralisedProcess) -> Iterator[tuple[Interval, Interva
             yield (low, high), (sums[0] - length * high, sums[1] - length * low + tail)
 
 
-def _from_clouds(process: GeneralisedProcess, clock: budget.Clock) -> Iterator[Any]:
-    if process.ellipsoid:
-        arrays, cells = process.ellipsoid.on_unit_ball(), _COARSEST
-        while cells <= _FINEST:
-            yield [tuple(map(mpq, ends)) for ends in cloud_bounds(*arrays, cells, clock).tolist()]
-            cells *= 4
+def _from_clouds(
+    process: GeneralisedProcess, for_excess: bool, clock: budget.Clock
+) -> Iterator[tuple[Interval, Interval]]:
+    """For hμ one cloud is refined as it goes. For E every step counts, so each grid starts afresh."""
+    if not process.ellipsoid:
+        return
+    arrays = process.ellipsoid.on_unit_ball()
+    cloud = Cloud(*arrays, _COARSEST)
+    while cloud.cells <= _FINEST and cloud.settle(clock):
+        low, high = cloud.rate()
+        fresh = cloud
+        if for_excess and cloud.cells >= _LEAD * _COARSEST:
+            (fresh := Cloud(*arrays, cloud.cells // _LEAD)).settle(clock)
+        least, most = fresh.excess(low, high)
+        yield (mpq(low), mpq(high)), (mpq(least), mpq(most))
+        cloud.cells *= 2
 
 
 def _best_bounds(process: GeneralisedProcess) -> list[Interval]:
@@ -157,7 +171,7 @@ class GeneralisedMeasure(UncertifiedAtom):
     def bounds(self, width: mpq) -> Interval:
         process, best = self.process, self.process.memo(_best_bounds)
         clock = budget.Clock("narrowing an enclosure", narrowing_limit())
-        for method in (_from_words(process), _from_clouds(process, clock)):
+        for method in (_from_words(process), _from_clouds(process, self.is_excess, clock)):
             while (ends := best[self.is_excess])[1] - ends[0] > width and clock.remaining > 0:
                 if (found := next(method, None)) is None:
                     break
@@ -165,6 +179,8 @@ class GeneralisedMeasure(UncertifiedAtom):
                     (max(a, c), min(b, d)) for (a, b), (c, d) in zip(best, found, strict=True)
                 ]
         low, high = best[self.is_excess]
+        if low > high:
+            raise InvalidModel("the generalised model is no process: the bounds on its entropy cross")
         if high == math.inf:
             raise Undecided(
                 "cannot bound this measure from above: the generalised model has no symbol that "
@@ -218,7 +234,7 @@ def statistical_complexity(process: GeneralisedProcess) -> Terms:
         result = Infinity().terms(field).guarded(Everywhere())
     else:
         result = entropies.statistical_complexity(process)
-    if process.is_rounded and (
+    if process.given.is_rounded and (
         infinite_part(result) or result.sequences() or not result.narrows_freely
     ):
         raise NoExactForm(

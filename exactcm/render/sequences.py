@@ -69,6 +69,8 @@ def expression_notation(expression: Expression) -> Math:
         if isinstance(leaf, Words):
             words = notation.pattern(leaf.pattern, leaf.alphabet, str(n))
             return notation.applied(probability_name(leaf.reversed), words)
+        if isinstance(leaf, terms.Derived) and leaf.function is terms.word_sequence:
+            return name(Words(leaf.process, leaf.process.alphabet, *leaf.arguments))
         if isinstance(leaf, Weights):
             words = notation.pattern(leaf.pattern, leaf.process.alphabet, str(n))
             return notation.applied(Math("π", r"\pi"), words)

@@ -237,7 +237,8 @@ class GeneralisedHMM(ProcessResult):
         if given.field.names:
             title += [", and parameters ", *notation.separated(given.field.symbols)]
         found = quickly(lambda: self.positivity) if brief else self.positivity
-        proof = f"An invariant {found} proves that no word has a negative probability."
+        where = ", where to_hmm() is valid" * (found == "polytope" and bool(given.field.names))
+        proof = f"An invariant {found} proves that no word has a negative probability{where}."
         blocks: list[Block] = [Paragraph(title)]
         if not brief or given.size**2 * len(given.alphabet) <= _LARGEST_BRIEF_SIZE:
             blocks += [

@@ -51,36 +51,43 @@ def _merged(rows: Floats, cells: int) -> tuple[Floats, int]:
     return np.stack([np.bincount(cell, column) for column in rows.T], axis=1), int(counts.max())
 
 
-def cloud_bounds(start: Floats, stacked: Floats, cells: int, clock: budget.Clock) -> Floats:
-    """Rows of lower and upper bounds, for hμ and for E. `cells` is the number to the ball's radius.
+class Cloud:
+    """Beliefs with their weights. `cells` is the number of cells to the ball's radius, and may be raised."""
 
-    It stops early when the time runs out.
-    """
-    size, rows = start.shape[1], start
-    distance = step_error = 4 * (size + 2) ** 3 * EPSILON
-    means = []
-    while len(means) < _MOST_STEPS and (not means or clock.remaining > 0):
-        masses, whole, error = _entropies(rows, distance)
-        following = (rows @ stacked).reshape(-1, size)
-        next_masses, next_whole, next_error = _entropies(
-            following, distance := distance + step_error
-        )
-        error += next_error
-        means.append(
-            (next_whole - whole - error, next_masses - masses + error, whole - masses, 2 * error)
-        )
-        # The gap is the fall of S in a step. Once merging undoes that, more steps gain nothing.
-        is_settled = (
-            len(means) > 4 and means[-2][2] - means[-1][2] < (means[-1][1] - means[-1][0]) / 30
-        )
-        if following.size > _MOST_ENTRIES or is_settled:
-            break
-        rows, count = _merged(following, cells)
-        distance += 2 * count * size * EPSILON
-    lower, upper, mixedness, errors = np.array(means).T
-    low, high = max(lower.max(), 0), upper.min()
-    before = (np.cumsum(np.append(0, x[:-1])) for x in (lower - high, upper - low))
-    least = (next(before) + mixedness[0] - errors[0] - mixedness - errors).max()
-    most = (next(before) + mixedness + errors).min()
-    slack = 8 * len(means) ** 2 * EPSILON * (1 + high)
-    return np.array([[low, high], [max(least - slack, 0), most + slack]])
+    def __init__(self, start: Floats, stacked: Floats, cells: int) -> None:
+        self.cells, self._rows, self._stacked = cells, start, stacked
+        self._distance = self._step_error = 4 * (start.shape[1] + 2) ** 3 * EPSILON
+        #: For each step: bounds on the means of f from below and g from above, the mean of S, and its error.
+        self._means: list[tuple[float, float, float, float]] = []
+
+    def settle(self, clock: budget.Clock) -> bool:
+        """Take steps until more would gain nothing, or time runs out. False if the cloud is too large."""
+        size, means = self._rows.shape[1], self._means
+        for step in range(_MOST_STEPS):
+            if len(self._rows) * self._stacked.shape[1] > _MOST_ENTRIES:
+                return False
+            masses, whole, error = _entropies(self._rows, self._distance)
+            following = (self._rows @ self._stacked).reshape(-1, size)
+            self._distance += self._step_error
+            next_masses, next_whole, next_error = _entropies(following, self._distance)
+            error += next_error
+            low, high = next_whole - whole - error, next_masses - masses + error
+            means.append((low, high, whole - masses, 2 * error))
+            self._rows, count = _merged(following, self.cells)
+            self._distance += 2 * count * size * EPSILON
+            # The gap is the fall of S in a step, which merging undoes in the end.
+            if clock.remaining <= 0 or (step > 4 and means[-2][2] - means[-1][2] < (high - low) / 10):
+                break
+        return True
+
+    def rate(self) -> tuple[float, float]:
+        """Bounds on hμ."""
+        return max(x[0] for x in self._means), min(x[1] for x in self._means)
+
+    def excess(self, low: float, high: float) -> tuple[float, float]:
+        """Bounds on E, from bounds on hμ."""
+        lower, upper, mixedness, errors = np.array(self._means).T
+        below, above = (np.cumsum(np.append(0, x[:-1])) for x in (lower - high, upper - low))
+        least = (below + mixedness[0] - errors[0] - mixedness - errors).max()
+        slack = 8 * len(errors) ** 2 * EPSILON * (1 + high)
+        return float(least - slack), float((above + mixedness + errors).min() + slack)

@@ -172,9 +172,9 @@ def ordinary_model(given: SignedModel, reduced: SignedModel) -> Model | None:
 
     With parameters its edges are conditional probabilities, so it is valid where the generalised model is.
     """
-    if not given.field.names and (found := _ordinary(given, list(given.matrices))):
-        if len(given.closed_classes) == 1:
-            return found
+    found = None if given.field.names else _ordinary(given, list(given.matrices))
+    if found and len(given.closed_classes) == 1:
+        return found
     searches = _attempts(reduced), _attempts(transposed(reduced))
     for _, (is_reversed, search) in product(range(2 + len(_MARGINS)), enumerate(searches)):
         if found := next(search, None):
