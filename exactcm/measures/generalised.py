@@ -180,7 +180,9 @@ class GeneralisedMeasure(UncertifiedAtom):
                 ]
         low, high = best[self.is_excess]
         if low > high:
-            raise InvalidModel("the generalised model is no process: the bounds on its entropy cross")
+            raise InvalidModel(
+                "the generalised model is no process: the bounds on its entropy cross"
+            )
         if high == math.inf:
             raise Undecided(
                 "cannot bound this measure from above: the generalised model has no symbol that "

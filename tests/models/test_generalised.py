@@ -97,9 +97,13 @@ def test_the_bloch_walk_is_a_weakly_measured_qubit():
     assert general.sequence("0 1^n 0").subs(alpha=1, beta=3)[2] == walk.probability("0110")
 
 
-@pytest.mark.parametrize(("beta", "expected"), [(0, 0), (1, 2), (3, math.inf), ("sqrt(51)", math.inf)])
+@pytest.mark.parametrize(
+    ("beta", "expected"), [(0, 0), (1, 2), (3, math.inf), ("sqrt(51)", math.inf)]
+)
 def test_the_complexity_of_the_bloch_walk(beta, expected):
-    assert float(cm.catalog.bloch_walk().statistical_complexity().subs(alpha=1, beta=beta)) == expected
+    assert (
+        float(cm.catalog.bloch_walk().statistical_complexity().subs(alpha=1, beta=beta)) == expected
+    )
 
 
 def test_bounds_on_the_bloch_walk_hold_what_long_words_give():
@@ -132,7 +136,9 @@ def test_a_probability_clock_has_an_ellipsoid_and_the_rate_of_its_intervals():
     low, high = model.entropy_rate().interval("1/10^9")
     assert low - 1e-12 <= -event * (intervals * np.log2(intervals)).sum() <= high + 1e-12
     low, high = model.excess_entropy().interval("1/10^7")
-    assert float(low) == pytest.approx(2 * block_entropy(model, 9) - block_entropy(model, 18), abs=1e-4)
+    assert float(low) == pytest.approx(
+        2 * block_entropy(model, 9) - block_entropy(model, 18), abs=1e-4
+    )
     for refused in (model.to_hmm, model.statistical_complexity, model.anatomy, model.markov_order):
         with pytest.raises(cm.Undecided, match="no negative entry"):
             refused()

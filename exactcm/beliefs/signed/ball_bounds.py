@@ -76,7 +76,9 @@ class Cloud:
             self._rows, count = _merged(following, self.cells)
             self._distance += 2 * count * size * EPSILON
             # The gap is the fall of S in a step, which merging undoes in the end.
-            if clock.remaining <= 0 or (step > 4 and means[-2][2] - means[-1][2] < (high - low) / 10):
+            if clock.remaining <= 0 or (
+                step > 4 and means[-2][2] - means[-1][2] < (high - low) / 10
+            ):
                 break
         return True
 

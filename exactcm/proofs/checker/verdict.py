@@ -43,7 +43,7 @@ def _check(certificate: Certificate) -> None:
             need(argument["stationary"][number] == model.stationary, "a model begins at its start")
             continue
         models.check_model(model)
-        edges = {p for *_, p in model.edges()} if certificate.point else ()
+        edges = set(model.chances()) if certificate.point else ()
         need(all(at_point(p) > 0 for p in edges), "every edge is positive at the stated point")
     for model, pi in zip(certificate.models, argument.get("stationary", ()), strict=False):
         models.check_stationary(model, pi)

@@ -22,7 +22,9 @@ def changes_of_basis(case):
     )
     change = lower * upper.T
     with case.asking("generalised, words"):
-        signed = cm.HMM.generalised({x: change * model.matrix(x) * change.inv() for x in model.alphabet})
+        signed = cm.HMM.generalised(
+            {x: change * model.matrix(x) * change.inv() for x in model.alphabet}
+        )
         words = signed.word_distribution(3).items()
         case.equal({parsed(w): value_of(p, case.point) for w, p in words}, case.process.words(3))
         proof = cm.prove(signed, model)
