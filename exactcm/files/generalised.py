@@ -18,14 +18,14 @@ from exactcm.files import cells
 from exactcm.files.edges import fault, labels_of, require_edges
 from exactcm.files.tables import long_cells
 from exactcm.models.entries import located
-from exactcm.models.signed import Representation, represented
+from exactcm.models.signed import QuasiModel, represented
 from exactcm.proofs.writing import Writer
 
 _HEADER = ("generalised", "name", "i", "j", "entry")
 OPENING = re.compile(r"([,;\t])".join(_HEADER))
 
 
-def rows_of(model: Representation) -> Iterator[tuple[str, ...]]:
+def rows_of(model: QuasiModel) -> Iterator[tuple[str, ...]]:
     identifiers = Writer(model.field).identifiers
     states, symbols = (
         list(map(cells.name_cell, x.position)) for x in (model.states, model.alphabet)
@@ -45,7 +45,7 @@ def rows_of(model: Representation) -> Iterator[tuple[str, ...]]:
         yield from ((part, "", states[i], "", cell(x)) for i, x in (vector or {}).items())
 
 
-def read_generalised(text: str, delimiter: str) -> Representation:
+def read_generalised(text: str, delimiter: str) -> QuasiModel:
     parts: dict[str, list[Any]] = {
         x: [] for x in ("state", "symbol", "parameter", "matrix", "start", "final")
     }

@@ -23,7 +23,7 @@ from exactcm.mixtures.process import Mixed
 from exactcm.models.building import is_transposed
 from exactcm.models.channels import Channel, is_channel
 from exactcm.models.model import Model
-from exactcm.models.signed import Representation
+from exactcm.models.signed import QuasiModel
 
 _FORMATS = ("csv", "dot", "json", "yaml", "mtx", "tra", "npy", "npz", "mat", "xlsx")
 _SUFFIXES = {f".{name}": name for name in _FORMATS}
@@ -75,7 +75,7 @@ def _format_of(text: str) -> str:
 
 def _model(
     data: bytes, format: str | None, normalize: bool, encoding: str, convention: str, name: Any
-) -> Model | IntervalProcess | Mixed | Representation:
+) -> Model | IntervalProcess | Mixed | QuasiModel:
     if format in ("npy", "npz", "mat"):
         return binary.read_arrays(data, format == "mat", name, convention, normalize)
     if format == "xlsx":
@@ -124,7 +124,7 @@ def load(
     try:
         format = format or _SUFFIXES.get(file.suffix.lower())
         found = _model(read_bytes(file), format, normalize, encoding, convention, name)
-        if isinstance(found, Representation):
+        if isinstance(found, QuasiModel):
             return GeneralisedHMM(found, hmm_of)
         if isinstance(found, Mixed):
             return mixture_of(found)
@@ -144,7 +144,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> cm.load("even.csv") == cm.catalog.even()
     True
     """
-    source: Model | IntervalProcess | Channel | Mixed | Representation
+    source: Model | IntervalProcess | Channel | Mixed | QuasiModel
     if isinstance(model, Transducer):
         source = channel_of(model)
     elif isinstance(model, GeneralisedHMM):

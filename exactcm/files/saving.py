@@ -24,7 +24,7 @@ from exactcm.models.channels import Channel
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
-from exactcm.models.signed import Representation
+from exactcm.models.signed import QuasiModel
 from exactcm.proofs.writing import Writer
 
 CellRow = tuple[str, ...]
@@ -111,10 +111,10 @@ def _field(cell: str) -> str:
 
 
 def table_text(
-    model: Model | IntervalProcess | Channel | Mixed | Representation, delimiter: str
+    model: Model | IntervalProcess | Channel | Mixed | QuasiModel, delimiter: str
 ) -> str:
     """The model's edge table, with the rows that declare its symbols and parameters if needed."""
-    rows = rows_of(model) if isinstance(model, Representation) else _rows(model)
+    rows = rows_of(model) if isinstance(model, QuasiModel) else _rows(model)
     return "".join(delimiter.join(map(_field, row)) + "\n" for row in rows)
 
 

@@ -14,13 +14,13 @@ from exactcm.errors import NoExactForm, TooLarge
 from exactcm.machines.process import Process
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
-from exactcm.models.signed import ASSUMPTION, Representation
+from exactcm.models.signed import ASSUMPTION, QuasiModel
 
 
 class GeneralisedProcess(Process):
     """`model` has no negative entry, and raises NoExactForm where none is found."""
 
-    def __init__(self, given: Representation) -> None:
+    def __init__(self, given: QuasiModel) -> None:
         self.given, self.requirements, self.recipe = given, (), None
         refuse_negative_words(given.reduced)
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, combinations, islice, starmap
-from typing import Any
 
 import sympy
 from gmpy2 import mpq
@@ -21,7 +20,7 @@ from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.beliefs.search import Effort
-from exactcm.beliefs.signed.ball_bounds import Cloud
+from exactcm.beliefs.signed.ball_bounds import BallCloud
 from exactcm.beliefs.signed.words import levels
 from exactcm.errors import InvalidModel, NoExactForm, TooLarge, Undecided
 from exactcm.machines.generalised import GeneralisedProcess
@@ -117,12 +116,12 @@ def _from_clouds(
     if not process.ellipsoid:
         return
     arrays = process.ellipsoid.on_unit_ball()
-    cloud = Cloud(*arrays, _COARSEST)
+    cloud = BallCloud(*arrays, _COARSEST)
     while cloud.cells <= _FINEST and cloud.settle(clock):
         low, high = cloud.rate()
         fresh = cloud
         if for_excess and cloud.cells >= _LEAD * _COARSEST:
-            (fresh := Cloud(*arrays, cloud.cells // _LEAD)).settle(clock)
+            (fresh := BallCloud(*arrays, cloud.cells // _LEAD)).settle(clock)
         least, most = fresh.excess(low, high)
         yield (mpq(low), mpq(high)), (mpq(least), mpq(most))
         cloud.cells *= 2

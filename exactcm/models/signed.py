@@ -59,7 +59,7 @@ def _are_rounded(readings: Iterable[Reading]) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Representation(Caching):
+class QuasiModel(Caching):
     """The matrices and vectors of a generalised model, in the coordinates in which they were given."""
 
     field: Field
@@ -84,7 +84,7 @@ class Representation(Caching):
     def total(self) -> Matrix:
         return self.unchanged.chain
 
-    def transposed(self) -> Representation:
+    def transposed(self) -> QuasiModel:
         """The time reversal."""
         matrices, (start, final) = tuple(self.unchanged.transposes), self.ends
         return replace(self, matrices=matrices, given_start=final, given_final=start)
@@ -152,7 +152,7 @@ class Representation(Caching):
             )
         return model
 
-    def substituted(self, values: Mapping[str, Any]) -> Representation:
+    def substituted(self, values: Mapping[str, Any]) -> QuasiModel:
         move = Substitution.of(self.field, values)
         domain = [groups.Requirement(name, x) for x, name in self.field.domain.items()]
         groups.substituted(domain, self.field, values)
@@ -164,11 +164,11 @@ class Representation(Caching):
         except ZeroDivisionError:
             raise InvalidModel("an entry of the generalised model would be undefined") from None
         is_rounded = self.is_rounded or _are_rounded(map(read, values.values()))
-        return Representation(
+        return QuasiModel(
             move.target, self.states, self.alphabet, matrices, start, final, is_rounded
         )
 
-    def with_start(self, start: Any) -> tuple[Representation, Vector]:
+    def with_start(self, start: Any) -> tuple[QuasiModel, Vector]:
         """The row of any start, with the model in a field that holds it."""
         if start is None:
             return self, self.ends[0]
@@ -209,7 +209,7 @@ def transposed(model: SignedModel) -> SignedModel:
     return signed_model(model.field, model.alphabet, model.ones, model.transposes, model.stationary)
 
 
-def checked(model: Model | Representation, word: Word, probability: Scalar) -> Scalar:
+def checked(model: Model | QuasiModel, word: Word, probability: Scalar) -> Scalar:
     """The probability of a word, unless it is a negative number."""
     if (model.field.number(probability) or 0) < 0:
         raise InvalidModel(
@@ -239,7 +239,7 @@ def represented(
     start: Any,
     final: Any,
     known: Any = (),
-) -> Representation:
+) -> QuasiModel:
     """From entries (source, (target, symbol), value)."""
     budget.require("hidden_states", 10 * len(states), "ten times the size of a generalised model")
     listing = list(entries)
@@ -254,10 +254,10 @@ def represented(
     for (i, (j, x), _), reading in zip(listing, table.readings, strict=False):
         matrices[x][i] = sparse.add([matrices[x][i], {j: reading.value(field)}])
     first, last = (sparse.from_table([[x.value(field) for x in v]])[0] if v else None for v in ends)
-    return Representation(field, states, alphabet, matrices, first, last, _are_rounded(readings))
+    return QuasiModel(field, states, alphabet, matrices, first, last, _are_rounded(readings))
 
 
-def from_matrices(matrices: Any, start: Any, final: Any) -> Representation:
+def from_matrices(matrices: Any, start: Any, final: Any) -> QuasiModel:
     if isinstance(parts := layers(matrices), Grid):
         raise InvalidModel("a generalised model needs one matrix for each symbol")
     states, alphabet, entries = building.by_symbol(parts, None, "the matrix")

@@ -15,20 +15,20 @@ from sympy import Matrix, Rational
 
 import exactcm as cm
 from exactcm import budget
-from exactcm.beliefs.signed.ball_bounds import Cloud
+from exactcm.beliefs.signed.ball_bounds import BallCloud
 
 HALF = Rational(1, 2)
 
 
 def disguised(model, below=(1, -2, 3), above=(-1, 2)):
     size = len(model.states)
-    lower = Matrix(size, size, lambda i, j: (i == j) + (i > j) * below[(i + j) % len(below)])
-    upper = Matrix(size, size, lambda i, j: (i == j) + (i < j) * above[(i + j) % len(above)])
+    lower = Matrix(size, size, lambda i, j: below[(i + j) % len(below)] if i > j else int(i == j))
+    upper = Matrix(size, size, lambda i, j: above[(i + j) % len(above)] if i < j else int(i == j))
     change = lower * upper
     return cm.HMM.generalised({x: change * model.matrix(x) * change.inv() for x in model.alphabet})
 
 
-def clock(cosine=Rational(3, 5), sine=Rational(4, 5), radius=HALF, stretch=1):
+def clock(cosine=6 * HALF / 5, sine=8 * HALF / 5, radius=HALF, stretch=1):
     """A 0 turns the belief, and a 1 resets it."""
     cosine, sine = cosine * stretch, sine * stretch
     turn = Matrix([[1, 0, 0], [0, cosine, sine], [0, -sine, cosine]]) / 2
@@ -118,7 +118,7 @@ def test_bounds_on_the_bloch_walk_hold_what_long_words_give():
 def test_the_cloud_encloses_the_measures_of_a_model_that_also_has_a_polytope():
     walk, noise = cm.catalog.bloch_walk(1, 2), sympy.diag(1, HALF, HALF)
     noisy = cm.HMM.generalised({x: walk.matrix(x) * noise for x in range(4)})
-    cloud = Cloud(*noisy._process.ellipsoid.on_unit_ball(), 64)
+    cloud = BallCloud(*noisy._process.ellipsoid.on_unit_ball(), 64)
     cloud.settle(budget.Clock("a test"))
     before, after = block_entropy(noisy, 7), block_entropy(noisy, 8)
     low, high = cloud.rate()

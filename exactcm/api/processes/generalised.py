@@ -35,7 +35,7 @@ from exactcm.machines.process import Process, counted
 from exactcm.machines.sequence_terms import Derived, word_sequence
 from exactcm.measures import generalised as measures
 from exactcm.models.model import Model
-from exactcm.models.signed import ASSUMPTION, Representation, checked
+from exactcm.models.signed import ASSUMPTION, QuasiModel, checked
 from exactcm.models.words import read_pattern, read_word, word_text
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph
@@ -56,11 +56,11 @@ class GeneralisedHMM(ProcessResult):
     _process: GeneralisedProcess
     _as_hmm: Callable[[Model | Process], Any]
 
-    def __init__(self, given: Representation, as_hmm: Callable[[Model | Process], Any]) -> None:
+    def __init__(self, given: QuasiModel, as_hmm: Callable[[Model | Process], Any]) -> None:
         super().__init__(_process=GeneralisedProcess(given), _as_hmm=as_hmm)
 
     @property
-    def _given(self) -> Representation:
+    def _given(self) -> QuasiModel:
         return self._process.given
 
     @property
@@ -250,9 +250,9 @@ class GeneralisedHMM(ProcessResult):
         return [*blocks, Paragraph(ASSUMPTION if found in (None, "assumed") else proof)]
 
 
-def _dense(given: Representation, vector: Vector) -> list[Any]:
+def _dense(given: QuasiModel, vector: Vector) -> list[Any]:
     return sparse.to_table([vector], given.size, given.field.zero)[0]
 
 
-def representation_of(model: GeneralisedHMM) -> Representation:
+def representation_of(model: GeneralisedHMM) -> QuasiModel:
     return model._given

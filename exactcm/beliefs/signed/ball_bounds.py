@@ -51,7 +51,7 @@ def _merged(rows: Floats, cells: int) -> tuple[Floats, int]:
     return np.stack([np.bincount(cell, column) for column in rows.T], axis=1), int(counts.max())
 
 
-class Cloud:
+class BallCloud:
     """Beliefs with their weights. `cells` is the number of cells to the ball's radius, and may be raised."""
 
     def __init__(self, start: Floats, stacked: Floats, cells: int) -> None:

@@ -12,13 +12,13 @@ from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.sparse import Vector
 from exactcm.beliefs.filtering import Indices, logarithms
-from exactcm.models.signed import Representation, checked, in_floats
+from exactcm.models.signed import QuasiModel, checked, in_floats
 from exactcm.quantities.floats.rounding import Floats
 
 _NOISE, _TOLERANCE = 4e-15, 1e-10
 
 
-def _arrays(model: Representation, start: Vector, count: int) -> tuple[Floats, Floats, Floats]:
+def _arrays(model: QuasiModel, start: Vector, count: int) -> tuple[Floats, Floats, Floats]:
     first, final = in_floats([start, model.ends[1]], model.size)
     return (
         np.tile(first, (count, 1)),
@@ -27,7 +27,7 @@ def _arrays(model: Representation, start: Vector, count: int) -> tuple[Floats, F
     )
 
 
-def _exactly(model: Representation, start: Vector, word: Indices, out: Floats) -> float:
+def _exactly(model: QuasiModel, start: Vector, word: Indices, out: Floats) -> float:
     """log2 of the word's probability. `out` gets the beliefs, if it has rows."""
     clock, row, mass = budget.Clock("following a sequence exactly"), start, model.field.one
     out[1:] = np.nan
@@ -42,9 +42,7 @@ def _exactly(model: Representation, start: Vector, word: Indices, out: Floats) -
     return float(logarithms({0: mass}, 1)[0])
 
 
-def follow(
-    model: Representation, start: Vector, symbols: Indices, keep: bool
-) -> tuple[Floats, Floats]:
+def follow(model: QuasiModel, start: Vector, symbols: Indices, keep: bool) -> tuple[Floats, Floats]:
     """For symbols of shape (sequences, L): the beliefs if they are to be kept, and log2 of each probability."""
     (count, length), size = symbols.shape, model.size
     budget.require("length", (length + 1) * count * (size if keep else 1) // 100, "so many beliefs")
@@ -74,9 +72,7 @@ def follow(
     return beliefs, logs
 
 
-def sample(
-    model: Representation, count: int, length: int, generator: np.random.Generator
-) -> Indices:
+def sample(model: QuasiModel, count: int, length: int, generator: np.random.Generator) -> Indices:
     """Each symbol is drawn with the probabilities that the belief gives."""
     budget.require("length", count * length // 10, "so long a sample")
     rows, matrices, final = _arrays(model, model.ends[0], count)

@@ -218,7 +218,7 @@ def decode(data: Json, symbols: Mapping[str, sympy.Symbol]) -> Certificate:
     argument = reader.argument(root["argument"], claim)
     if claim.get("mixtures"):
         pairs = zip(models, argument["stationary"], strict=True)
-        models = [replace(model, known_stationary=pi) for model, pi in pairs]
+        models = [replace(x, known_stationary=x.known_stationary or pi) for x, pi in pairs]
     processes: list[ProcessWitness | None] = [None] * len(models)
     if reader.version == 1:
         point = root["argument"]["point"] if argument["method"] == "enclosures" else None
