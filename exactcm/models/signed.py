@@ -19,7 +19,7 @@ from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import Reading, Substitution, field_for, read
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.caching import Caching, cached
-from exactcm.errors import InvalidModel, NotErgodic
+from exactcm.errors import InvalidInput, InvalidModel, NotErgodic, TooLarge
 from exactcm.models import building, groups
 from exactcm.models.entries import Entries, shown
 from exactcm.models.labels import Labels
@@ -51,7 +51,7 @@ def in_floats(matrix: Matrix, width: int) -> np.ndarray:
     try:
         return np.array([[float(row.get(j, 0)) for j in range(width)] for row in matrix])
     except OverflowError:
-        raise InvalidModel("an entry of the generalised model is too large for a float") from None
+        raise TooLarge("a number of the generalised model is too large for a float") from None
 
 
 def _are_rounded(readings: Iterable[Reading]) -> bool:
@@ -209,14 +209,19 @@ def transposed(model: SignedModel) -> SignedModel:
     return signed_model(model.field, model.alphabet, model.ones, model.transposes, model.stationary)
 
 
-def checked(model: Model | QuasiModel, word: Word, probability: Scalar) -> Scalar:
-    """The probability of a word, unless it is a negative number."""
-    if (model.field.number(probability) or 0) < 0:
-        raise InvalidModel(
-            f"the generalised model is no process: the word {quoted(word_text(word, model.alphabet))} "
-            f"has the negative probability {shown(model.field, probability)}"
-        )
-    return probability
+def checked(
+    model: Model | QuasiModel, word: Word, probability: Scalar, start: Vector | None = None
+) -> Scalar:
+    """The probability of a word, unless it is a negative number. A start of the user's takes the blame."""
+    if (model.field.number(probability) or 0) >= 0:
+        return probability
+    finding = (
+        f"the word {quoted(word_text(word, model.alphabet))} "
+        f"has the negative probability {shown(model.field, probability)}"
+    )
+    if isinstance(model, QuasiModel) and start not in (None, model.ends[0]):
+        raise InvalidInput(f"this start is no belief: from it, {finding}")
+    raise InvalidModel(f"the generalised model is no process: {finding}")
 
 
 def _vector(values: Any, name: str, states: Labels) -> list[Reading]:

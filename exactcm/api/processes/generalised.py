@@ -156,9 +156,10 @@ class GeneralisedHMM(ProcessResult):
 
     def belief(self, history: Any, start: Any = None) -> sympy.Matrix:
         """The row after a history, scaled so that its product with `final` is 1. `start` may be any such row."""
-        given, row = self._given.with_start(start)
-        row = given.unchanged.after(row, word := read_word(history, given.alphabet))
-        if not (mass := checked(given, word, sparse.dot(row, given.ends[1], given.field.zero))):
+        given, first = self._given.with_start(start)
+        row = given.unchanged.after(first, word := read_word(history, given.alphabet))
+        mass = sparse.dot(row, given.ends[1], given.field.zero)
+        if not checked(given, word, mass, first):
             text = quoted(word_text(word, given.alphabet))
             raise InvalidInput(f"the history {text} has probability zero")
         return sympy.Matrix([[to_sympy(given.field, x / mass) for x in _dense(given, row)]])

@@ -96,6 +96,6 @@ def refuse_negative_words(model: SignedModel) -> None:
             if met * len(model.matrices) > _EXACT_BELIEFS:
                 break
     if not model.field.names:
-        with np.errstate(all="ignore"):
+        with suppress(TooLarge), np.errstate(all="ignore"):
             for _, word in zip(range(_MOST_SUSPECTS), _suspects(model), strict=False):
                 checked(model, word, model.probability(word))
