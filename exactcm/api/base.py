@@ -51,10 +51,12 @@ class Result(Caching):
     def _describe(self, brief: bool) -> list[Block]:
         raise NotImplementedError
 
+    _assumed: tuple[str, ...] = ()
+
     @property
     def _assumptions(self) -> tuple[str, ...]:
         """What the result takes on trust. Every display of it says so."""
-        return ()
+        return self._assumed
 
     def _shown(self, brief: bool, taken: Iterable[str] = ()) -> list[Block]:
         """The description, with its formulas in short form. Their parts get no name that is `taken`."""
@@ -114,6 +116,11 @@ def shown(field: Field, value: Scalar, brief: bool) -> Inline:
     if field.number(value) is None:
         return f"a formula of {field.size(value):,} terms"
     return notation.joined(notation.APPROXIMATELY, approximately(field, value, 15))
+
+
+def assumed_by(*values: Any) -> tuple[str, ...]:
+    """What any of these results takes on trust, each thing once."""
+    return tuple({text: 0 for x in values if isinstance(x, Result) for text in x._assumptions})
 
 
 def sympy_matrix(field: Field, matrix: Matrix) -> sympy.Matrix:
@@ -216,9 +223,14 @@ class Distribution(Result, Mapping[Any, sympy.Expr]):
     _kind: str
 
     def __init__(
-        self, field: Field, labels: Labels, values: Mapping[int, Scalar], kind: str = "state"
+        self,
+        field: Field,
+        labels: Labels,
+        values: Mapping[int, Scalar],
+        kind: str = "state",
+        assumed: tuple[str, ...] = (),
     ) -> None:
-        super().__init__(_field=field, _labels=labels, _values=values, _kind=kind)
+        super().__init__(_field=field, _labels=labels, _values=values, _kind=kind, _assumed=assumed)
 
     def __getitem__(self, label: Any) -> sympy.Expr:
         if str(label) not in self._labels.position:

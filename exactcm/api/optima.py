@@ -12,7 +12,7 @@ import sympy
 from exactcm import budget
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import common_field
-from exactcm.api.base import Result
+from exactcm.api.base import Result, assumed_by
 from exactcm.api.boxes import read_box, read_number
 from exactcm.api.proof import Proof
 from exactcm.api.sequence_proofs import prove_below
@@ -127,6 +127,7 @@ def _optimum(quantity: Any, sign: int, box: Any, ranges: dict[str, Any]) -> Opti
         at={symbol: point[symbol.name] for symbol in amount.field.symbols},
         _amount=amount,
         _box=stage.box,
+        _assumed=assumed_by(quantity),
     )
 
 
@@ -182,4 +183,6 @@ def prove_inequality(smaller: Any, larger: Any, box: Any = None, /, **ranges: An
     if isinstance(smaller, Combination) or isinstance(larger, Combination):
         return prove_below(smaller, larger, box, ranges)
     stage = _stage([smaller, larger], box, ranges)
-    return Proof(prove_at_most(stage), stage.scope.field.symbols)
+    return Proof(
+        prove_at_most(stage), stage.scope.field.symbols, assumed=assumed_by(smaller, larger)
+    )

@@ -11,7 +11,7 @@ import sympy
 from exactcm.algebra import expressions
 from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.algebra.fields import field_of
-from exactcm.api.base import Result, WordText
+from exactcm.api.base import Result, WordText, assumed_by
 from exactcm.api.processes.measures import ProcessResult
 from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.api.processes.transducer import Transducer, probes
@@ -53,7 +53,6 @@ class Proof(Result):
     _foreign: bool
     #: The objects that a claim about quantities came from, which know their special values.
     _origins: tuple[Amount, ...]
-    _assumed: tuple[str, ...]
 
     def __init__(
         self,
@@ -278,7 +277,7 @@ def prove(a: Any, b: Any) -> Proof:
     ]
     field_of(symbols)  # refuses two meanings of one name
     assumed = assumptions(x._process for x in (a, b) if isinstance(x, ProcessResult))
-    assumed += tuple({text: 0 for x in (a, b) if isinstance(x, Result) for text in x._assumptions})
+    assumed += assumed_by(a, b)
     if isinstance(a, ProcessResult) and isinstance(b, ProcessResult):
         return Proof(prove_models(a._process.stated, b._process.stated), symbols, assumed=assumed)
     if isinstance(a, Transducer) and isinstance(b, Transducer):

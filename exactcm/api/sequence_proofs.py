@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from exactcm.algebra.fields import Field, field_of
-from exactcm.api.base import Result, whole_number
+from exactcm.api.base import Result, assumed_by, whole_number
 from exactcm.api.boxes import read_box
 from exactcm.api.proof import Proof
 from exactcm.api.values.sequence import Combination
-from exactcm.errors import InvalidInput
+from exactcm.errors import InvalidInput, InvalidModel, Undecided
 from exactcm.machines.sequence_terms import Expression, field_of_terms, substituted
 from exactcm.proofs.formulas import read_formula
 from exactcm.proofs.sequence_order import Comparison, prove_order
@@ -41,7 +41,17 @@ def prove_below(
     both = substituted((*left, *right), fixed) if fixed else (*left, *right)
     start = whole_number(start, "the start")
     claim = Comparison(both[: len(left)], both[len(left) :], bool(strict), start, shifts)
-    return Proof(prove_order(claim, ends), field_of_terms(both).symbols)
+    assumed = assumed_by(smaller, larger)
+    proof = Proof(prove_order(claim, ends), field_of_terms(both).symbols, assumed=assumed)
+    if assumed and isinstance(point := proof.counterexample, dict):
+        # No edge says where such a model is valid, so the prover may have left that region.
+        try:
+            substituted(both, {s.name: point[s] for s in field_of_terms(both).symbols})
+        except InvalidModel as error:
+            raise Undecided(
+                f"the claim fails at {point}, but there {error}; give the parameters ranges"
+            ) from None
+    return proof
 
 
 def prove_positive(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from exactcm.algebra.fields import Field, Scalar
@@ -10,7 +11,7 @@ from exactcm.beliefs.signed.ellipsoids import Ellipsoid, invariant_ellipsoid
 from exactcm.beliefs.signed.polytopes import ordinary_model
 from exactcm.beliefs.signed.words import refuse_negative_words
 from exactcm.caching import cached
-from exactcm.errors import NoExactForm, TooLarge
+from exactcm.errors import NoExactForm, TooLarge, Undecided
 from exactcm.machines.process import Process
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
@@ -49,7 +50,10 @@ class GeneralisedProcess(Process):
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return () if self.ellipsoid or self.ordinary else (ASSUMPTION,)
+        with suppress(Undecided):
+            if self.ellipsoid or self.ordinary:
+                return ()
+        return (ASSUMPTION,)
 
     @cached
     def model(self) -> Model:

@@ -16,7 +16,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import Field
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Vector
 from exactcm.beliefs.averages.questions import Average
 from exactcm.beliefs.orbits import Futures
@@ -197,15 +197,18 @@ def entropy_gain(process: Process, length: int) -> Terms:
     return EntropyGain(process, length).exact_or_bounded()
 
 
-def mutual_information(process: Process, lag: int) -> Terms:
-    """Between the symbols at two times."""
-    model, field = process.core, process.field
-    single = exact_block_entropy(process, 1)
-    if not lag:
-        return single
+def pair_probabilities(model: Model, lag: int) -> list[Scalar]:
+    """Of each symbol with each other, `lag` steps later."""
     rows = [
-        sparse.advance(field, sparse.times(model.stationary, m), model.chain, lag - 1)
+        sparse.advance(model.field, sparse.times(model.stationary, m), model.chain, lag - 1)
         for m in model.matrices
     ]
-    pairs = (model.mass(sparse.times(row, matrix)) for row in rows for matrix in model.matrices)
-    return single.scaled(field(2)) - entropy(field, pairs)
+    return [model.mass(sparse.times(row, matrix)) for row in rows for matrix in model.matrices]
+
+
+def mutual_information(process: Process, lag: int) -> Terms:
+    """Between the symbols at two times."""
+    field, single = process.field, exact_block_entropy(process, 1)
+    if not lag:
+        return single
+    return single.scaled(field(2)) - entropy(field, pair_probabilities(process.core, lag))

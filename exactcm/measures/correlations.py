@@ -20,6 +20,7 @@ from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sequences import CFinite, GeneratingFunction
 from exactcm.machines.process import Process
+from exactcm.models.model import Model
 
 
 class Spectrum(NamedTuple):
@@ -32,7 +33,12 @@ class Spectrum(NamedTuple):
 
 def autocorrelation(process: Process, values: tuple[mpq, ...], centred: bool) -> CFinite:
     """The mean of X_0 X_n, less the square of the mean if centred."""
-    model, field = process.core, process.field
+    return correlation_of(process.core, values, centred)
+
+
+def correlation_of(model: Model, values: tuple[mpq, ...], centred: bool) -> CFinite:
+    """The same by linear algebra on a model, whose entries may be negative."""
+    field = model.field
     masses = [model.probability((x,)) for x in range(len(values))]
     mean = sum((p * v for p, v in zip(masses, values, strict=True)), field.zero) * int(centred)
     levels = [field(value) - mean for value in values]

@@ -24,7 +24,7 @@ from exactcm.beliefs.signed.ball_bounds import BallCloud
 from exactcm.beliefs.signed.words import levels
 from exactcm.errors import InvalidModel, NoExactForm, TooLarge, Undecided
 from exactcm.machines.generalised import GeneralisedProcess
-from exactcm.measures import blocks, entropies
+from exactcm.measures import blocks, correlations, entropies
 from exactcm.models.model import SignedModel
 from exactcm.models.signed import checked
 from exactcm.models.words import Word
@@ -79,6 +79,24 @@ def excess_entropy_estimate(process: GeneralisedProcess, length: int) -> Terms:
     if process.ordinary:
         return entropies.excess_entropy_estimate(process, length)
     return block_entropy(process, length) - entropy_rate(process).scaled(process.field(length))
+
+
+def mutual_information(process: GeneralisedProcess, lag: int) -> Terms:
+    if process.ordinary:
+        return blocks.mutual_information(process, lag)
+    field, single = process.field, block_entropy(process, 1)
+    if not lag:
+        return single
+    pairs = blocks.pair_probabilities(process.given.reduced, lag)
+    if any((field.number(p) or 0) < 0 for p in pairs):
+        raise InvalidModel(
+            f"the generalised model is no process: a word of {lag + 1} symbols has a negative probability"
+        )
+    return _guarded(process, single.scaled(field(2)) - entropy(field, pairs))
+
+
+def autocorrelation(process: GeneralisedProcess, values: tuple[mpq, ...], centred: bool) -> CFinite:
+    return correlations.correlation_of(process.given.reduced, values, centred)
 
 
 def _from_words(process: GeneralisedProcess) -> Iterator[tuple[Interval, Interval]]:

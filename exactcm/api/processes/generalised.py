@@ -22,7 +22,7 @@ from exactcm.api.base import (
     sympy_matrix,
     whole_number,
 )
-from exactcm.api.processes import batches
+from exactcm.api.processes import batches, rates
 from exactcm.api.processes.machines import EpsilonMachine, machine_of
 from exactcm.api.processes.measures import ProcessResult, word_table
 from exactcm.api.values.quantity import Quantity, measured
@@ -215,6 +215,20 @@ class GeneralisedHMM(ProcessResult):
         if L is not None:
             return self._at_length(notation.EXCESS, measures.excess_entropy_estimate, L)
         return measured(notation.EXCESS, self._process, measures.excess_entropy)
+
+    def renyi_entropy_rate(self, order: Any) -> Quantity:
+        """As for an ordinary model, which every order but 1 needs."""
+        is_shannon = rates.read_order(order) == 1
+        return self.entropy_rate() if is_shannon else super().renyi_entropy_rate(order)
+
+    def mutual_information(self, lag: int = 1) -> Quantity:
+        """I[X_0 : X_lag]: what one symbol says about the one `lag` steps later."""
+        return self._at_length(notation.plain("I"), measures.mutual_information, lag)
+
+    def autocorrelation(self, values: Any = None, centred: bool = False) -> Sequence:
+        """The mean of X_0 X_n. `values` maps symbols to numbers; `centred` subtracts the mean first."""
+        arguments = self._values(values), centred
+        return Sequence((Derived(self._process, measures.autocorrelation, arguments),))
 
     def statistical_complexity(self) -> Quantity:
         """Cμ. It needs an ordinary model, unless invertible matrices prove it infinite."""

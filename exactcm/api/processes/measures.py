@@ -25,6 +25,7 @@ from exactcm.machines.sequence_terms import Derived
 from exactcm.measures import anatomy, blocks, correlations, entropies, lyapunov, transients
 from exactcm.measures.crypticities import crypticity_at
 from exactcm.models.labels import Labels, listed
+from exactcm.quantities.sources import assumptions
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
 
@@ -329,7 +330,8 @@ class ProcessResult(Result):
 
 def word_table(process: Process, probabilities: Mapping[tuple[int, ...], Any]) -> Distribution:
     words = Labels(WordText.of(word, process.alphabet) for word in probabilities)
-    return Distribution(process.field, words, dict(enumerate(probabilities.values())), "word")
+    values = dict(enumerate(probabilities.values()))
+    return Distribution(process.field, words, values, "word", assumptions([process]))
 
 
 def _checked(model: Any) -> ProcessResult:

@@ -23,7 +23,7 @@ _RELATIVE = Math("d", r"d_{\mathrm{KL}}")
 _LARGEST_ORDER = 10**12
 
 
-def _order(value: Any) -> sympy.Expr:
+def read_order(value: Any) -> sympy.Expr:
     if isinstance(value, float | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
         return sympy.oo
     wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(str(value))}"
@@ -37,7 +37,7 @@ def _order(value: Any) -> sympy.Expr:
 
 
 def renyi_rate(process: Process, given: Any) -> Quantity:
-    if (order := _order(given)) == 1:
+    if (order := read_order(given)) == 1:
         return measured(notation.H_MU, process, entropies.entropy_rate)
     name = notation.indexed(notation.plain("h"), order) if order else _TOPOLOGICAL
     return measured(name, process, renyi.renyi_entropy_rate, order)

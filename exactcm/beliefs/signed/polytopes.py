@@ -8,9 +8,9 @@ are guesses, and every step of them is exact.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import product
+from functools import partial
 
 import numpy as np
 from gmpy2 import mpq
@@ -26,8 +26,10 @@ from exactcm.models.signed import eigenvectors, in_floats, transposed
 
 _WHAT = "looking for an ordinary model of the process"
 _MOST_WORDS, _MOST_SPARE_RAYS = 200, 40
-_SHARE = 0.02
-_MARGINS = (mpq(1, 4), mpq(1, 32))
+#: Factoring a characteristic polynomial cannot be interrupted.
+_LARGEST_FACTORED = 12
+_SHARE = 0.04
+_MARGINS = (1 / 4, 1 / 32, 1 / 256)
 
 
 def _normalised(model: Model, row: Vector) -> Vector:
@@ -97,23 +99,34 @@ def _mixture(rays: list[Vector], target: Vector, size: int, effort: Effort) -> V
     return {k: row[last] for row, k in zip(rows, basis, strict=True) if last in row}
 
 
-def _of_cone(model: SignedModel, seeds: list[Vector]) -> Model | None:
-    """The model on the rays of the least invariant cone that holds the seeds, if they are few."""
+def _of_cone(model: SignedModel, seeds: list[Vector], margin: float = 0) -> Model | None:
+    """The model on the rays of an invariant cone that holds the seeds, if they are few.
+
+    The least one may have no end of rays. A margin puts each new ray a little further out than it need be.
+    """
     effort, size = Effort(model.field, _WHAT, _SHARE), model.size
     rays: list[Vector] = []
     fresh = seeds
     while fresh:
-        added = []
+        added, again = [], []
         for row in fresh:
             if row and (model.mass(row) <= 0 or len(rays) > 2 * size + _MOST_SPARE_RAYS):
                 return None
             if _mixture(rays, row, size, effort) is None:
-                added.append(_normalised(model, row))
-                rays.append(added[-1])
+                ray = _normalised(model, row)
+                if (
+                    margin
+                    and _mixture(rays, wider := _widened(model, ray, margin), size, effort) is None
+                ):
+                    again.append(ray)
+                    ray = wider
+                added.append(ray)
+                rays.append(ray)
         for ray in list(rays):
             if _mixture(others := [x for x in rays if x is not ray], ray, size, effort) is not None:
                 rays = others
         fresh = [sparse.times(ray, m) for ray in added if ray in rays for m in model.matrices]
+        fresh += again
     images = [
         [_mixture(rays, sparse.times(ray, m), size, effort) for ray in rays] for m in model.matrices
     ]
@@ -125,7 +138,7 @@ def _of_cone(model: SignedModel, seeds: list[Vector]) -> Model | None:
 def _fixed_beliefs(model: SignedModel) -> list[Vector]:
     """Beliefs that one symbol leaves as they are, and that give no next symbol a negative probability."""
     field, found = model.field, []
-    for matrix in model.transposes:
+    for matrix in model.transposes if model.size <= _LARGEST_FACTORED else ():
         roots = sorted(-f[1] for f, _ in characteristic_factors(field, matrix) if len(f) == 2)
         rows = (_normalised(model, v) for x in roots[-1:] for v in eigenvectors(field, matrix, x))
         found += [
@@ -136,35 +149,42 @@ def _fixed_beliefs(model: SignedModel) -> list[Vector]:
     return found
 
 
-def _widened(model: SignedModel, margin: mpq) -> list[Vector]:
-    """Short fractions a little beyond the outermost beliefs."""
+def _widened(model: SignedModel, belief: Vector, margin: float) -> Vector:
+    """Short fractions a little further from the start. Their mass is one."""
+    centre, row = in_floats([model.stationary, belief], model.size)
+    grain = 2 ** int(np.clip(np.log2(64 / margin / (np.abs(row - centre).max() + 1e-9)), 0, 50))
+    places = np.nan_to_num((row + (row - centre) * margin) * grain).tolist()
+    entries = [model.field(mpq(round(x), grain)) for x in places[1:]]
+    return sparse.from_table([[model.field.one - sum(entries), *entries]])[0]
+
+
+def _outermost(model: SignedModel) -> list[Vector]:
+    """Beliefs that lie far out in some direction, roughly."""
     size, generator = model.size, np.random.default_rng(0)
     stacked = np.hstack([in_floats(matrix, size) for matrix in model.matrices])
-    rows = centre = in_floats([model.stationary], size)
-    directions = generator.normal(size=(size, 16 * size))
+    rows, directions = in_floats([model.stationary], size), generator.normal(size=(size, 4 * size))
     for _ in range(40):
-        rows = np.vstack([rows, (rows @ stacked).reshape(-1, size)])
-        rows = rows[rows.sum(axis=1) > 1e-9]
-        rows /= rows.sum(axis=1, keepdims=True)
+        following = (rows @ stacked).reshape(-1, size)
+        following = following[(following.sum(axis=1) > 1e-9) & np.isfinite(following).all(axis=1)]
+        rows = np.vstack([rows, following / following.sum(axis=1, keepdims=True)])
         rows = rows[np.unique((rows @ directions).argmax(axis=0))]
-    grain = 2 ** int(
-        np.clip(np.log2(16 / float(margin) / (np.abs(rows - centre).max() + 1e-9)), 0, 50)
+    return sparse.from_table(
+        [[model.field(mpq(x)) for x in row] for row in np.nan_to_num(rows).tolist()]
     )
-    rows = np.nan_to_num((centre + (rows - centre) * float(1 + margin)) * grain)
-    return sparse.from_table([[model.field(round(x)) for x in row] for row in rows.tolist()])
 
 
-def _attempts(model: SignedModel) -> Iterator[Model | None]:
+def _searches(model: SignedModel) -> Iterator[Callable[[], Model | None]]:
     seeds = _synchronised(model) or [model.stationary]
-    with suppress(TooLarge):
-        yield _of_beliefs(model, seeds[0])
-    if model.field.names:
-        return
-    with suppress(TooLarge):
-        yield _of_cone(model, seeds + _fixed_beliefs(model))
-    for margin in _MARGINS:
-        with suppress(TooLarge), np.errstate(all="ignore"):
-            yield _of_cone(model, _widened(model, margin))
+    yield lambda: _of_beliefs(model, seeds[0])
+    if not model.field.names:
+        yield lambda: _of_cone(model, seeds + _fixed_beliefs(model))
+        for margin in _MARGINS:
+            yield partial(_around_beliefs, model, margin)
+
+
+def _around_beliefs(model: SignedModel, margin: float) -> Model | None:
+    with np.errstate(all="ignore"):
+        return _of_cone(model, _outermost(model), margin)
 
 
 def ordinary_model(given: SignedModel, reduced: SignedModel) -> Model | None:
@@ -175,9 +195,10 @@ def ordinary_model(given: SignedModel, reduced: SignedModel) -> Model | None:
     found = None if given.field.names else _ordinary(given, list(given.matrices))
     if found and len(given.closed_classes) == 1:
         return found
-    searches = _attempts(reduced), _attempts(transposed(reduced))
-    for _, (is_reversed, search) in product(range(2 + len(_MARGINS)), enumerate(searches)):
-        if found := next(search, None):
-            back = found.reversed if is_reversed else found
-            return Model(back.field, back.states, back.alphabet, back.matrices)
+    for both in zip(_searches(reduced), _searches(transposed(reduced)), strict=True):
+        for is_reversed, search in enumerate(both):
+            with suppress(TooLarge):
+                if found := search():
+                    back = found.reversed if is_reversed else found
+                    return Model(back.field, back.states, back.alphabet, back.matrices)
     return None
