@@ -8,6 +8,7 @@ from pathlib import Path
 
 from exactcm import catalog
 from exactcm.algebra.parsing import quoted
+from exactcm.api.processes.generalised import GeneralisedHMM
 from exactcm.api.processes.model import HMM
 from exactcm.api.processes.renewal import IntervalModel, Renewal
 from exactcm.api.processes.transducer import Transducer
@@ -57,7 +58,8 @@ def model_from(arguments: argparse.Namespace) -> HMM | IntervalModel:
             f"{quoted(model)} holds a transducer, and the commands take a process; in Python, "
             "cm.load reads it, and cm.save(channel.output(model), path) saves its output"
         )
-    return found.subs(values)
+    found = found.subs(values)
+    return found.to_hmm() if isinstance(found, GeneralisedHMM) else found
 
 
 def _like(default: object, text: str) -> object:
