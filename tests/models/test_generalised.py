@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from strategies import unifilar
 from sympy import Matrix, Rational
@@ -16,6 +16,7 @@ from sympy import Matrix, Rational
 import exactcm as cm
 from exactcm import budget
 from exactcm.beliefs.signed.ball_bounds import BallCloud
+from exactcm.commands import main
 
 HALF = Rational(1, 2)
 
@@ -149,6 +150,81 @@ def test_a_negative_word_is_named_even_if_it_is_long():
         clock(stretch=Rational(102, 100))
 
 
+def test_a_negative_word_is_found_where_a_belief_slowly_swings_out():
+    matrices = [
+        [["3/10", "2/5"], [0, "1/11"]],
+        [[0, "3/10"], ["3/11", "4/11"]],
+        [["-1/10", "1/10"], ["2/11", "1/11"]],
+    ]
+    with pytest.raises(cm.InvalidModel, match="has the negative"):
+        cm.HMM.generalised(matrices)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.integers(-1, 5), min_size=8, max_size=8))
+def test_signed_models_agree_with_sums_over_words(numbers):
+    weights = np.reshape(numbers, (2, 2, 2))
+    totals = weights.sum(axis=(0, 2))
+    assume((weights.sum(axis=0) > 0).all())
+    matrices = [Matrix([m[0], m[1]]) for m in weights]
+    matrices = [sympy.diag(*map(int, totals)).inv() * m for m in matrices]
+    total = matrices[0] + matrices[1]
+    start = Matrix([[total[1, 0], total[0, 1]]]) / (total[1, 0] + total[0, 1])
+    try:
+        model = cm.HMM.generalised(matrices)
+    except cm.InvalidModel as error:
+        for run in str(error).split("'")[1].split():
+            symbol, _, count = run.partition("^")
+            start = start * matrices[int(symbol)] ** int(count or 1)
+        assert sum(start) < 0
+        return
+    rows = np.array(start, dtype=float)
+    for _ in range(14):
+        rows = (rows @ np.array(Matrix.hstack(*matrices), dtype=float)).reshape(-1, 2)
+    assert rows.sum(axis=1).min() > -1e-15
+    words = list(product(range(2), repeat=14))[::997]
+    assert 2 ** model.log_likelihood(words) == pytest.approx(rows.sum(axis=1)[::997], abs=1e-15)
+
+
+def test_a_polytope_is_found_around_beliefs_that_never_repeat():
+    model = cm.catalog.mess3("1/20", "17/20")
+    signed = disguised(model)
+    assert signed.positivity == "polytope" and cm.prove(signed.to_hmm(), model)
+    assert np.geterr()["divide"] == "warn"
+
+
+def test_correlations_need_no_ordinary_model():
+    walk, values = cm.catalog.bloch_walk(1, 3), [1, -1, 0, 2]
+    words = {w: walk.probability(w) for w in product(range(4), repeat=3)}
+    assert walk.autocorrelation(values)[2] == sum(
+        p * values[a] * values[c] for (a, _, c), p in words.items()
+    )
+    pairs = np.array(list(words.values()), dtype=float).reshape(4, 4, 4).sum(axis=1)
+    assert float(walk.mutual_information(2)) == pytest.approx((pairs * np.log2(16 * pairs)).sum())
+
+
+def test_other_measures_are_those_of_the_ordinary_model_or_are_refused():
+    model, coin = cm.catalog.golden_mean("1/3"), cm.catalog.fair_coin()
+    signed, without = disguised(model), cm.catalog.bloch_walk(1, 3)
+    for measure in (
+        lambda m: m.quantum_complexity(),
+        lambda m: m.topological_entropy(),
+        lambda m: m.renyi_entropy_rate(2),
+        lambda m: cm.relative_entropy_rate(m, coin),
+        lambda m: cm.relative_entropy_rate(coin, m),
+        lambda m: cm.mixture([(HALF, m), (HALF, coin)]).excess_entropy(),
+    ):
+        assert float(measure(signed)) == float(measure(model))
+        with pytest.raises(cm.Undecided, match="no negative entry"):
+            float(measure(without))
+    assert without.renyi_entropy_rate(1) == without.entropy_rate()
+
+
+def test_a_claim_is_not_refuted_where_there_is_no_process():
+    with pytest.raises(cm.Undecided, match="no process"):
+        cm.prove_positive(clock(radius=sympy.Symbol("p")).sequence("1 0^n 1"))
+
+
 def test_what_is_assumed_is_shown_in_every_result():
     model = clock(stretch=Rational(1001, 1000))
     assert model.positivity == "assumed"
@@ -157,6 +233,8 @@ def test_what_is_assumed_is_shown_in_every_result():
     for result in (entropy, entropy * entropy + 1, sequence, *proofs):
         assert "assumed" in str(result) and "assumed" in cm.latex(result)
         assert "assumed" in str(result.conditions) and result.conditions.assumptions
+    for result in (model.word_distribution(1), cm.prove_inequality(entropy, 2)):
+        assert "assumed" in str(result)
     assert "assumed" in str(model) and "assumed" in cm.latex({"H": entropy})
     assert "assumed" not in str(clock().block_entropy(2))
     with pytest.raises(cm.InvalidModel, match="negative probability"):
@@ -168,6 +246,24 @@ def test_floats_do_not_lose_a_belief_that_comes_back():
     walk, word = cm.catalog.bloch_walk(1, 3), [0] * 60 + [1] * 60
     assert walk.beliefs(word)[-1] == pytest.approx([1, 0, 0])
     assert walk.log_likelihood(word) == pytest.approx(60 * math.log2(1 / 25))
+
+
+def test_a_belief_comes_back_from_underflow_and_from_beyond_long_numbers():
+    stays = [sympy.diag(4, 1) / 8, sympy.diag(1, 4) / 8]
+    model = cm.HMM.generalised([*stays, [[0, "3/8"], ["3/8", 0]]])
+    assert model.log_likelihood([0] * 700 + [1] * 1400) == pytest.approx(-3501)
+    walk = cm.catalog.bloch_walk(1, 3)
+    for length in (110, 400):
+        assert walk.beliefs([0] * length + [1] * length)[-1] == pytest.approx([1, 0, 0])
+    with pytest.raises(cm.InvalidInput, match="this start is no belief"):
+        walk.beliefs([0], start=[1, 0, -5])
+
+
+@pytest.mark.parametrize("shape", [(5, 100), (1, 500)])
+def test_samples_do_not_depend_on_the_coordinates(shape):
+    model = cm.catalog.golden_mean("1/3")
+    good, bad = disguised(model), disguised(model, [10**5], [10**4 + 1])
+    assert (good.sample(shape, seed=1) == bad.sample(shape, seed=1)).all()
 
 
 def test_samples_have_the_law_of_the_words():
@@ -208,6 +304,8 @@ def test_a_certificate_is_checked_and_keeps_signs_out_of_other_claims():
     walk = cm.catalog.bloch_walk(1, 3)
     refuted = cm.prove(walk, cm.catalog.bloch_walk(1, 2))
     assert not refuted and refuted.check() and len(refuted.counterexample) == 2
+    mixed = cm.mixture([(HALF, cm.catalog.even(HALF)), (HALF, cm.catalog.fair_coin())])
+    assert cm.prove(walk, mixed).check()
     data = json.loads(cm.prove(walk, disguised(walk)).to_json())
     assert cm.Proof.from_json(json.dumps(data))
     data["models"][0]["start"] = [[1, "1"]]
@@ -222,5 +320,14 @@ def test_it_is_saved_and_pickled(name, tmp_path):
     for model in (cm.catalog.bloch_walk(), cm.catalog.bloch_walk(1, "sqrt(51)"), clock(), odd):
         cm.save(model, tmp_path / name)
         assert cm.load(tmp_path / name) == model == pickle.loads(pickle.dumps(model))
-    rate = pickle.loads(pickle.dumps(clock().entropy_rate()))
-    assert rate.evalf(4) == clock().entropy_rate().evalf(4)
+
+
+def test_a_rate_that_has_only_bounds_is_pickled():
+    rate = pickle.loads(pickle.dumps(cm.catalog.bloch_walk(1, 3).entropy_rate()))
+    assert 1.86 < rate < 1.87
+
+
+def test_the_commands_read_a_saved_model(tmp_path, capsys):
+    cm.save(disguised(cm.catalog.even()), tmp_path / "even.csv")
+    main(["derive", str(tmp_path / "even.csv"), "--set", "p=1/2"])
+    assert "hμ = 2/3" in capsys.readouterr().out

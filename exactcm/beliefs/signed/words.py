@@ -17,7 +17,7 @@ from exactcm.models.model import SignedModel
 from exactcm.models.signed import checked, in_floats
 from exactcm.models.words import Word
 
-_EXACT_BELIEFS, _BEAM, _DEPTH, _MOST_SUSPECTS = 60, 128, 300, 8
+_EXACT_BELIEFS, _BEAM, _DEPTH, _MOST_SUSPECTS = 60, 64, 300, 8
 
 #: For each belief: its weight, and the probability of each next symbol.
 NextSymbols = list[tuple[Scalar, list[Scalar]]]
@@ -61,12 +61,13 @@ def _refuse_what_follows(model: SignedModel, word: Word, row: Vector) -> None:
 
 
 def _suspects(model: SignedModel) -> Iterator[Word]:
-    """Words that look negative in floats. Those that come nearest to it are followed furthest."""
+    """Words that look negative in floats. Only outlying beliefs are followed."""
     size, count = model.size, len(model.matrices)
     stacked = np.hstack([in_floats(matrix, size) for matrix in model.matrices])
     emitting = stacked.reshape(size, count, size).sum(axis=2)
     rows, origins = in_floats([model.stationary], size), []
     clock, mark = budget.Clock("looking for a negative probability"), np.sqrt(np.arange(size) + 2)
+    directions = np.random.default_rng(0).normal(size=(size, _BEAM))
     for _ in range(_DEPTH):
         clock.check()
         rows = (rows @ stacked).reshape(-1, size)
@@ -81,8 +82,12 @@ def _suspects(model: SignedModel) -> Iterator[Word]:
         kept = kept[np.unique((rows[kept] @ mark).round(11), return_index=True)[1]]
         if not len(kept):
             return
-        scores = (rows[kept] @ emitting).min(axis=1), -np.abs(rows[kept]).sum(axis=1)
-        kept = kept[np.unique([np.argsort(score)[: _BEAM // 2] for score in scores])]
+        # Probabilities are linear, so the first to turn negative follows a corner of the beliefs' hull.
+        nearest = np.argsort((rows[kept] @ emitting).min(axis=1))[:_BEAM]
+        spread = rows[kept] - rows[kept].mean(axis=0)
+        axes = np.linalg.qr(np.nan_to_num(spread[:, 1:]))[0]
+        corners = (axes @ directions[: axes.shape[1]]).argmax(axis=0)
+        kept = kept[np.union1d(nearest, corners)]
         rows = rows[kept]
         origins.append(kept)
 
