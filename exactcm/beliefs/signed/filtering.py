@@ -50,7 +50,7 @@ class _Walk:
             with suppress(TooLarge), np.errstate(all="ignore"), gmpy2.context(precision=bits):
                 parts = np.split(lost, range(size, len(lost), size))
                 lost = np.concatenate([x[self._twice(x, bits)] if len(x) else x for x in parts])
-        for k in lost:
+        for k in lost.tolist():
             self.logs[k] = self._exactly(k)
 
     def _array(self, rows: Matrix, bits: int) -> Any:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 from gmpy2 import mpq
@@ -45,7 +44,7 @@ def _ordinary(model: Model, matrices: list[Matrix]) -> Model | None:
 
 def _synchronised(model: SignedModel) -> list[Vector]:
     """The belief after a word whose matrix has rank one, if a short one does."""
-    effort, seen = Effort(model.field, _WHAT, _SHARE), set()
+    effort, seen = Effort(model.field, _WHAT, _SHARE), set[object]()
     queue: list[Matrix] = [sparse.identity(model.size, model.field.one)]
     with suppress(TooLarge):
         for rows in queue:
@@ -178,13 +177,14 @@ def _searches(model: SignedModel) -> Iterator[Callable[[], Model | None]]:
     yield lambda: _of_beliefs(model, seeds[0])
     if not model.field.names:
         yield lambda: _of_cone(model, seeds + _fixed_beliefs(model))
-        for margin in _MARGINS:
-            yield partial(_around_beliefs, model, margin)
+        yield lambda: _around_beliefs(model)
 
 
-def _around_beliefs(model: SignedModel, margin: float) -> Model | None:
+def _around_beliefs(model: SignedModel) -> Model | None:
+    """A smaller margin needs more rays, so none is tried once one was too much work."""
     with np.errstate(all="ignore"):
-        return _of_cone(model, _outermost(model), margin)
+        seeds = _outermost(model)
+        return next(filter(None, (_of_cone(model, seeds, margin) for margin in _MARGINS)), None)
 
 
 def ordinary_model(given: SignedModel, reduced: SignedModel) -> Model | None:

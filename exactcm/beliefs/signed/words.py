@@ -65,7 +65,7 @@ def _suspects(model: SignedModel) -> Iterator[Word]:
     size, count = model.size, len(model.matrices)
     stacked = np.hstack([in_floats(matrix, size) for matrix in model.matrices])
     emitting = stacked.reshape(size, count, size).sum(axis=2)
-    rows, origins = in_floats([model.stationary], size), []
+    rows, origins = in_floats([model.stationary], size), list[np.ndarray]()
     clock, mark = budget.Clock("looking for a negative probability"), np.sqrt(np.arange(size) + 2)
     directions = np.random.default_rng(0).normal(size=(size, _BEAM))
     for _ in range(_DEPTH):
