@@ -15,8 +15,8 @@ from sympy import Matrix, Rational
 
 import exactcm as cm
 from exactcm import budget
-from exactcm.__main__ import main
 from exactcm.beliefs.signed.ball_bounds import BallCloud
+from exactcm.cli import main
 
 HALF = Rational(1, 2)
 
