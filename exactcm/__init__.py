@@ -76,6 +76,7 @@ if TYPE_CHECKING:
         random_machine,
     )
     from exactcm.api.optima import Optimum, maximise, minimise, prove_inequality, roots
+    from exactcm.api.processes.generalised import GeneralisedHMM
     from exactcm.api.processes.mixture import Mixture, mixture
     from exactcm.api.processes.renewal import Renewal, SemiMarkov
     from exactcm.api.proof import AnyProcess, Proof, prove
@@ -94,6 +95,7 @@ _LATER = {
     "api.inference.rivals": "Rival rival truncated_states",
     "api.inference.structures": "MachineComparison compare_machines enumerate_machines random_machine",
     "api.optima": "Optimum maximise minimise prove_inequality roots",
+    "api.processes.generalised": "GeneralisedHMM",
     "api.processes.mixture": "Mixture mixture",
     "api.processes.renewal": "Renewal SemiMarkov",
     "api.proof": "AnyProcess Proof prove",
@@ -116,6 +118,7 @@ __all__ = [
     "Error",
     "Family",
     "Frontier",
+    "GeneralisedHMM",
     "H",
     "Indeterminate",
     "InvalidInput",

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import sympy
 
+from exactcm import budget
 from exactcm.algebra.expressions import approximately, to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import parameter_name
+from exactcm.algebra.sparse import Matrix
 from exactcm.budget import quickly
 from exactcm.caching import Caching
 from exactcm.errors import InvalidInput, InvalidModel
@@ -49,9 +51,16 @@ class Result(Caching):
     def _describe(self, brief: bool) -> list[Block]:
         raise NotImplementedError
 
+    _assumed: tuple[str, ...] = ()
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        """What the result takes on trust. Every display of it says so."""
+        return self._assumed
+
     def _shown(self, brief: bool, taken: Iterable[str] = ()) -> list[Block]:
         """The description, with its formulas in short form. Their parts get no name that is `taken`."""
-        blocks = self._describe(brief)
+        blocks = [*self._describe(brief), *map(document.Paragraph, self._assumptions)]
         shorten = partial(short_blocks, blocks, [*taken, *parameter_names(self)])
         return (quickly(shorten) if brief else shorten()) or blocks
 
@@ -107,6 +116,20 @@ def shown(field: Field, value: Scalar, brief: bool) -> Inline:
     if field.number(value) is None:
         return f"a formula of {field.size(value):,} terms"
     return notation.joined(notation.APPROXIMATELY, approximately(field, value, 15))
+
+
+def assumed_by(*values: Any) -> tuple[str, ...]:
+    """What any of these results takes on trust, each thing once."""
+    return tuple({text: 0 for x in values if isinstance(x, Result) for text in x._assumptions})
+
+
+def sympy_matrix(field: Field, matrix: Matrix) -> sympy.Matrix:
+    budget.require("hidden_states", len(matrix), "a dense sympy matrix")
+    result = sympy.zeros(len(matrix))
+    for i, row in enumerate(matrix):
+        for j, value in row.items():
+            result[i, j] = to_sympy(field, value)
+    return result
 
 
 def table(
@@ -210,9 +233,14 @@ class Distribution(Result, Mapping[Any, sympy.Expr]):
     _kind: str
 
     def __init__(
-        self, field: Field, labels: Labels, values: Mapping[int, Scalar], kind: str = "state"
+        self,
+        field: Field,
+        labels: Labels,
+        values: Mapping[int, Scalar],
+        kind: str = "state",
+        assumed: tuple[str, ...] = (),
     ) -> None:
-        super().__init__(_field=field, _labels=labels, _values=values, _kind=kind)
+        super().__init__(_field=field, _labels=labels, _values=values, _kind=kind, _assumed=assumed)
 
     def __getitem__(self, label: Any) -> sympy.Expr:
         if str(label) not in self._labels.position:

@@ -17,6 +17,7 @@ from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import NAME, identifiers
 from exactcm.files import cells
+from exactcm.files.generalised import rows_of
 from exactcm.files.mixtures import MIXTURE_ROW, SEPARATOR
 from exactcm.files.tables import (
     COLUMNS,
@@ -33,6 +34,7 @@ from exactcm.models.labels import Labels
 from exactcm.models.matrices import CHANNEL_COLUMNS
 from exactcm.models.model import Model
 from exactcm.models.rounding import slack_of
+from exactcm.models.signed import QuasiModel
 
 CellRow = tuple[str, ...]
 
@@ -130,9 +132,12 @@ def _field(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def table_text(model: Model | IntervalProcess | Channel | Mixed, delimiter: str) -> str:
+def table_text(
+    model: Model | IntervalProcess | Channel | Mixed | QuasiModel, delimiter: str
+) -> str:
     """The model's edge table, with the rows that declare its symbols and parameters if needed."""
-    return "".join(delimiter.join(map(_field, row)) + "\n" for row in _rows(model))
+    rows = rows_of(model) if isinstance(model, QuasiModel) else _rows(model)
+    return "".join(delimiter.join(map(_field, row)) + "\n" for row in rows)
 
 
 def replace_file(path: Path, data: bytes) -> None:

@@ -18,6 +18,7 @@ from exactcm.machines.families import numbering
 from exactcm.machines.process import Process
 from exactcm.models.labels import Labels
 from exactcm.models.words import Pattern
+from exactcm.quantities.sources import assumptions
 
 T = TypeVar("T")
 
@@ -81,6 +82,11 @@ class Derived(NamedTuple):
 
     def sequence(self) -> CFinite:
         return self.function(self.process, *self.arguments)
+
+
+def word_sequence(process: Process, pattern: Pattern) -> CFinite:
+    """For `Derived`: the words of a generalised model, of which no prover may assume a sign."""
+    return process.stated.sequence(pattern)
 
 
 class Explicit(NamedTuple):
@@ -214,7 +220,7 @@ def stays_bounded(expression: Expression) -> bool:
     That holds for probabilities, and for their products with powers of numbers of size at most 1.
     """
     for leaf in leaves(expression):
-        if isinstance(leaf, Explicit):
+        if isinstance(leaf, Explicit) or assumptions([getattr(leaf, "process", None)]):
             return False
         if isinstance(leaf, Monomial):
             ratio = leaf.field.number(leaf.field.one * leaf.ratio)

@@ -30,7 +30,7 @@ def _require_short(*fractions: Any) -> None:
         raise InvalidInput("the order must be written with numbers of at most 1,000 digits")
 
 
-def _order(value: Any) -> sympy.Expr:
+def read_order(value: Any) -> sympy.Expr:
     if isinstance(value, Real | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
         return sympy.oo
     if isinstance(value, Rational):
@@ -48,7 +48,7 @@ def _order(value: Any) -> sympy.Expr:
 
 
 def renyi_rate(process: Process, given: Any) -> Quantity:
-    if (order := _order(given)) == 1:
+    if (order := read_order(given)) == 1:
         return measured(notation.H_MU, process, entropies.entropy_rate)
     name = notation.indexed(notation.plain("h"), order) if order else _TOPOLOGICAL
     return measured(name, process, renyi.renyi_entropy_rate, order)

@@ -33,6 +33,7 @@ from exactcm.quantities.calculus.lifted_guards import (
 )
 from exactcm.quantities.calculus.samples import is_somewhere_nonzero, samples
 from exactcm.quantities.infinity import infinite_part
+from exactcm.quantities.sources import assumptions
 from exactcm.quantities.terms import Terms
 
 
@@ -45,6 +46,10 @@ class Multiplied(Caching):
     @cached
     def field(self) -> Field:
         return common_field(*(amount.field for amount, _ in self.factors))
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return assumptions(amount for amount, _ in self.factors)
 
     def constraints(self) -> dict[Scalar, str]:
         parts = (

@@ -73,6 +73,10 @@ class _AtAPlace(Caching):
     def summary(self) -> str:
         return next((source.summary() for source in self.amount.sources), "a term vanishes")
 
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self.amount.assumptions
+
     def _others(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {k: x for k, x in values.items() if k != self.name and k in self.amount.field.names}
 
