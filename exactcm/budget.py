@@ -6,12 +6,13 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from exactcm.errors import InvalidInput, OutOfTime, TooLarge, Undecided
+from exactcm.errors import InvalidInput, LimitExceeded, OutOfTime, TooLarge, Undecided
 
 T = TypeVar("T")
 
@@ -87,6 +88,24 @@ def require(name: str, amount: float, what: str) -> None:
     if amount > getattr(current(), name):
         refusals.of_size += 1
         raise TooLarge(_passing(name, what))
+
+
+def finite(items: Iterable[T], what: str) -> Iterable[T]:
+    """The items, refused if a range or an iterator goes on past the limit on length."""
+    if isinstance(items, Sized) and not isinstance(items, range):
+        return items
+    first = list(islice(items, int(min(current().length, sys.maxsize - 1)) + 1))
+    require("length", len(first), what)
+    return first
+
+
+@contextmanager
+def allocating() -> Iterator[None]:
+    """Around work on arrays of a size that the user chose, which the limits allow but the machine may not."""
+    try:
+        yield
+    except MemoryError as error:
+        raise LimitExceeded(f"the arrays do not fit in memory; split the batch ({error})") from None
 
 
 def met_a_limit() -> Callable[[], bool]:

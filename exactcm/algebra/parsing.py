@@ -48,7 +48,10 @@ _NOT_NUMBERS = {"nan", "inf", "infinity"}
 
 def quoted(value: object) -> str:
     """The text of a user's value, for a message: on one line, and cut if long."""
-    text = str(value)
+    try:
+        text = str(value)
+    except ValueError:  # Python will not write a long integer
+        text = str(mpz(value)) if isinstance(value, int) else f"<a long {type(value).__name__}>"
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 

@@ -226,7 +226,7 @@ def read_together(
 def parameter_name(key: Any) -> str:
     """The name of a parameter that is given as a symbol or as text."""
     if not isinstance(key, sympy.Symbol | str):
-        raise InvalidModel(f"a parameter is a symbol or its name, not {quoted(repr(key))}")
+        raise InvalidModel(f"a parameter is a symbol or its name, not {quoted(key)}")
     return key if isinstance(key, str) else str(key.name)
 
 

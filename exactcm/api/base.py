@@ -182,9 +182,7 @@ def drawn(value: Any) -> Subject | None:
 def whole_number(value: Any, what: str, least: int = 0) -> int:
     """The argument as an int, or an error that names it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise InvalidInput(
-            f"{what} must be a whole number, at least {least}, not {quoted(str(value))}"
-        )
+        raise InvalidInput(f"{what} must be a whole number, at least {least}, not {quoted(value)}")
     return int(value)
 
 

@@ -92,7 +92,11 @@ def _members(machine: Machine) -> Iterator[tuple[Place, Scalar, _Moves]]:
 def _signal_states(
     process: Process, length: int | None, mixed: int | None = None, listed: int | None = None
 ) -> SignalStates:
-    members = list(islice(_members(_machine(process)), listed))
+    machine = _machine(process)
+    budget.require(
+        "hidden_states", listed or len(machine.singles), "the overlaps of so many causal states"
+    )
+    members = list(islice(_members(machine), listed))
     numbers = sparse.positions(place for place, _, _ in members)
     moves = [
         {x: (numbers.get(place, UNLISTED), p) for x, (place, p) in row.items()}

@@ -20,7 +20,7 @@ from exactcm.algebra import balls
 from exactcm.algebra.fields import Scalar
 from exactcm.caching import cached
 from exactcm.quantities.floats.rounding import SLACK, UNIT, Floats
-from exactcm.quantities.proved.spectra import float_spectral_entropy, spectral_entropy
+from exactcm.quantities.proved.spectra import float_spectral_entropy, require_time, spectral_entropy
 
 #: Where a symbol takes a state, if not to a listed one.
 NOWHERE, UNLISTED = -1, -2
@@ -51,7 +51,6 @@ class SignalStates:
         moves: Sequence[dict[int, tuple[int, Scalar]]],
         length: int | None,
     ) -> None:
-        budget.require("hidden_states", len(moves), "the overlaps of so many causal states")
         symbols = sorted({x for row in moves for x in row})
         table = [[row.get(x, (NOWHERE, 0)) for row in moves] for x in symbols]
         self.weights, self.chances = weights, [[p for _, p in row] for row in table]
@@ -184,12 +183,13 @@ class SignalStates:
         steps = min(steps, 1 << 80) * (self.count + 2)
         return values.transpose(1, 2, 0), left.transpose(1, 2, 0), steps
 
-    def _mixture(self, overlaps: Any, diagonal: int, roots: Any) -> Any:
-        """sqrt(pi_i pi_j) G_ij, with the points first."""
-        size, kept = len(roots), self.second < len(roots)
+    def _mixture(self, overlaps: Any, diagonal: int, roots: Any, states: Any = None) -> Any:
+        """sqrt(pi_i pi_j) G_ij, with the points first. `states` may leave out those that overlap no other."""
+        states = np.arange(len(roots)) if states is None else states
+        size, kept, roots = len(states), self.second < len(roots), roots[states]
         matrix = np.zeros((size, *roots.shape), roots.dtype)
         matrix[range(size), range(size)] = diagonal
-        i, j = self.first[kept], self.second[kept]
+        i, j = np.searchsorted(states, [self.first[kept], self.second[kept]])
         matrix[i, j] = matrix[j, i] = overlaps[kept]
         return (matrix * (roots[:, None] * roots[None, :])).transpose(2, 0, 1)
 
@@ -231,6 +231,10 @@ class SignalStates:
 
     def in_nats(self, bits: int) -> arb:
         """The entropy as a ball, to about that many binary places. There are no parameters."""
+        size, pairs = len(self.weights), np.array([self.first, self.second])
+        # The first is always among them, so that there is a matrix.
+        states = np.union1d(pairs[:, self.second < size], [0])
+        require_time(len(states), bits)
         with balls.precision(bits + _GUARD_BITS):
             weights, roots = (
                 _each(lambda x: balls.ball(x).sqrt(), np.array(x, dtype=object)[..., None])
@@ -243,7 +247,8 @@ class SignalStates:
                 values, radii, _ = self._stepped(amplitudes, goal)
             low, high = values[:, 0] - radii[:, 0], values[:, -1] + radii[:, -1]
             overlaps = np.frompyfunc(arb.union, 2, 1)(low, high)
-            return spectral_entropy(self._mixture(overlaps, 1, weights)[0], bits)
+            alone = sum(balls.eta(x * x) for x in np.delete(weights[:, 0], states))
+            return alone + spectral_entropy(self._mixture(overlaps, 1, weights, states)[0], bits)
 
 
 def _product(a: Any, b: Any) -> Any:

@@ -85,7 +85,7 @@ def from_groups(sizes: Any, edges: Any, stay: Any) -> tuple[Model, tuple[Require
     table = Entries(building.edge_entries(listing, states, alphabet), names)
     readings = {}
     for group, size in sizes.items():
-        with located(f"the size of group {quoted(str(group))}"):
+        with located(f"the size of group {quoted(group)}"):
             readings[states.find(group, "group")] = read(size)
     field = field_for([*table.readings, *readings.values()])
     counts = {index: reading.value(field) for index, reading in readings.items()}
@@ -107,7 +107,7 @@ def from_groups(sizes: Any, edges: Any, stay: Any) -> tuple[Model, tuple[Require
         rest = sum((-p for p in rows[index].values()), Rough(field.one))
         if (left := field.constant(rest.value)) and -rest.error <= left <= rest.error / 1000:
             continue  # the moves sum to 1, but for their rounding
-        name = f"the probability that a member of {quoted(str(group))} stays"
+        name = f"the probability that a member of {quoted(group)} stays"
         requirements += _open(
             field, [Requirement(name, rest.value, cause=": its moves sum to more than 1")]
         )

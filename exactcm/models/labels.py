@@ -17,6 +17,14 @@ from exactcm.errors import InvalidInput
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
+def text_of(label: Any) -> str:
+    """The text by which a label is matched."""
+    try:
+        return str(label)
+    except ValueError:  # Python will not write a long integer
+        raise InvalidInput(f"{quoted(label)} is too long for a state or a symbol") from None
+
+
 class Labels(tuple[Any, ...]):
     """Labels with distinct texts."""
 
@@ -25,7 +33,9 @@ class Labels(tuple[Any, ...]):
         """The first label of each text, in order."""
         first: dict[str, Any] = {}
         for label in labels:
-            first.setdefault(str(label), label.item() if isinstance(label, np.generic) else label)
+            first.setdefault(
+                text_of(label), label.item() if isinstance(label, np.generic) else label
+            )
         return Labels(first.values())
 
     @cached
@@ -34,9 +44,9 @@ class Labels(tuple[Any, ...]):
 
     def find(self, label: Any, kind: str) -> int:
         """The position of a label, or an error that lists the labels of this kind."""
-        if isinstance(label, tuple) and str(label) not in self.position:
+        if isinstance(label, tuple) and text_of(label) not in self.position:
             label = paired(label)
-        if str(label) not in self.position:
+        if text_of(label) not in self.position:
             raise InvalidInput(f"there is no {kind} {quoted(label)}; they are {listed(self)}")
         return self.position[str(label)]
 

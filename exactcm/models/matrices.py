@@ -16,7 +16,7 @@ from exactcm.algebra import arrays
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel
 from exactcm.models.entries import Entry
-from exactcm.models.labels import Labels, listed
+from exactcm.models.labels import Labels, listed, text_of
 
 #: Each column of a table of edges, with the other titles that it may have.
 EDGE_TITLES = {
@@ -96,7 +96,7 @@ def items(value: Any, what: str) -> list[Any]:
     is_single = isinstance(value, str | bytes | Mapping) or hasattr(value, "__array__")
     if is_single or not isinstance(value, Iterable):
         raise InvalidModel(f"{what} must be a list or an array, not {type(value).__name__}")
-    return list(value)
+    return list(budget.finite(value, what))
 
 
 def letters_or_items(value: Any, what: str) -> list[Any]:
@@ -279,7 +279,7 @@ def require_edge_columns(titles: Sequence[Any]) -> None:
 
 def is_absent(label: Any) -> bool:
     """Whether pandas has this in place of a name."""
-    return not isinstance(label, str | None) and str(label) in ("nan", "<NA>", "NaT")
+    return not isinstance(label, str | None) and text_of(label) in ("nan", "<NA>", "NaT")
 
 
 def edge_list(edges: Any, fields: Sequence[str] = tuple(EDGE_TITLES)) -> list[Sequence[Any]]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
@@ -88,20 +87,11 @@ def _parse(text: str, alphabet: Labels) -> list[Word]:
     return [*parts, tuple(word)]
 
 
-def _finite(items: Iterable[Any]) -> Iterable[Any]:
-    """The items, refused if an iterator goes on past the limit on length."""
-    if isinstance(items, Sized):
-        return items
-    first = list(islice(items, int(min(budget.current().length, sys.maxsize - 1)) + 1))
-    budget.require("length", len(first), "a word")
-    return first
-
-
 def read_word(word: Any, alphabet: Labels) -> Word:
     """A string, in which powers such as 1^5 may occur, a list of symbols, or one symbol."""
     if not isinstance(word, str):
         symbols = word if isinstance(word, Iterable) else [word]
-        return tuple(alphabet.find(symbol, "symbol") for symbol in _finite(symbols))
+        return tuple(alphabet.find(symbol, "symbol") for symbol in budget.finite(symbols, "a word"))
     if word in alphabet.position:
         return (alphabet.position[word],)
     if any(_MARK.search(symbol) for symbol in alphabet.position):

@@ -243,7 +243,9 @@ def compare_machines(
     if prior is not None and not callable(prior):
         raise wrong_type(prior, "a function that gives the prior weight of a candidate")
     tally, given = _whole(data), []
+    clock = budget.Clock("listing the candidates")
     for candidate in candidates:
+        clock.check(len(given))
         given.append(candidate)
         budget.require("states", len(given), "the number of candidates")
     if not given:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactcm import budget
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import field_for
 from exactcm.algebra.sparse import Vector
@@ -17,11 +18,14 @@ from exactcm.beliefs.filtering import Filter
 from exactcm.errors import InvalidInput
 from exactcm.machines.process import Process
 from exactcm.models.entries import Entries, advising, located
-from exactcm.models.labels import Labels
+from exactcm.models.labels import Labels, text_of
 from exactcm.models.matrices import items
 from exactcm.models.model import Model
 from exactcm.models.sampling import Sampler
 from exactcm.models.words import read_word
+
+#: Older numpy allows 32 axes, and beliefs add one.
+_MOST_AXES = 31
 
 
 class SamplePath(NamedTuple):
@@ -31,6 +35,7 @@ class SamplePath(NamedTuple):
     states: np.ndarray
 
 
+@budget.allocating()
 def labelled(labels: Labels, positions: np.ndarray) -> np.ndarray:
     """The labels at these positions, in an array of their own type if they share one."""
     plain = {type(label) for label in labels} in ({int}, {str}, {float}, {bool})
@@ -42,7 +47,15 @@ def shape_of(length: Any) -> list[int]:
     given = (
         [length] if isinstance(length, Integral) or not isinstance(length, tuple | list) else length
     )
-    return [whole_number(x, "the length") for x in given or [()]]
+    return _allowed([whole_number(x, "the length") for x in given or [()]])
+
+
+def _allowed(shape: list[int]) -> list[int]:
+    """An axis of length zero does not excuse the others, which numpy still counts."""
+    if len(shape) > _MOST_AXES:
+        raise InvalidInput(f"a batch may have {_MOST_AXES} axes, not {len(shape)}")
+    budget.require("length", math.prod(filter(None, shape)) // 100, "a sample or a batch so large")
+    return shape
 
 
 def warned(beliefs: np.ndarray, logs: Any) -> np.ndarray:
@@ -55,6 +68,7 @@ def warned(beliefs: np.ndarray, logs: Any) -> np.ndarray:
     return beliefs
 
 
+@budget.allocating()
 def sampled(process: Process, length: Any, seed: Any) -> tuple[Sampler, np.ndarray]:
     """Paths through the recurrent states, for a length or a shape whose last entry is the length."""
     require_numbers(process.field)
@@ -80,17 +94,20 @@ def positions_of(symbols: Any, alphabet: Labels) -> np.ndarray:
         return np.array(read_word(symbols, alphabet), dtype=np.intp)
     if np.ma.is_masked(symbols):
         raise InvalidInput("some symbols are masked; pass each stretch between gaps on its own")
+    if isinstance(symbols, range):
+        symbols = budget.finite(symbols, "a word")
     try:
         array = np.atleast_1d(np.asarray(symbols))
     except ValueError:
         raise InvalidInput("the sequences of a batch must have one length") from None
+    _allowed(list(array.shape))
     may_be_positions = array.dtype.kind in "iu" and list(alphabet.position) == list(
         map(str, range(len(alphabet)))
     )
     if may_be_positions and array.size and array.min() >= 0 and array.max() < len(alphabet):
         return array
     distinct, back = np.unique(
-        np.vectorize(str, otypes=[str])(array) if array.dtype == object else array,
+        np.vectorize(text_of, otypes=[str])(array) if array.dtype == object else array,
         return_inverse=True,
     )
 
@@ -110,7 +127,7 @@ def start_of(model: Model, start: Any) -> tuple[Model, Vector]:
     """The distribution that `start` stands for, with the model in a field that holds it."""
     if start is None:
         return model, model.stationary
-    if str(start) in model.states.position:
+    if text_of(start) in model.states.position:
         return model, {model.states.position[str(start)]: model.field.one}
     if isinstance(start, str | Integral):
         model.states.find(start, "state")
@@ -130,6 +147,7 @@ def start_of(model: Model, start: Any) -> tuple[Model, Vector]:
     return (model if field is model.field else model.embedded(field)), row
 
 
+@budget.allocating()
 def followed(process: Process, symbols: Any, start: Any, keep: bool) -> tuple[np.ndarray, Any]:
     """Beliefs of shape (..., L + 1, states) if they are to be kept, and log-likelihoods of shape (...)."""
     model, row = start_of(process.model, start)

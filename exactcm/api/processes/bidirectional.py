@@ -41,7 +41,7 @@ def _place(machine: Machine, state: Any) -> Place:
     word = read_word(state, alphabet)
     if not machine.model.allows(word) or (place := machine.follow(word)) is None:
         raise InvalidInput(
-            f"{quoted(str(state))} is neither a causal state nor a history that determines one"
+            f"{quoted(state)} is neither a causal state nor a history that determines one"
         )
     return place
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.fields import common_field
@@ -28,7 +29,6 @@ from exactcm.api.processes.measures import ProcessResult, word_table
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
 from exactcm.beliefs.signed import filtering
-from exactcm.budget import quickly
 from exactcm.errors import InvalidInput
 from exactcm.machines.generalised import GeneralisedProcess
 from exactcm.machines.process import Process, counted
@@ -164,6 +164,7 @@ class GeneralisedHMM(ProcessResult):
             raise InvalidInput(f"the history {text} has probability zero")
         return sympy.Matrix([[to_sympy(given.field, x / mass) for x in _dense(given, row)]])
 
+    @budget.allocating()
     def _followed(self, symbols: Any, start: Any, keep: bool) -> tuple[np.ndarray, Any]:
         given, row = self._given.with_start(start)
         require_numbers(given.field)
@@ -182,6 +183,7 @@ class GeneralisedHMM(ProcessResult):
         """log2 of the probability of a word, or of each sequence along an array's last axis, as floats."""
         return self._followed(symbols, None, keep=False)[1]
 
+    @budget.allocating()
     def sample(self, length: Any, seed: Any = None) -> np.ndarray:
         """A stationary sample, or for a shape a batch of them. There are no hidden paths."""
         require_numbers(self._process.field)
@@ -251,7 +253,7 @@ class GeneralisedHMM(ProcessResult):
         title: list[Any] = [f"Generalised model with {counted(given.size, 'state', 'states')}"]
         if given.field.names:
             title += [", and parameters ", *notation.separated(given.field.symbols)]
-        found = quickly(lambda: self.positivity) if brief else self.positivity
+        found = budget.quickly(lambda: self.positivity) if brief else self.positivity
         where = ", where to_hmm() is valid" * (found == "polytope" and bool(given.field.names))
         proof = f"An invariant {found} proves that no word has a negative probability{where}."
         blocks: list[Block] = [Paragraph(title)]

@@ -105,6 +105,7 @@ class Mixture(HMM):
         )
         return Distribution(belief._field, numbers, masses, "component")
 
+    @budget.allocating()
     def posteriors(self, symbols: Any, start: Any = None) -> np.ndarray:
         """`posterior` after every prefix, in floats: symbols of shape (..., L) give (..., L + 1, components)."""
         _, firsts = np.unique([number for number, _ in self.states], return_index=True)

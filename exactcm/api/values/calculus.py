@@ -42,7 +42,7 @@ def _name(amount: Amount, parameter: Any) -> str:
 
 def _order(value: Any, least: int, most: int) -> int:
     if (order := whole_number(value, "the order", least)) > most:
-        raise InvalidInput(f"the order must be at most {most}, not {order}")
+        raise InvalidInput(f"the order must be at most {most}, not {quoted(order)}")
     return order
 
 
@@ -62,7 +62,7 @@ def derivative(
 def _approach(amount: Amount, parameter: Any, at: Any, side: Any) -> Approach:
     name = _name(amount, parameter)
     if not isinstance(side, str | None) or side not in _SIDES:
-        raise InvalidInput(f"side must be 'above' or 'below', not {quoted(str(side))}")
+        raise InvalidInput(f"side must be 'above' or 'below', not {quoted(side)}")
     if isinstance(at, float | sympy.Expr) and at in (math.inf, -math.inf):
         return Approach(amount, name, sympy.sympify(at), _SIDES[side])
     field, [place] = read_together([at], amount.field.symbols)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy
 
+from exactcm import budget
 from exactcm.algebra.arrays import as_array
-from exactcm.algebra.parsing import NAME, quoted
+from exactcm.algebra.parsing import NAME, quoted, wrong_type
 from exactcm.algebra.reading import parameter_name, read_together
 from exactcm.api.base import whole_number
 from exactcm.api.values.quantity import Quantity, amount_of
@@ -29,12 +30,13 @@ if TYPE_CHECKING:
 
 def parameters(names: str | Iterable[str]) -> Any:
     """Plain sympy symbols: a tuple for "p q", and one symbol for "p"."""
-    listing = names.replace(",", " ").split() if isinstance(names, str) else list(names)
+    if not isinstance(names, Iterable):
+        raise wrong_type(names, 'names such as "p q" (those of a model are `model.parameters`)')
+    given = names.replace(",", " ").split() if isinstance(names, str) else names
+    listing = list(budget.finite(given, "the names"))
     for name in listing or [""]:
         if not isinstance(name, str) or not NAME.fullmatch(name):
-            raise InvalidInput(
-                f"{quoted(str(name))} is not a name of letters, digits and underscores"
-            )
+            raise InvalidInput(f"{quoted(name)} is not a name of letters, digits and underscores")
     symbols = tuple(sympy.Symbol(name) for name in listing)
     return (
         symbols[0] if isinstance(names, str) and len(symbols) == 1 and "," not in names else symbols
@@ -70,10 +72,10 @@ def _as_argument(value: Any, name: str) -> Argument:
                 return item
         field, [number] = read_together([item])
         if field.names:
-            raise InvalidInput(f"the values of {name} must be numbers, not {quoted(str(item))}")
+            raise InvalidInput(f"the values of {name} must be numbers, not {quoted(item)}")
         if field.has_irrationals:
             raise InvalidInput(
-                f"{quoted(str(item))} is irrational; pass it as a float, or use subs() for {name}"
+                f"{quoted(item)} is irrational; pass it as a float, or use subs() for {name}"
             )
         return number
 
@@ -95,7 +97,7 @@ def _tolerance(value: Any) -> float:
     if number is None or isinstance(value, bool) or not LEAST_TOLERANCE <= number < np.inf:
         raise InvalidInput(
             f"tolerance must be a finite number, at least {LEAST_TOLERANCE}, not "
-            f"{quoted(str(value))}; for more digits, use subs() and evalf()"
+            f"{quoted(value)}; for more digits, use subs() and evalf()"
         )
     return float(number)
 

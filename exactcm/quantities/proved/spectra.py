@@ -21,6 +21,8 @@ from exactcm.quantities.floats.rounding import LIBRARY, SLACK, TINY, UNIT, Float
 _CLUSTER_BITS = 22
 #: Fannes's bound holds up to this distance between two spectra.
 _FARTHEST = 0.3
+#: For each cube of the size, at 64 bits. It is about half of what was measured.
+_SECONDS_A_STEP = 5e-8
 
 
 def float_entropy(values: Floats, distance: Floats) -> tuple[Floats, Floats]:
@@ -46,6 +48,12 @@ def float_spectral_entropy(matrices: Floats, radii: Floats) -> tuple[Floats, Flo
     value, error = float_entropy(values, SLACK * math.sqrt(size) * (rest + (size + 3) * UNIT))
     # Scaling x by 1 + s moves eta(x) by about s (eta(x) + x / ln 2).
     return value, np.where(skew < 1e-3, error + SLACK * skew * (np.abs(value) + 2), np.inf)
+
+
+def require_time(size: int, bits: int) -> None:
+    """Refuse `spectral_entropy` on an estimate, since a product of matrices cannot be interrupted."""
+    seconds = _SECONDS_A_STEP * size**3 * (bits / 64) ** 1.6
+    budget.require("seconds", seconds, f"{bits * 0.3:,.0f} digits of {size:,} eigenvalues")
 
 
 def _entries(matrix: arb_mat) -> Any:
@@ -97,6 +105,7 @@ def spectral_entropy(entries: Any, bits: int) -> arb:
         scale = _norm(rest)
         if not (blur + arb(2) ** -bits / size / bits < scale < before / 2):
             break
+        require_time(size, bits)
         clock.check()
         basis, skew = _orthogonalised(basis * _rotation(diagonal, rest, scale))
         turned, before = basis.transpose() * matrix * basis, scale
