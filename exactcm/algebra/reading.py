@@ -15,6 +15,7 @@ import sympy
 from flint import fmpq, fmpz
 from gmpy2 import mpfr, mpq, mpz
 
+from exactcm import budget
 from exactcm.algebra import balls, parsing
 from exactcm.algebra.arrays import as_array
 from exactcm.algebra.fields import QQ, Field, Scalar, field_of, from_fmpq
@@ -89,12 +90,12 @@ def evaluated(formula: Postfix, field: Any) -> Scalar:
 
 def with_irrationals(plain: Field, formulas: Iterable[Postfix]) -> Field:
     """The field that also holds the values of the formulas' functions."""
-    parts = [
-        part
-        for formula in formulas
-        if len(formula) > 1 or formula[0][0] == "function"
-        for part in irrational_parts(formula)
-    ]
+    parts: list[Postfix] = []
+    clock = budget.Clock("reading irrational numbers")
+    for formula in formulas:
+        if len(formula) > 1 or formula[0][0] == "function":
+            clock.check()
+            parts += irrational_parts(formula)
     wider = _real_field(plain.symbols, parts) if parts else plain
     return wider if getattr(wider, "generators", None) or wider.branches else plain
 

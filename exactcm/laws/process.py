@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
+from exactcm import budget
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Scalar, field_of
 from exactcm.algebra.laurent import sign_near_zero
@@ -67,7 +68,9 @@ class IntervalProcess(Memoising):
         if chain:
             self._require_visible_runs(chain)
             chain.require_ergodic()
+        clock = budget.Clock("checking the laws")
         for law, key in {law: key for key, law in self.laws.items()}.items():
+            clock.check()
             try:
                 self._require_law(law)
             except (InvalidModel, Undecided) as error:
@@ -213,7 +216,9 @@ class IntervalProcess(Memoising):
             return [Dwell(0, 0, 0, one, one, self.laws[0, 0])]
         labels: list[tuple[int, Law]] = []
         matrices: list[list[dict[int, Scalar]]] = []
+        clock = budget.Clock("comparing the laws")
         for i, j, x, p in chain.edges():
+            clock.check()
             if i not in chain.closed_classes[0]:
                 continue
             law = self.laws[i, x]
@@ -268,8 +273,9 @@ class IntervalProcess(Memoising):
             for a, b in combinations(self.kinds, 2)
             if a.symbol == b.symbol and a.target != b.target
         ]
-        seen = set(pairs)
+        seen, clock = set(pairs), budget.Clock("following pairs of states")
         for i, j in pairs:
+            clock.check()
             onward = {
                 (a.target, b.target)
                 for a in self.leaving(i)

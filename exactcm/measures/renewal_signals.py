@@ -44,8 +44,11 @@ def by_ages(ends: Iterator[arb], tail: Callable[[int], arb], bits: int, width: m
             # Where the later ages alone leave more doubt than there is, nothing can be gained.
             if later < balls.ball(high - low):
                 goal = max(later.abs_upper(), arb(2) ** -bits)
-                mixture = _compressed(roots, goal, bits, clock)
-                head = spectral_entropy(mixture, min(bits, max(16 - balls.exponent(goal), 16)))
+                # Places beyond those that the later ages leave in doubt would only cost time.
+                places = min(bits, max(16 - balls.exponent(goal), 16))
+                with balls.precision(places + 56):
+                    mixture = _compressed(roots, goal, places, clock)
+                    head = spectral_entropy(mixture, places)
                 lost = (1 - mixture.trace()).abs_upper()
                 least, most = (
                     balls.endpoints(x / arb.const_log2())

@@ -66,8 +66,7 @@ def advising(advice: str) -> Iterator[None]:
 def _timed(entries: Iterable[Entry]) -> Iterator[Entry]:
     clock = budget.Clock("reading the entries of a model")
     for done, entry in enumerate(entries, 1):
-        if not done % 1024:
-            clock.check(done)
+        clock.check(done)
         yield entry
 
 

@@ -25,6 +25,7 @@ from exactcm.machines.sequence_terms import Derived
 from exactcm.measures import anatomy, blocks, correlations, entropies, lyapunov, transients
 from exactcm.measures.crypticities import crypticity_at
 from exactcm.models.labels import Labels, listed
+from exactcm.models.matrices import letters_or_items
 from exactcm.quantities.sources import assumptions
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
@@ -275,7 +276,7 @@ class ProcessResult(Result):
     def _values(self, values: Any) -> tuple[mpq, ...]:
         alphabet = self._process.alphabet
         if not isinstance(values, Mapping):
-            listing = list(alphabet if values is None else values)
+            listing = list(alphabet) if values is None else letters_or_items(values, "the values")
             if len(listing) > len(alphabet):
                 raise InvalidInput(f"there are more values than the symbols {listed(alphabet)}")
             values = dict(zip(alphabet, listing, strict=False))

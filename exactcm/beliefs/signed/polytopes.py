@@ -106,6 +106,11 @@ def _of_cone(model: SignedModel, seeds: list[Vector], margin: float = 0) -> Mode
     effort, size = Effort(model.field, _WHAT, _SHARE), model.size
     rays: list[Vector] = []
     fresh = seeds
+
+    def image(ray: Vector, matrix: Matrix) -> Vector:
+        effort.spend_on(ray, max(map(len, matrix)))
+        return sparse.times(ray, matrix)
+
     while fresh:
         added, again = [], []
         for row in fresh:
@@ -124,11 +129,9 @@ def _of_cone(model: SignedModel, seeds: list[Vector], margin: float = 0) -> Mode
         for ray in list(rays):
             if _mixture(others := [x for x in rays if x is not ray], ray, size, effort) is not None:
                 rays = others
-        fresh = [sparse.times(ray, m) for ray in added if ray in rays for m in model.matrices]
+        fresh = [image(ray, m) for ray in added if ray in rays for m in model.matrices]
         fresh += again
-    images = [
-        [_mixture(rays, sparse.times(ray, m), size, effort) for ray in rays] for m in model.matrices
-    ]
+    images = [[_mixture(rays, image(ray, m), size, effort) for ray in rays] for m in model.matrices]
     if any(row is None for matrix in images for row in matrix):
         return None
     return _ordinary(model, [[row or {} for row in matrix] for matrix in images])

@@ -33,6 +33,8 @@ RaisedTerms = Iterable[tuple[Terms, Any]]
 HIGHEST_POWER = 1_000
 _MOST_COMPARED, _MOST_VARIABLES = 60, 40
 _ROUNDS = 12
+#: Each power of a sum of powers multiplies the digits of a trial value.
+_MOST_BITS = 200_000
 NEGATIVE_BASE = "a negative quantity has no fractional power"
 
 
@@ -113,7 +115,10 @@ class PowerProduct(Atom, Caching):
         if self.is_dear:
             # A look at the bases says how far they must be narrowed, which may be less far.
             inner = max(inner, mpq(1, 2**10))
+        # Products within the bases multiply the rounds. A dear base has a limit of its own.
+        clock = budget.Clock("narrowing a product", None if self.is_dear else "seconds")
         for attempt in range(_ROUNDS):
+            clock.check()
             ends = [enclose(base, inner) for base, _ in self.factors]
             if None in ends:
                 return None
@@ -152,7 +157,10 @@ class PowerProduct(Atom, Caching):
         )
         whole = total(field, parts)
         if whole.kinds.get(PowerProduct):
-            with suppress(Undecided, ZeroDivisionError), budget.lowered(terms=20_000):
+            with (
+                suppress(Undecided, ZeroDivisionError),
+                budget.lowered(terms=20_000, bits=_MOST_BITS),
+            ):
                 whole = _linear(whole) or whole
         others: dict[Atom, Scalar] = {
             atom: c for atom, c in whole.atoms.items() if type(atom) is PowerProduct
@@ -173,10 +181,11 @@ class PowerProduct(Atom, Caching):
         return any(base.depends_on(name) for base, _ in self.factors)
 
     def derivative(self, field: Field, name: str, of_terms: Any) -> Terms:
-        parts = (
-            product(field, [*self.factors, (base, -1), (of_terms(base), 1)]).scaled(field(k))
-            for base, k in self.factors
-        )
+        parts, clock = [], budget.Clock("the derivative of a product")
+        for base, k in self.factors:
+            slope = of_terms(base)
+            clock.check()
+            parts.append(product(field, [*self.factors, (base, -1), (slope, 1)]).scaled(field(k)))
         return total(field, parts)
 
     def jet(self, box: Any) -> Any:

@@ -144,8 +144,9 @@ class Near:
 
     def of_terms(self, terms: Terms, order: Any) -> Truncated:
         """The series to that order, or to a lower one if an atom has no more."""
-        result = self.of_scalar(terms.constant, order)
+        result, clock = self.of_scalar(terms.constant, order), budget.Clock("a series")
         for atom, c in terms.atoms.items():
+            clock.check()
             inner = self._of_atom(atom, math.ceil(order - self.exact.leading(c)[0]))
             result += inner * self.of_scalar(c, order - min(inner.lowest, order + _DEEPEST))
         return result.cut(order) if result.order < EXACT else result
