@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from exactcm.algebra.parsing import quoted
+from exactcm.algebra.parsing import MAX_NESTING, quoted
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
 
@@ -68,8 +68,12 @@ class _Bracketed(str):
 
 
 def _in_pair(label: Any) -> Any:
-    text = str(label)
+    text = text_of(label)
     depths = list(accumulate((x == "(") - (x == ")") for x in text))
+    if max(depths, default=0) >= MAX_NESTING:
+        raise InvalidInput(
+            f"pairs of pairs may nest {MAX_NESTING} deep; give {quoted(text)} a plain name"
+        )
     # Only one whole bracket can stand bare, or two different pairs could have one text.
     if text.startswith("(") and depths[-1] == 0 and all(depths[:-1]):
         return label if isinstance(label, tuple) else _Bracketed(text)

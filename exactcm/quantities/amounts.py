@@ -87,6 +87,12 @@ class Amount(Caching):
         """
         return all(x.admits(values) for x in self.sources if hasattr(x, "admits"))
 
+    @cached
+    def nesting(self) -> tuple[int, int]:
+        """How deep its products, derivatives and limits nest, and their number with every repeat counted."""
+        inner = [x.nesting for source in self.sources for x in getattr(source, "operands", ())]
+        return max((1 + depth for depth, _ in inner), default=0), sum(1 + k for _, k in inner)
+
     @property
     def is_one_measure(self) -> bool:
         return len(self.parts) == 1 and self.parts[0][0] == 1 and not self.constant

@@ -49,10 +49,15 @@ class Assumed:
     def require_defined(self, value: Scalar) -> None:
         self._nonzero |= dict.fromkeys(factor for factor, k in self._factors(value)[1] if k < 0)
 
-    def left_out(self) -> list[Scalar]:
+    def left_out(self, clock: budget.Clock) -> list[Scalar]:
         """The functions at whose zeros the answers that were given may be wrong."""
         strict = {y for x in self._chosen for y in (x, -x)}
-        return [x for x in self._nonzero if x not in strict and not self.region.is_never_zero(x)]
+        found = []
+        for x in self._nonzero:
+            clock.check()
+            if x not in strict and not self.region.is_never_zero(x):
+                found.append(x)
+        return found
 
 
 def _sides(field: Field, value: Scalar) -> tuple[sympy.Expr, sympy.Expr]:
@@ -76,7 +81,7 @@ def by_branches(
         except OpenSign as question:
             [value] = question.args
         else:
-            return [(chosen, assumed.left_out(), result)]
+            return [(chosen, assumed.left_out(clock), result)]
         parts = explored([*chosen, value]) + explored([*chosen, -value])
         if len(parts) == 2 and parts[0][2] == parts[1][2]:
             return [(chosen, [value, *parts[0][1], *parts[1][1]], parts[0][2])]

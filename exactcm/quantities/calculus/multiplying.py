@@ -48,8 +48,12 @@ class Multiplied(Caching):
         return common_field(*(amount.field for amount, _ in self.factors))
 
     @property
+    def operands(self) -> list[Amount]:
+        return [amount for amount, _ in self.factors]
+
+    @property
     def assumptions(self) -> tuple[str, ...]:
-        return assumptions(amount for amount, _ in self.factors)
+        return assumptions(self.operands)
 
     def constraints(self) -> dict[Scalar, str]:
         parts = (

@@ -6,7 +6,7 @@ and only then takes the product, the derivative or the limit.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -14,12 +14,14 @@ from typing import Any, TypeVar
 import sympy
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution, read_together
 from exactcm.caching import Caching, cached
 from exactcm.errors import (
     InvalidModel,
+    LimitExceeded,
     NoDerivative,
     NoValue,
 )
@@ -36,23 +38,41 @@ from exactcm.quantities.calculus.multiplying import Multiplied
 from exactcm.quantities.sources import Measure
 from exactcm.quantities.terms import Terms
 
+#: Copying, pickling and printing recurse, by many calls for each level.
+_DEEPEST = 40
+#: Towards the limit on terms, an operand counts this many times. `subs` solves each repeat again.
+_COST = 50
+
 
 def _own_terms(source: Any) -> Terms:
     terms: Terms = source.terms()
     return terms
 
 
-def _measured(source: Any, *operands: Amount) -> Amount:
+def _measured(source: Any) -> Amount:
     """If a formula of an operand waits for `subs`, so does this one."""
+    operands = source.operands
+    if any(x.nesting[0] >= _DEEPEST for x in operands):
+        raise LimitExceeded(
+            f"products, powers, derivatives and limits of quantities may nest {_DEEPEST} deep; "
+            "go on with .expr or a float"
+        )
+    budget.require("terms", _COST * sum(x.nesting[1] for x in operands), "so many products")
     grows = any(part.measure.grows for amount in operands for _, part in amount.parts)
     waits = grows and not any(amount.infinite for amount in operands)
     return Amount.measured(source, Measure(_own_terms, grows=waits))
 
 
 def multiplied(*factors: tuple[Amount, Any]) -> Amount:
-    return _measured(
-        Multiplied(tuple((amount, mpq(k)) for amount, k in factors)), *(x for x, _ in factors)
-    )
+    return _measured(Multiplied(tuple(x for amount, k in factors for x in _factors(amount, k))))
+
+
+def _factors(amount: Amount, exponent: Any) -> Sequence[tuple[Amount, mpq]]:
+    """A product that is built one factor at a time is kept from getting deep."""
+    is_deep = exponent == 1 and amount.is_one_measure and amount.nesting[0] > _DEEPEST // 4
+    if is_deep and isinstance(source := amount.sources[0], Multiplied):
+        return source.factors
+    return [(amount, mpq(exponent))]
 
 
 _Placed = TypeVar("_Placed", bound="_AtAPlace")
@@ -65,6 +85,10 @@ class _AtAPlace(Caching):
     amount: Amount
     name: str
     place: sympy.Expr
+
+    @property
+    def operands(self) -> list[Amount]:
+        return [self.amount]
 
     @cached
     def move(self) -> Substitution:
@@ -183,7 +207,7 @@ class Differentiated(_AtAPlace):
 
 def derivative(amount: Amount, name: str, order: int) -> Amount:
     symbol = amount.field.symbols[amount.field.names.index(name)]
-    return _measured(Differentiated(amount, name, symbol, order), amount)
+    return _measured(Differentiated(amount, name, symbol, order))
 
 
 def is_not_zero(amount: Amount) -> bool:

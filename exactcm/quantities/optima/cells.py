@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.quantities.terms import Interval
 
 #: The two ends of each parameter. On a face of a cell, some are equal.
@@ -35,7 +36,9 @@ def simplest(low: mpq, high: mpq) -> mpq:
     if low <= 0 <= high:
         return mpq(0)
     a, b, c, d = 1, 0, 0, 1
+    clock = budget.Clock("looking for a simple fraction")
     while (whole := -(-low // 1)) > high:
+        clock.check()
         low, high = 1 / (high - whole + 1), 1 / (low - whole + 1)
         a, b, c, d = a * (whole - 1) + b, a, c * (whole - 1) + d, c
     return mpq(a * whole + b, c * whole + d)
