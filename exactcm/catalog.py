@@ -72,7 +72,9 @@ def names() -> tuple[str, ...]:
 def get(name: str) -> Callable[..., HMM]:
     """The function that builds the process of that name."""
     if name not in _PROCESSES:
-        raise InvalidInput(f"the catalog has no {listed([name])}; it has {', '.join(_PROCESSES)}")
+        raise InvalidInput(
+            f"the catalog has no hidden Markov model {listed([name])}; it has {', '.join(_PROCESSES)}"
+        )
     return _PROCESSES[name]
 
 

@@ -20,7 +20,7 @@ from exactcm.api.processes.model import HMM
 from exactcm.api.processes.renewal import IntervalModel, Renewal, SemiMarkov
 from exactcm.api.proof import Proof, prove
 from exactcm.api.values.quantity import Quantity
-from exactcm.errors import Indeterminate, Undecided
+from exactcm.errors import Indeterminate, NotErgodic, Undecided
 from exactcm.quantities.proved import decimals
 from exactcm.quantities.symbolic.entropy_functions import H, eta
 from exactcm.render import document, notation, printers
@@ -60,6 +60,9 @@ def _attempt(compute: Callable[[], T]) -> T | Undecided:
         return compute()
     except Undecided as error:
         return error
+    except NotErgodic as error:
+        # A mixture has measures, but no machine.
+        return Undecided(str(error))
 
 
 def _edges(edges: list[tuple[Any, Any, Any, sympy.Expr]]) -> list[dict[str, Any]]:

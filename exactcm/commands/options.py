@@ -49,7 +49,9 @@ def model_from(arguments: argparse.Namespace) -> HMM | IntervalModel:
         own = {key: _like(known[key].default, values.pop(key)) for key in known if key in values}
         return build(**own).subs(values)
     if not Path(model).exists():
-        raise InvalidInput(f"{quoted(model)} is neither a file nor a catalog name ({_NAMES})")
+        raise InvalidInput(
+            f"{quoted(model)} is neither a file nor a hidden Markov model of the catalog ({_NAMES})"
+        )
     options = {
         key: getattr(arguments, key) for key in ("normalize", "encoding", "convention", "name")
     }

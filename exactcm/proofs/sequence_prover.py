@@ -85,7 +85,7 @@ def _divisors(expression: Expression) -> list[Expression]:
 def _require_independent(field: Field, roots: radicals.Radicals) -> None:
     if not radicals.independent(field, roots):
         raise Undecided(
-            "the square roots in the formulas depend on each other; write them with one"
+            "the square roots in the formulas depend on each other; write them with one, or pass strings"
         )
 
 

@@ -36,6 +36,16 @@ def test_proved_digits_of_the_simple_source():
         assert f"  {line}\n" in output
 
 
+def test_a_mixture_has_measures_but_no_machine(capsys, tmp_path):
+    parts = [("1/2", cm.catalog.fair_coin()), ("1/2", cm.catalog.periodic("01"))]
+    cm.save(cm.mixture(parts), path := str(tmp_path / "mixture.csv"))
+    status, output, _ = run(capsys, "derive", path, "--format", "json")
+    data = json.loads(output)
+    assert status == 0 and "mixture" in data["machine"]["undecided"]
+    assert [x["formula"] for x in data["measures"].values()] == ["3/2", "1/2", "3/2", "0", "0"]
+    assert "Cμ = 3/2" in run(capsys, "derive", path)[1]
+
+
 def test_json_holds_every_part(capsys):
     status, output, _ = run(capsys, "derive", "--format", "json")
     data = json.loads(output)
@@ -89,7 +99,8 @@ def test_arguments_that_shape_a_model(capsys):
     ("arguments", "cause"),
     [
         ([], "required"),
-        (["derive", "nothing"], "neither a file nor a catalog name"),
+        (["derive", "nothing"], "neither a file nor"),
+        (["derive", "z_channel"], "nor a hidden Markov model of the catalog"),
         (["derive", "--set", "p=2"], "outside [0, 1]"),
         (["derive", "--set", "r=1"], "no parameter 'r'"),
         (["derive", "--set", "p"], "NAME=VALUE"),

@@ -64,7 +64,7 @@ def interval(terms: Terms, width: mpq) -> Interval:
 
 
 def _out_of_reach(goal: str, low: mpq, high: mpq, was_cut_short: bool) -> Undecided:
-    advice = ". A larger `cm.limits(seconds=..., search_seconds=...)` narrows it" * was_cut_short
+    advice = ". A larger `cm.limits(seconds=..., search_seconds=...)` may narrow it" * was_cut_short
     return Undecided(
         f"cannot reach {goal}: the value is proved to lie in {interval_text(low, high)}{advice}",
         (rational(low), rational(high)),
