@@ -12,6 +12,7 @@ import pytest
 from tools import extra
 
 import exactcm as cm
+from exactcm.api.base import Result
 from exactcm.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -49,32 +50,33 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
             )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    links = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8"))
+    for name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    text = PAGES[0].read_text(encoding="utf-8")
+    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text]
+
+
+def result_types():
+    found = (k for module in MODULES for k in vars(module).values() if inspect.isclass(k))
+    return {kind for kind in found if issubclass(kind, Result)}
 
 
 def test_the_reference_names_everything_public():
     text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    classes = [
-        cm.HMM,
-        cm.EpsilonMachine,
-        cm.MixedStates,
-        cm.Family,
-        cm.Sequence,
-        cm.Quantity,
-        cm.Proof,
-        cm.ContinuousLimit,
-        cm.Renewal,
-        cm.SemiMarkov,
-        cm.Transducer,
-        cm.BidirectionalMachine,
-    ]
-    names = {
-        *cm.__all__,
-        *(name for kind in classes for name in dir(kind) if not name.startswith("_")),
-    }
+    members = (name for kind in result_types() for name in (*vars(kind), *kind.__annotations__))
+    names = {*cm.__all__, *(name for name in members if not name.startswith("_"))}
     assert not {name for name in names if not re.search(rf"[`.]{name}\b", text)}
 
 
@@ -109,11 +111,7 @@ def test_docstring_examples(module, tmp_path, monkeypatch):
 
 
 def test_everything_that_users_meet_has_a_docstring():
-    from exactcm.api.base import Result
-
-    kinds = [
-        k for m in MODULES for k in vars(m).values() if inspect.isclass(k) and issubclass(k, Result)
-    ]
+    kinds = result_types()
     members = {
         f"{kind.__name__}.{name}": member
         for kind in kinds
