@@ -226,6 +226,22 @@ def sofic_equal(*edge_lists):
     return lambda: build(edge_lists[0]).is_equal_process(build(edge_lists[1]))
 
 
+def scipy_entropy_rate(edges):
+    """Of a unifilar model, in floats. The first state's weight is fixed, which keeps the system sparse."""
+    from scipy.sparse import csc_array, eye_array
+    from scipy.sparse.linalg import spsolve
+
+    def work():
+        sources, targets, _, chances = (np.array(column) for column in zip(*edges, strict=True))
+        size, chances = sources.max() + 1, chances.astype(float)
+        flow = csc_array((chances, (targets, sources)), shape=(size, size))
+        rest = spsolve((eye_array(size, format="csc") - flow)[1:, 1:], flow[1:, [0]].toarray())
+        weights = np.concatenate([[1], rest])
+        return weights[sources] @ _eta(chances) / weights.sum()
+
+    return work
+
+
 def birch_bounds(x, a, width):
     """Over all words, for the three-state model whose stationary distribution is uniform."""
 

@@ -228,6 +228,25 @@ def equal_processes():
     )
 
 
+def larger_equal_processes():
+    def proved(size):
+        small = models.two_edges(size)
+        large = models.split_in_two(small)
+        return lambda: lambda: cm.prove(cm.HMM.from_edges(small), cm.HMM.from_edges(large))
+
+    # Each certificate is checked after the clock has stopped.
+    return race(proved(500), proved(100), lambda a, b: a and b and a.check() and b.check())
+
+
+def large_machine():
+    edges = models.two_edges(10_000)
+    return race(
+        lambda: lambda: float(cm.HMM.from_edges(edges).entropy_rate().evalf(15)),
+        lambda: peers.scipy_entropy_rate(edges),
+        lambda a, b: abs(a - b) < 1e-11,
+    )
+
+
 def mess3():
     edges = cm.catalog.mess3(0.05, 0.85).edges()
     return race(
@@ -412,6 +431,10 @@ TARGETS = [
     Target("S16", "hμ of 100 by 100 noisy chains", "10,000 simulated steps", 2, noisy_grid),
     Target("S20", "beliefs along 1,000 by 1,000 symbols", "an einsum for each step", 2, beliefs),
     Target("S21", "E of an 8-state machine to 1e-8", "blocks of length 22", 2, slow_excess),
+    Target("S22", "hμ of 10,000 states to 15 digits", "scipy spsolve", 4, large_machine),
+    Target(
+        "S23", "equal processes, 500 and 1,000 states", "ours in S10", -10, larger_equal_processes
+    ),
     Target("ising", "Cμ, hμ, E of the Ising chain, 100 by 100", "batched numpy eig", 2, ising_grid),
     *(
         Target(name, f"30 digits of a {name} law", peer, 2, partial(renewal, law, name))

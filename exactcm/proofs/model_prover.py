@@ -2,6 +2,7 @@
 
 Put the models side by side. They agree on every word exactly when the row (pi, -pi') is orthogonal
 to the least subspace that holds the column of ones and is closed under every symbol's matrix.
+The states that can be merged give such a subspace in almost linear time, and need no stationary vector.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from exactcm.algebra import invariant, sparse
 from exactcm.algebra.fields import Field, Scalar, common_field
+from exactcm.algebra.partition import coarsest_lumping
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.errors import Undecided
 from exactcm.models.labels import Labels
@@ -27,38 +29,48 @@ class Pair(NamedTuple):
     alphabet: Labels
     transposes: list[Matrix]
     ones: Vector
-    starts: tuple[Vector, Vector]
+    models: tuple[Model, Model]
 
     @staticmethod
     def of(first: Model, second: Model) -> Pair:
         field = common_field(first.field, second.field)
         alphabet, size = Labels.of(first.alphabet + second.alphabet), first.size + second.size
         transposes: list[list[Vector]] = [[{} for _ in range(size)] for _ in alphabet]
-        starts = []
         for model, offset in ((first, 0), (second, first.size)):
             for i, j, x, p in model.edges():
                 symbol = alphabet.position[str(model.alphabet[x])]
                 transposes[symbol][j + offset][i + offset] = model.field.embed(p, field)
-            starts.append(
-                {i + offset: model.field.embed(p, field) for i, p in model.stationary.items()}
-            )
         return Pair(
             field,
             alphabet,
             list(transposes),
             dict.fromkeys(range(size), field.one),
-            (starts[0], starts[1]),
+            (first, second),
         )
+
+    def starts(self) -> list[Vector]:
+        """The two stationary vectors."""
+        return [
+            {i + offset: model.field.embed(p, self.field) for i, p in model.stationary.items()}
+            for model, offset in zip(self.models, (0, self.models[0].size), strict=True)
+        ]
+
+    def shared_classes(self) -> list[Vector] | None:
+        """The indicators of the classes of states that can be merged, if one has states of both models."""
+        class_of = coarsest_lumping([sparse.transpose(m, len(m)) for m in self.transposes])
+        border = self.models[0].size
+        if set(class_of[:border]).isdisjoint(class_of[border:]):
+            return None
+        return sparse.transpose([{k: self.field.one} for k in class_of], max(class_of) + 1)
 
     def probabilities(self) -> Iterator[tuple[Word, Scalar, Scalar]]:
         """Words that decide the question, shortest first, with their two probabilities."""
         columns: dict[Word, Vector] = {(): self.ones}
+        starts = self.starts()
         for word in invariant.independent_words(self.field, self.ones, self.transposes):
             if word:
                 columns[word] = sparse.times(columns[word[:-1]], self.transposes[word[-1]])
-            first, second = (
-                sparse.dot(start, columns[word], self.field.zero) for start in self.starts
-            )
+            first, second = (sparse.dot(start, columns[word], self.field.zero) for start in starts)
             yield word[::-1], first, second
 
 
@@ -70,8 +82,16 @@ def prove_models(first: Model, second: Model) -> Json:
         "left": writer.model_number(first),
         "right": writer.model_number(second),
     }
-    witness = {"stationary": writer.stationary()}
-    difference = sparse.add([pair.starts[0], sparse.scale(pair.starts[1], -1)])
+    first.require_ergodic()
+    second.require_ergodic()
+    if classes := pair.shared_classes():
+        argument = {"method": "subspace", "basis": list(map(writer.vector, classes))}
+        certificate = writer.certificate(claim, True, argument)
+        # Where no point makes every edge positive, there may be no stationary vectors.
+        if certificate["point"] is not None:
+            return certificate
+    witness, (ours, theirs) = {"stationary": writer.stationary()}, pair.starts()
+    difference = sparse.add([ours, sparse.scale(theirs, -1)])
     if invariant.appears_orthogonal(pair.field, difference, pair.ones, pair.transposes):
         basis = invariant.closed_subspace(pair.field, pair.ones, pair.transposes)
         if not sparse.apply(basis, difference):

@@ -19,6 +19,7 @@ from exactcm.algebra.fields import QQ, Field, Scalar, common_field
 from exactcm.algebra.reading import Substitution, read_together
 from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, about
+from exactcm.quantities.atoms.stand_ins import StandIn, WithStandIns
 from exactcm.quantities.infinity import Infinity, combination, infinite_part
 from exactcm.quantities.proved.enclosure import correctly_rounded
 from exactcm.quantities.sources import Measure, Source
@@ -38,6 +39,17 @@ class Part(Caching):
     @cached
     def terms(self) -> Terms:
         return self.measure(self.source)
+
+    @cached
+    def stand_in(self) -> Terms | None:
+        """The same number, if its digits can be had without its terms."""
+        field, shortcut = self.source.field, self.measure.shortcut
+        enclosing = shortcut and shortcut(self.source)
+        return enclosing and Terms(field, {StandIn(enclosing, lambda: self.terms): field.one})
+
+    @property
+    def for_digits(self) -> Terms:
+        return self.stand_in or self.terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +99,7 @@ class Amount(Caching):
     def _solved(self) -> Amount:
         """Raise any error now. A formula that grows with a length waits, since subs may come first."""
         ready = [
-            (factor, part.terms)
+            (factor, part.for_digits)
             for factor, part in self.parts
             if not (part.measure.grows and part.source.field.names)
         ]
@@ -97,17 +109,29 @@ class Amount(Caching):
 
     @cached
     def terms(self) -> Terms:
+        return self._combined([part.terms for _, part in self.parts])
+
+    @cached
+    def for_digits(self) -> Terms:
+        """Terms of the same value, which leave out exact work that enclosures do not need."""
+        if not any(part.stand_in for _, part in self.parts):
+            return self.terms
+        whole = self._combined([part.for_digits for _, part in self.parts])
+        return WithStandIns(whole.field, whole.atoms, whole.constant, exact=lambda: self.terms)
+
+    def _combined(self, terms: list[Terms]) -> Terms:
         field = self.field
         if self.is_one_measure:
-            return self.parts[0][1].terms.embedded(field)
-        multiples = [(factor, part.terms.embedded(field)) for factor, part in self.parts]
+            return terms[0].embedded(field)
+        multiples = [(c, x.embedded(field)) for (c, _), x in zip(self.parts, terms, strict=True)]
         return combination(field, [*multiples, (field.one, Terms(field, constant=self.constant))])
 
     @property
     def infinite(self) -> Scalar:
         """The multiple of infinity that it is. That is zero for a finite number."""
         parts = (part for _, part in self.parts if not part.measure.grows)
-        found = any(infinite_part(part.terms) for part in parts) and infinite_part(self.terms)
+        is_endless = any(infinite_part(part.for_digits) for part in parts)
+        found = is_endless and infinite_part(self.for_digits)
         return found[1] if found else self.field.zero
 
     @cached
@@ -148,10 +172,11 @@ class Amount(Caching):
     def sign(self) -> int:
         """For a difference with no parameters, which side is the larger."""
         # Showing that many logarithms cancel takes far longer than showing that they do not.
-        low, high = self.terms.enclosure(mpq(1, 2**64 if self.terms.narrows_freely else 2**8))
+        terms = self.for_digits
+        low, high = terms.enclosure(mpq(1, 2**64 if terms.narrows_freely else 2**8))
         if low > 0 or high < 0:
             return 1 if low > 0 else -1
-        if self.terms.vanishes():
+        if terms.vanishes():
             return 0
         with about("cannot tell which side is the larger, from their difference"):
-            return int(gmpy2.sign(correctly_rounded(self.terms, 1, gmpy2.sign)))
+            return int(gmpy2.sign(correctly_rounded(terms, 1, gmpy2.sign)))

@@ -5,8 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
+from gmpy2 import mpq
+
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.quantities.terms import Terms
+from exactcm.quantities.terms import Interval, Terms
+
+#: From a width to proved bounds.
+Enclosing = Callable[[mpq], Interval]
 
 
 class WholeNumber(str):
@@ -45,6 +50,8 @@ class Measure(NamedTuple):
     arguments: tuple[Any, ...] = ()
     #: With parameters, its formula may be too large to find, though each point is easy.
     grows: bool = False
+    #: For some sources, a way to its digits that does not need its terms.
+    shortcut: Callable[[Any], Enclosing | None] | None = None
 
     def __call__(self, source: Source) -> Terms:
         return self.function(source, *self.arguments)

@@ -151,12 +151,17 @@ class ArgumentText(ProofParts):
     def _subspace(self) -> list[Block]:
         basis = self.argument["basis"]
         size = sum(self.certificate.models[self.claim[side]].size for side in ("left", "right"))
+        agreement = (
+            "The two stationary distributions agree on each vector of its basis"
+            if "stationary" in self.argument
+            else "It lacks the column that is 1 on one model and 0 on the other, though it holds the "
+            "time average of each of its columns. So the two stationary distributions agree on it"
+        )
         reason = (
             "Put the models side by side, as one block-diagonal model. A subspace of dimension "
             f"{len(basis)} holds the column of "
             "ones and is closed under each symbol's matrix, so it holds the column of every "
-            "word. The two stationary "
-            "distributions agree on each vector of its basis, and so on every word."
+            f"word. {agreement}, and so on every word."
         )
         return [
             Paragraph(reason),

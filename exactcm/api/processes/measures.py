@@ -22,7 +22,15 @@ from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.machines import structure
 from exactcm.machines.process import Process
 from exactcm.machines.sequence_terms import Derived
-from exactcm.measures import anatomy, blocks, correlations, entropies, lyapunov, transients
+from exactcm.measures import (
+    anatomy,
+    blocks,
+    correlations,
+    entropies,
+    large_machines,
+    lyapunov,
+    transients,
+)
 from exactcm.measures.crypticities import crypticity_at
 from exactcm.models.labels import Labels, listed
 from exactcm.render import notation
@@ -97,7 +105,8 @@ class ProcessResult(Result):
         >>> cm.catalog.mess3().statistical_complexity().expr
         oo
         """
-        return measured(notation.C_MU, self._process, entropies.statistical_complexity)
+        exact, quick = entropies.statistical_complexity, large_machines.statistical_complexity
+        return measured(notation.C_MU, self._process, exact, shortcut=quick)
 
     @overload
     def entropy_rate(self, L: int | None = None) -> Quantity: ...
@@ -111,7 +120,8 @@ class ProcessResult(Result):
         """
         if L is not None:
             return at_length(self._process, notation.H_MU, blocks.entropy_gain, L)
-        return measured(notation.H_MU, self._process, entropies.entropy_rate)
+        exact, quick = entropies.entropy_rate, large_machines.entropy_rate
+        return measured(notation.H_MU, self._process, exact, shortcut=quick)
 
     @overload
     def excess_entropy(self, L: int | None = None) -> Quantity: ...

@@ -132,7 +132,7 @@ class Quantity(Result):
 
     def _numeric(self) -> Terms:
         require_numbers(self._amount.field, "the quantity")
-        return self._amount.terms
+        return self._amount.for_digits
 
     def _is_infinite(self) -> bool:
         return bool(infinite_part(self._numeric()))
@@ -325,7 +325,7 @@ class Quantity(Result):
 
     def _argument(self) -> list[Block]:
         """Why the quantity is infinite, if it is."""
-        found = infinite_part(self._amount.terms)
+        found = infinite_part(self._amount.for_digits)
         return argument(found[0].reason) if found and found[0].reason else []
 
     def _fragment(self) -> str:
@@ -349,9 +349,9 @@ class Quantity(Result):
         if self._amount.field.names or self._is_infinite():
             return None
         try:
-            if digits or self._amount.terms.narrows_freely:
+            if digits or self._numeric().narrows_freely:
                 return self.evalf(digits or 15)
-            return self._amount.terms.enclosure(_DEFAULT_BOUNDED_WIDTH)
+            return self._numeric().enclosure(_DEFAULT_BOUNDED_WIDTH)
         except Undecided as error:
             if error.enclosure is None:
                 raise
@@ -372,7 +372,7 @@ class Quantity(Result):
         lines: list[Block] = [self._equation(f) for f in formulas or () if not f.is_Symbol]
         if brief:
             large = self._amount.field.names or any(
-                f.order > 40 for f in self._amount.terms.sequences()
+                f.order > 40 for f in self._amount.for_digits.sequences()
             )
             value = quickly(self._value, not large)
         else:

@@ -47,27 +47,52 @@ def _sides(certificate: Certificate) -> list[tuple[Model, Vector]]:
     return [(certificate.models[k], certificate.argument["stationary"][k]) for k in numbers]
 
 
-def _side_by_side(certificate: Certificate) -> tuple[Vector, list[list[Vector]], Vector]:
-    """Both models as one: the column of ones, each symbol's transposed matrix, and (π, -π')."""
-    (first, pi), (second, other) = _sides(certificate)
+def _difference(certificate: Certificate) -> Vector:
+    """The row (π, -π')."""
+    (first, pi), (_, other) = _sides(certificate)
+    return pi | {i + first.size: -p for i, p in other.items()}
+
+
+def _side_by_side(certificate: Certificate) -> tuple[Vector, list[list[Vector]]]:
+    """Both models as one: the column of ones, and each symbol's transposed matrix."""
+    first, second = (certificate.models[certificate.claim[side]] for side in ("left", "right"))
     size = first.size + second.size
     transposes: dict[str, list[Vector]] = {}
     for model, offset in ((first, 0), (second, first.size)):
         transposes |= {x: [{} for _ in range(size)] for x in model.alphabet if x not in transposes}
         for i, j, x, p in model.edges():
             transposes[model.alphabet[x]][j + offset][i + offset] = p
-    difference = pi | {i + first.size: -p for i, p in other.items()}
-    return dict.fromkeys(range(size), certificate.field.one), list(transposes.values()), difference
+    return dict.fromkeys(range(size), certificate.field.one), list(transposes.values())
 
 
 def check_subspace(certificate: Certificate) -> None:
-    ones, transposes, difference = _side_by_side(certificate)
+    ones, transposes = _side_by_side(certificate)
     basis, zero = certificate.argument["basis"], certificate.field.zero
     need(certificate.holds, "a subspace can refute a claim")
     check_closed(basis, ones, transposes)
+    if "stationary" not in certificate.argument:
+        _check_joined(certificate)
+        return
+    difference = _difference(certificate)
     need(
         not any(inner(vector, difference, zero) for vector in basis),
         "the two distributions agree on the subspace",
+    )
+
+
+def _check_joined(certificate: Certificate) -> None:
+    """The closed subspace lacks the column that is 1 on the left model and 0 on the right.
+
+    With v it holds the time average of T^n v, which is π v on the left and π' v on the right. So those agree.
+    """
+    field, border = certificate.field, certificate.models[certificate.claim["left"]].size
+    need(certificate.point is not None, "some point makes every edge positive")
+    # Only this sum could be that column. A rational entry shows that it is not, at every point.
+    rows = (vector for vector in certificate.argument["basis"] if min(vector) < border)
+    column = gather(entry for vector in rows for entry in vector.items())
+    need(
+        any(field.constant(x) for i, x in column.items() if i >= border),
+        "the subspace joins the two models",
     )
 
 
@@ -87,7 +112,7 @@ def check_word(certificate: Certificate) -> None:
 
 def _check_shorter_words(certificate: Certificate, length: int) -> None:
     """A word whose column depends on those of words no longer than it needs no extending."""
-    ones, transposes, difference = _side_by_side(certificate)
+    (ones, transposes), difference = _side_by_side(certificate), _difference(certificate)
     span, columns, clock = Span(), [ones], budget.Clock("checking that a word is shortest")
     for _ in range(length - 1):
         longer = []

@@ -156,7 +156,9 @@ class _Reader(ValueReader):
         result: dict[str, Any] = {"method": method}
         if claim["kind"] == "inequality":
             return result | inequality_reader.argument(self, node, method, decode)
-        if method in ("recurrence", "example", "subspace", "word", "signs", "term"):
+        if method in ("recurrence", "example", "word", "signs", "term") or (
+            method == "subspace" and "stationary" in node.value
+        ):
             vectors = node["stationary"].items(len(self.models))
             result["stationary"] = [
                 self.vector(v, model.size) for v, model in zip(vectors, self.models, strict=True)
