@@ -48,6 +48,7 @@ BORROWED = {
     "_xreplace",
     "_eval_subs",
     "_eval_nseries",
+    "_from_args",
     "_from_mpmath",
     "_print",
     "_new",

@@ -67,8 +67,11 @@ def content(field: Field, values: Coefficients) -> Scalar:
     """The greatest common factor of the numerators over the least common denominator."""
     gcd: Callable[[Scalar, Scalar], Scalar] = gmpy2.gcd if field is QQ else lambda a, b: a.gcd(b)
     values = [formal(value) for value in values if value] or [formal(field.one)]
+    # With the shortest first, the gcd is soon small, and the others are quick.
+    values.sort(key=lambda value: 0 if field is QQ else len(value.numerator))
     top = reduce(gcd, (value.numerator for value in values))
-    bottom = reduce(lambda a, b: a * (b // gcd(a, b)), (value.denominator for value in values))
+    denominators = (value.denominator for value in values)
+    bottom = reduce(lambda a, b: a if a == b else a * (b // gcd(a, b)), denominators)
     return field.fraction(top, bottom)
 
 

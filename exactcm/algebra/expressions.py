@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cmp_to_key
 from typing import Any
 
 import sympy
@@ -54,11 +55,20 @@ def polynomial(variable: Callable[[int], sympy.Expr], value: Polynomial) -> symp
     """A polynomial for sympy, expanded, with these expressions for its variables."""
     # sympy takes a thousand times as long over a term as FLINT does.
     budget.require("terms", 10 * len(value), "writing a polynomial as a sympy expression")
-    terms = (
-        sympy.Mul(c, *(variable(k) ** e for k, e in enumerate(powers) if e))
-        for powers, c in term_table(value).items()
+    table = term_table(value)
+    used = {pair for powers in table for pair in enumerate(powers) if pair[1]}
+    raised = {(k, e): variable(k) ** e for k, e in used}
+    symbols = {k: variable(k) for k, _ in used}.values()
+    if len(set(symbols)) < len(symbols) or not all(x.is_Symbol for x in symbols):
+        terms = ((c, *(raised[x] for x in enumerate(ks) if x[1])) for ks, c in table.items())
+        return sympy.Add(*(sympy.Mul(*factors) for factors in terms))
+    # Nothing can combine, so the powers are put in sympy's order once, and not for each term.
+    order = sorted(used, key=cmp_to_key(lambda a, b: raised[a].compare(raised[b])))
+    products = (
+        [sympy.Integer(c)] * (c != 1) + [raised[k, e] for k, e in order if powers[k] == e]
+        for powers, c in table.items()
     )
-    return sympy.Add(*terms)
+    return sympy.Add(*map(sympy.Mul._from_args, products))
 
 
 def looks_negative(field: Field, value: Scalar) -> bool:

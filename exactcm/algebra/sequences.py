@@ -62,7 +62,10 @@ def generating_function(field: Field, terms: list[Scalar], factors: Factors) -> 
     `terms` are the first terms, as many as the matrix has rows, and `factors` those of det(I - z M).
     """
     denominator = GeneratingFunction([], factors).denominator(field.one)
-    numerator = univariate.times(terms, denominator, len(terms))
+    return _cancelled(univariate.times(terms, denominator, len(terms)), factors)
+
+
+def _cancelled(numerator: list[Scalar], factors: Factors) -> GeneratingFunction:
     kept = []
     for factor, multiplicity in factors:
         while multiplicity:
@@ -210,7 +213,24 @@ class CFinite:
     @cached
     def generating_function(self) -> GeneratingFunction:
         factors = characteristic_factors(self.field, self.matrix)
-        return generating_function(self.field, self.terms(self.order), factors)
+        if not self.field.names or self.field.has_irrationals:
+            return generating_function(self.field, self.terms(self.order), factors)
+        return _cancelled(self._numerator(factors), factors)
+
+    def _numerator(self, factors: Factors) -> list[Scalar]:
+        """row adj(I - z M) column, by Horner's rule. With parameters, late terms are far longer than this."""
+        field, clock = self.field, budget.Clock("a generating function")
+        determinant = GeneratingFunction([], factors).denominator(field.one)
+        start, matrix, end = self.row, self.matrix, self.column
+        if sum(map(field.size, start.values())) > sum(map(field.size, end.values())):
+            start, matrix, end = end, sparse.transpose(matrix, self.order), start
+        vector: Vector = {}
+        result = []
+        for coefficient in (determinant + [field.zero] * self.order)[: self.order]:
+            clock.check()
+            vector = sparse.add([sparse.times(vector, matrix), sparse.scale(start, coefficient)])
+            result.append(sparse.dot(vector, end, field.zero))
+        return univariate.trim(result)
 
     def shortest(self) -> CFinite:
         """The same sequence, with the matrix of its shortest recurrence."""

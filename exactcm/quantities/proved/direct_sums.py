@@ -75,6 +75,8 @@ def direct_moments(powers: Powers, sequence: CFinite, degree: int, bits: int) ->
             tails = tail_bounds(amplitude, powers.lifetime, start, degree)
             if tails is not None and tails[-1] < tolerance:
                 break
-        needed = max(32, min(full, full + balls.exponent(amplitude) + 8))
+        # The errors of n terms add up, each times n and a logarithm that grows like n.
+        spare = max(3 * start.bit_length() - 16, 8)
+        needed = max(32, min(full, full + balls.exponent(amplitude) + spare))
     assert tails is not None
     return [moment + balls.within(tail) for moment, tail in zip(moments, tails, strict=True)]
