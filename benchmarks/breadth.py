@@ -109,7 +109,7 @@ row("E and anatomy of a Markov chain, order", 1, 6, 9)(
         lambda k: cm.catalog.markov_chain(
             k, {f"{i:0{k}b}": Fraction(1 + i * i % 7, 9) for i in range(2**k)}
         ),
-        lambda m: float(m.anatomy().sigma_mu),
+        lambda m: list(map(float, m.anatomy().values())),
     )
 )
 row("print a machine, states", *STATES)(on(lambda size: machine(size).epsilon_machine(), repr))

@@ -39,25 +39,25 @@ class RoundedWeights:
     """The weights of an irreducible model. Each request starts from the best so far."""
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._best: tuple[int, int, list[mpz]] = 0, 0, []
+        self.model = model
+        self._best: tuple[int, int, list[int]] = 0, 0, []
 
     @cached
     def _jumps(self) -> _JumpChain | None:
-        chain = self._model.chain
+        chain = self.model.chain
         return _JumpChain(chain) if _depth(chain) * _NARROWEST <= len(chain) else None
 
-    def within(self, bits: int) -> tuple[list[mpz], int]:
+    def within(self, bits: int) -> tuple[list[int], int]:
         """Whole numbers w and places b, for which w / 2^b is within 2^-bits of the weights in the 1-norm."""
         known, places, weights = self._best
         if known < bits:
-            size = self._model.size
+            size = self.model.size
             # The exact weights have about as many bits as there are states.
             found = self._jumps.weights(bits + 1) if bits <= size and self._jumps else None
-            exact = found or [self._model.stationary[i] for i in range(size)]
+            exact = found or [self.model.stationary[i] for i in range(size)]
             places = bits + 1 + size.bit_length()
             whole = sum(exact) if found else 1
-            weights = [(x.numerator << places) // (x.denominator * whole) for x in exact]
+            weights = [int((x.numerator << places) // (x.denominator * whole)) for x in exact]
             self._best = bits, places, weights
         return weights, places
 

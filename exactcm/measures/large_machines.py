@@ -1,29 +1,40 @@
-"""Proved digits of Cμ and hμ for a large finite machine, whose exact weights would be slow to find."""
+"""Proved digits for a large finite machine, whose exact weights or formulas would be slow to find.
+
+Each shortcut gives bounds of any width on one measure, or None if the machine is not of its kind.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from typing import Any
 
+import numpy as np
 from flint import arb
-from gmpy2 import mpq, mpz
+from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.fields import QQ
-from exactcm.budget import Clock
 from exactcm.errors import NoExactForm
+from exactcm.machines import orders
 from exactcm.machines.process import Process
 from exactcm.machines.rounded_weights import RoundedWeights
-from exactcm.models.model import Model
+from exactcm.measures import anatomy, entropies
 from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.sources import Enclosing
+from exactcm.quantities.terms import Interval, Terms
 
-#: Below this, exact weights are as quick.
-_FEWEST_STATES = 300
+#: Below these numbers of states, exact weights and the formula for bμ are as quick.
+_FEWEST_STATES, _FEWEST_FOR_ANATOMY = 300, 64
+_MOST_WORDS_A_STATE = 4
+_MOST_GATHERED = 500_000
 
 
-def _large_machine(process: Process) -> tuple[Model, RoundedWeights] | None:
+def _weights(process: Process) -> RoundedWeights | None:
+    """Those of the ε-machine, if it is finite, has rational entries, and is not small."""
     if process.field is not QQ or process.is_reversal:
         return None
     model = process.core
@@ -33,47 +44,142 @@ def _large_machine(process: Process) -> tuple[Model, RoundedWeights] | None:
                 return None
         except NoExactForm:
             return None
+        if len(process.presentation.nodes) < _FEWEST_FOR_ANATOMY:
+            return None
         model = process.machine.as_model
-    return (model, RoundedWeights(model)) if model.size >= _FEWEST_STATES else None
+    return RoundedWeights(model) if model.size >= _FEWEST_FOR_ANATOMY else None
 
 
-def _enclosing(
-    in_nats: Callable[[Model, RoundedWeights, int], arb], process: Process
-) -> Enclosing | None:
-    found = process.memo(_large_machine)
-    return found and partial(from_nats, partial(in_nats, *found))
+def _enclosing(in_nats: Callable[[RoundedWeights, int], arb], process: Process) -> Enclosing | None:
+    weights = process.memo(_weights)
+    if weights is None or weights.model.size < _FEWEST_STATES:
+        return None
+    return partial(from_nats, partial(in_nats, weights))
 
 
-def _rate(model: Model, weights: RoundedWeights, bits: int) -> arb:
-    """No state's next symbol has an entropy above the logarithm of their number."""
-    whole, places = weights.within(bits + 4)
-    shares: dict[mpq, mpz] = defaultdict(mpz)
-    for i, _, _, p in model.edges():
-        shares[p] += whole[i]
-    clock, result = Clock("evaluating a sum of logarithms"), arb(0)
-    for p, share in shares.items():
+def _sum_of_eta(shares: Iterable[tuple[Any, int]], unit: arb) -> arb:
+    """The sum of share times eta(x unit), over the pairs (x, share)."""
+    clock, result = budget.Clock("evaluating a sum of logarithms"), arb(0)
+    for x, share in shares:
         clock.check()
-        result += int(share) * balls.eta(balls.ball(p))
-    error = arb(len(model.alphabet)).log() * arb(2) ** -(bits + 4)
-    return result * arb(2) ** -places + balls.within(error)
+        result += share * balls.eta(unit * (x if isinstance(x, int) else balls.ball(x)))
+    return result
 
 
-def _complexity(model: Model, weights: RoundedWeights, bits: int) -> arb:
+def _mean_entropy(
+    weights: RoundedWeights, rows: Iterable[Iterable[tuple[int, Any]]], scale: int, bits: int
+) -> arb:
+    """The mean over states of the entropy of an outcome.
+
+    Each outcome has a row of states, each with that outcome's probability times `scale`.
+    """
+    whole, places = weights.within(bits + 8)
+    clock, unit, result = budget.Clock("gathering probabilities"), 1 / arb(scale), arb(0)
+    shares: dict[Any, int] = defaultdict(int)
+    outcomes = 0
+    for row in rows:
+        clock.check()
+        outcomes += 1
+        for state, x in row:
+            shares[x] += whole[state]
+        if len(shares) > _MOST_GATHERED:
+            result += _sum_of_eta(shares.items(), unit)
+            shares.clear()
+    result += _sum_of_eta(shares.items(), unit)
+    # No entropy is above the logarithm of the number of outcomes.
+    return result * arb(2) ** -places + balls.within(arb(outcomes).log() * arb(2) ** -(bits + 8))
+
+
+def _rate(weights: RoundedWeights, bits: int) -> arb:
+    by_symbol: dict[int, list[tuple[int, mpq]]] = defaultdict(list)
+    for state, _, symbol, p in weights.model.edges():
+        by_symbol[symbol].append((state, p))
+    return _mean_entropy(weights, by_symbol.values(), 1, bits)
+
+
+def _complexity(weights: RoundedWeights, bits: int) -> arb:
     """eta moves by at most eta of a change below 1/2, and n changes that sum to d do most when equal."""
-    bits += (bits + model.size.bit_length()).bit_length() + 1
+    size = weights.model.size
+    bits += (bits + size.bit_length()).bit_length() + 1
     whole, places = weights.within(bits)
-    clock, result, unit = Clock("evaluating a sum of logarithms"), arb(0), arb(2) ** -places
-    for weight in whole:
-        clock.check()
-        result += balls.eta(int(weight) * unit)
-    return result + balls.within(model.size * balls.eta(arb(2) ** -bits / model.size))
+    error = size * balls.eta(arb(2) ** -bits / size)
+    return _sum_of_eta(Counter(whole).items(), arb(2) ** -places) + balls.within(error)
+
+
+def _bound_information(weights: RoundedWeights, order: int, bits: int) -> arb:
+    """H[X_1 ... X_R | S_0] - R hμ for Markov order R, with all the states at once for each word."""
+    model = weights.model
+    shape = len(model.alphabet), model.size
+    budget.require("length", shape[0] ** order * shape[1], "listing the words after each state")
+    edges = list(model.edges())
+    [cleared], scale = QQ.cleared([{k: p for k, (*_, p) in enumerate(edges)}])
+    chances, targets = np.zeros(shape, object), np.zeros(shape, int)
+    for (i, j, x, _), p in zip(edges, cleared.values(), strict=True):
+        chances[x, i], targets[x, i] = int(p) if p.denominator == 1 else p, j
+
+    def rows(column: Any, length: int) -> Iterator[Iterable[tuple[int, Any]]]:
+        """For each word that ends with this column's, its probability when one symbol goes unseen."""
+        longer = chances * column[targets]
+        if length == order:
+            yield enumerate(longer.sum(axis=0))
+            return
+        for each in longer:
+            yield from rows(each, length + 1)
+
+    words = rows(np.ones(model.size, object), 0)
+    block = _mean_entropy(weights, words, int(scale) ** (order + 1), bits)
+    return block - order * _rate(weights, bits + order.bit_length())
 
 
 def entropy_rate(process: Process) -> Enclosing | None:
-    """Bounds on hμ of any width, if the process has a large finite machine."""
     return _enclosing(_rate, process)
 
 
 def statistical_complexity(process: Process) -> Enclosing | None:
-    """The same for Cμ."""
     return _enclosing(_complexity, process)
+
+
+def b_mu(process: Process) -> Enclosing | None:
+    """For a machine with about one state for each word of its Markov order. Its formula is far longer."""
+    return process.memo(_b_mu)
+
+
+def _b_mu(process: Process) -> Enclosing | None:
+    if (weights := process.memo(_weights)) is None:
+        return None
+    order, model = orders.markov_order(process.machine), weights.model
+    if order * math.log(len(model.alphabet)) > math.log(_MOST_WORDS_A_STATE * model.size):
+        return None
+    in_nats = partial(_bound_information, weights, int(order))
+    # Half of the width is left for what bμ is taken from, so that one sum serves three parts.
+    return lru_cache(1)(lambda width: from_nats(in_nats, width / 2))
+
+
+def _less_b_mu(measure: Callable[[Process], Terms], process: Process) -> Enclosing | None:
+    if (bound := b_mu(process)) is None:
+        return None
+
+    def bounds(width: mpq) -> Interval:
+        low, high = bound(width)
+        ends = measure(process).enclosure(width / 2)
+        return ends[0] - high, ends[1] - low
+
+    return bounds
+
+
+def r_mu(process: Process) -> Enclosing | None:
+    return _less_b_mu(entropies.entropy_rate, process)
+
+
+def q_mu(process: Process) -> Enclosing | None:
+    return _less_b_mu(anatomy.rho_mu, process)
+
+
+#: By the function that gives the exact terms.
+SHORTCUTS = {
+    entropies.entropy_rate: entropy_rate,
+    entropies.statistical_complexity: statistical_complexity,
+    anatomy.b_mu: b_mu,
+    anatomy.r_mu: r_mu,
+    anatomy.q_mu: q_mu,
+}

@@ -97,6 +97,11 @@ class ProcessResult(Result):
         """The user's own symbols, in order of name."""
         return self._process.field.symbols
 
+    def _measured(self, name: Math, function: Any) -> Quantity:
+        return measured(
+            name, self._process, function, shortcut=large_machines.SHORTCUTS.get(function)
+        )
+
     def statistical_complexity(self) -> Quantity:
         """Cμ: the entropy of the causal states. Where it is infinite, `cm.latex` prints the proof.
 
@@ -105,8 +110,7 @@ class ProcessResult(Result):
         >>> cm.catalog.mess3().statistical_complexity().expr
         oo
         """
-        exact, quick = entropies.statistical_complexity, large_machines.statistical_complexity
-        return measured(notation.C_MU, self._process, exact, shortcut=quick)
+        return self._measured(notation.C_MU, entropies.statistical_complexity)
 
     @overload
     def entropy_rate(self, L: int | None = None) -> Quantity: ...
@@ -120,8 +124,7 @@ class ProcessResult(Result):
         """
         if L is not None:
             return at_length(self._process, notation.H_MU, blocks.entropy_gain, L)
-        exact, quick = entropies.entropy_rate, large_machines.entropy_rate
-        return measured(notation.H_MU, self._process, exact, shortcut=quick)
+        return self._measured(notation.H_MU, entropies.entropy_rate)
 
     @overload
     def excess_entropy(self, L: int | None = None) -> Quantity: ...
@@ -179,7 +182,7 @@ class ProcessResult(Result):
         """The parts of one symbol's entropy that it shares with the past, the future, both or neither."""
         return Anatomy(
             **{
-                key: measured(name, self._process, getattr(anatomy, key))
+                key: self._measured(name, getattr(anatomy, key))
                 for key, name in notation.ANATOMY.items()
             }
         )

@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 import textwrap
 import unicodedata
+from collections import Counter
+from itertools import count
 
 import numpy as np
 import sympy
@@ -78,6 +80,28 @@ def _spline(first: complex, controls: tuple[complex, complex], tip: complex) -> 
     return f'pos="e,{" ".join(map(_at, knots))}"'
 
 
+def _columns(diagram: Diagram) -> dict[int, int]:
+    """A column for each state, breadth first, and apart from those of its neighbours.
+
+    Left alone, `dot` lays the states along a depth-first path, and most arrows then cross most columns.
+    """
+    leaving: list[list[int]] = [[] for _ in diagram.nodes]
+    touching: list[set[int]] = [set() for _ in diagram.nodes]
+    for arrow in diagram.arrows:
+        leaving[arrow.source].append(arrow.target)
+        touching[arrow.source].add(arrow.target)
+        touching[arrow.target].add(arrow.source)
+    columns: dict[int, int] = {}
+    for root in range(len(diagram.nodes)):
+        queue = [(root, 0)]
+        for state, least in queue:
+            if state not in columns:
+                taken = {columns.get(other) for other in touching[state]}
+                columns[state] = next(x for x in count(least) if x not in taken)
+                queue += [(target, columns[state] + 1) for target in leaving[state]]
+    return columns
+
+
 def source(diagram: Diagram) -> str:
     names = [_text(node.label) if node.label else "⋯" for node in diagram.nodes]
     labels = [[_label(label) for label in arrow.labels] for arrow in diagram.arrows]
@@ -86,9 +110,13 @@ def source(diagram: Diagram) -> str:
     is_routed = len(diagram.arrows) <= _MOST_ROUTED_ARROWS
     layout = routing.layout(diagram, halves, np.array(sizes) / 2, is_round) if is_routed else None
 
+    columns = {} if layout else _columns(diagram)
+    # Arrows between tall columns are steep, and need a wider gap.
+    gap = max([5, *Counter(columns.values()).values()]) / 10
+
     font = 'fontname="serif", fontsize=10'
     lines = [
-        f"graph [{'layout=nop2' if layout else 'rankdir=LR'}, pad=0.1, {font}]",
+        f"graph [{'layout=nop2' if layout else f'rankdir=LR, ranksep={gap}'}, pad=0.1, {font}]",
         f"node [shape={'circle' if is_round else 'box, style=rounded'}, margin=0, {font}]",
         f"edge [arrowsize=0.6, {font}]",
     ]
@@ -109,6 +137,9 @@ def source(diagram: Diagram) -> str:
         if layout:
             controls, curve, place, _ = layout.routes[k]
             style += [f'lp="{_at(place)}"', _spline(curve[0], tuple(controls), curve[-1])]
+        else:
+            span = columns[arrow.target] - columns[arrow.source]
+            style.append(f"minlen={span}" if span > 0 else "constraint=false")
         lines.append(f"s{arrow.source} -> s{arrow.target} [{', '.join(style)}]")
     if rows := _legend(diagram):
         text = _quoted(rows, r"\l")
