@@ -254,6 +254,8 @@ class Terms:
     atoms: Mapping[Atom, Scalar] = default(default_factory=dict)
     constant: Scalar = 0
     guards: tuple[Guard, ...] = ()
+    #: How often bounds that give no digits are narrowed, before `rational` is asked.
+    narrowings_before_exact: ClassVar[int] = 1
 
     @cached
     def kinds(self) -> dict[type[Atom], Multiples]:

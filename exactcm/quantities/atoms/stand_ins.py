@@ -38,6 +38,7 @@ class WithStandIns(Terms):
     """Only the exact terms can show that logarithms cancel."""
 
     exact: Callable[[], Terms]
+    narrowings_before_exact = 4
 
     def rational(self) -> Scalar | None:
         return self.exact().rational()

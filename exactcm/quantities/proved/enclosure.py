@@ -138,7 +138,7 @@ def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], objec
     for attempt in count():
         if rounding(low) == rounding(high):
             return (low + high) / 2
-        exact = terms.rational() if attempt == 1 else None
+        exact = terms.rational() if attempt == terms.narrowings_before_exact else None
         if exact is not None and (number := terms.field.constant(exact)) is not None:
             return number
         # A finite sum that is not rational is not on the edge of a rounding. A series might be.

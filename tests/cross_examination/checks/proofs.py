@@ -36,6 +36,20 @@ def proofs_about_models(case):
         case.equal(len(proof.counterexample.replace(" ", "")), length, proof.counterexample)
 
 
+@check(numeric=0.1, symbolic=0.1)
+def proofs_about_split_states(case):
+    """Each arrival picks one of two copies. That keeps the process, unless the copies are of another."""
+    source = case.rng.choice([case, case, case.another()])
+    shares = ((e, k, Fraction(case.rng.randint(1, 4), 5)) for e in source.drawn for k in "ab")
+    edges = [
+        (f"{i}{k}", f"{j}{end}", x, p * part)
+        for (i, j, x, p), k, share in shares
+        for end, part in (("a", share), ("b", 1 - share))
+    ]
+    is_same = case.process.first_difference(source.process) is None
+    verdict(case, cm.prove(case.model, cm.HMM.from_edges(edges)), is_same, edges)
+
+
 @check(numeric=0.2, symbolic=0.1)
 def proofs_about_sequences(case):
     (f, fs, first), (g, gs, second) = random_sequence(case), random_sequence(case)

@@ -1,0 +1,68 @@
+"""Models whose states can be merged are proved equal without their stationary vectors."""
+
+import json
+import random
+from fractions import Fraction
+
+import pytest
+
+import exactcm as cm
+
+
+def ring(size, seed):
+    rng = random.Random(seed)
+    chances = [Fraction(rng.randint(1, 9), 10) for _ in range(size)]
+    return [
+        edge
+        for i, p in enumerate(chances)
+        for edge in ((i, (i + 1) % size, 0, p), (i, rng.randrange(size), 1, 1 - p))
+    ]
+
+
+def split(edges, seed):
+    rng = random.Random(seed)
+    shares = ((edge, k, Fraction(rng.randint(1, 4), 5)) for edge in edges for k in "ab")
+    return [
+        (f"{i}{k}", f"{j}{end}", x, p * part)
+        for (i, j, x, p), k, share in shares
+        for end, part in (("a", share), ("b", 1 - share))
+    ]
+
+
+def read(data):
+    return cm.Proof.from_json(json.dumps(data))
+
+
+def test_models_past_the_limit_on_dense_algebra():
+    edges = ring(800, 0)
+    proof = cm.prove(*(cm.HMM.from_edges(x) for x in (split(edges, 1), split(edges, 2))))
+    assert proof and proof.check()
+
+
+def test_a_subspace_that_keeps_the_models_apart_proves_nothing():
+    first, second = (cm.HMM.from_edges(ring(3, seed)) for seed in (0, 1))
+    data = json.loads(cm.prove(first, second).to_json())
+    assert not data["holds"]
+    argument = {"method": "subspace", "basis": [[[i, "1"]] for i in range(6)]}
+    assert "joins the two" in read(data | {"holds": True, "argument": argument}).text()
+
+
+def test_classes_of_states_that_differ_prove_nothing():
+    edges = ring(5, 0)
+    data = json.loads(cm.prove(*map(cm.HMM.from_edges, (edges, split(edges, 0)))).to_json())
+    assert "stationary" not in data["argument"] and read(data)
+    data["models"][0]["edges"][0][3], data["models"][0]["edges"][1][3] = "1/11", "10/11"
+    assert not read(data)
+
+
+def test_a_shared_transient_state_is_no_proof():
+    def model(p):
+        return cm.HMM.from_edges([("T", "A", 2, 1), ("A", "A", 0, p), ("A", "A", 1, 1 - p)])
+
+    assert not cm.prove(model(Fraction(1, 2)), model(Fraction(1, 3)))
+
+
+def test_a_model_with_two_closed_classes_is_refused():
+    model = cm.HMM.from_edges([("A", "A", 0, 1), ("B", "B", 1, 1)])
+    with pytest.raises(cm.NotErgodic):
+        cm.prove(model, model)
