@@ -23,6 +23,7 @@ from exactcm.algebra.sparse import Matrix, Vector
 
 _PATH_LENGTH = 32
 _MOST_DESCENTS = 8
+_BATCH = 128
 
 
 def modular_matrix(field: Field, matrix: Matrix, width: int) -> Any:
@@ -71,7 +72,16 @@ def independent_words(
         echelon, pivots = _pivots(keep * rest)
         remainder -= remainder * _selection(field, pivots, size).transpose() * echelon
         kept = keep * vectors
-        batches += [([(*words[i], x) for i in fresh], kept * step) for x, step in enumerate(steps)]
+        longer = [([(*words[i], x) for i in fresh], kept * step) for x, step in enumerate(steps)]
+        batches += longer if field.has_irrationals or size < _BATCH else _regrouped(longer)
+
+
+def _regrouped(batches: list[tuple[Any, nmod_mat]]) -> Iterator[tuple[Any, nmod_mat]]:
+    """The same words and vectors, in order, and many to a batch. One update for many costs far less."""
+    pairs = sorted(x for words, rows in batches for x in zip(words, rows.tolist(), strict=True))
+    for start in range(0, len(pairs), _BATCH):
+        words, rows = zip(*pairs[start : start + _BATCH], strict=True)
+        yield list(words), nmod_mat(list(rows), batches[0][1].modulus())
 
 
 def _pivots(matrix: nmod_mat) -> tuple[nmod_mat, list[int]]:

@@ -31,6 +31,8 @@ _LAZINESS = 1 / 8
 _MOST_BITS, _FEWEST_BITS = 44, 8
 #: With fewer states than this at each distance from the first, steps spread slowly and elimination is quick.
 _NARROWEST = 16
+#: About the length of the exact weights. For more bits than that, they are the quicker way.
+_BITS_A_STATE = 1
 _FLOAT_PLACES = 62
 _WHAT = "refining the stationary weights"
 
@@ -52,8 +54,8 @@ class RoundedWeights:
         known, places, weights = self._best
         if known < bits:
             size = self.model.size
-            # The exact weights have about as many bits as there are states.
-            found = self._jumps.weights(bits + 1) if bits <= size and self._jumps else None
+            jumps = self._jumps if bits <= _BITS_A_STATE * size else None
+            found = jumps.weights(bits + 1) if jumps else None
             exact = found or [self.model.stationary[i] for i in range(size)]
             places = bits + 1 + size.bit_length()
             whole = sum(exact) if found else 1

@@ -3,6 +3,7 @@
 Put the models side by side. They agree on every word exactly when the row (pi, -pi') is orthogonal
 to the least subspace that holds the column of ones and is closed under every symbol's matrix.
 The states that can be merged give such a subspace in almost linear time, and need no stationary vector.
+Those that can be merged in reverse time give another.
 """
 
 from __future__ import annotations
@@ -63,6 +64,36 @@ class Pair(NamedTuple):
             return None
         return sparse.transpose([{k: self.field.one} for k in class_of], max(class_of) + 1)
 
+    def reverse_classes(self, difference: Vector) -> list[Vector] | None:
+        """The columns that `difference` annuls on each class of the time reversal, if the ones are among them.
+
+        The parts of that row on the classes span a closed space of rows. So the span of these columns is closed.
+        """
+        border = self.models[0].size
+        weights = {i: x if i < border else -x for i, x in difference.items()}
+        reversal = [
+            [
+                {i: p * weights[i] / weights[j] for i, p in column.items() if i in weights}
+                for j, column in enumerate(matrix)
+            ]
+            for matrix in self.transposes
+        ]
+        class_of = coarsest_lumping(reversal)
+        if sparse.add({class_of[i]: x} for i, x in difference.items()):
+            return None
+        last = {class_of[i]: i for i in sorted(difference)}
+        basis = [{i: self.field.one} for i in self.ones]
+        for i, x in difference.items():
+            basis[i][last[class_of[i]]] = -x / difference[last[class_of[i]]]
+        return [row for i, row in enumerate(basis) if last.get(class_of[i]) != i]
+
+    def closed_basis(self, difference: Vector) -> list[Vector] | None:
+        """The least closed subspace with the ones, if `difference` annuls it."""
+        if not invariant.appears_orthogonal(self.field, difference, self.ones, self.transposes):
+            return None
+        basis = invariant.closed_subspace(self.field, self.ones, self.transposes)
+        return None if sparse.apply(basis, difference) else basis
+
     def probabilities(self) -> Iterator[tuple[Word, Scalar, Scalar]]:
         """Words that decide the question, shortest first, with their two probabilities."""
         columns: dict[Word, Vector] = {(): self.ones}
@@ -92,14 +123,9 @@ def prove_models(first: Model, second: Model) -> Json:
             return certificate
     witness, (ours, theirs) = {"stationary": writer.stationary()}, pair.starts()
     difference = sparse.add([ours, sparse.scale(theirs, -1)])
-    if invariant.appears_orthogonal(pair.field, difference, pair.ones, pair.transposes):
-        basis = invariant.closed_subspace(pair.field, pair.ones, pair.transposes)
-        if not sparse.apply(basis, difference):
-            return writer.certificate(
-                claim,
-                True,
-                {"method": "subspace", **witness, "basis": list(map(writer.vector, basis))},
-            )
+    if basis := pair.reverse_classes(difference) or pair.closed_basis(difference):
+        argument = {"method": "subspace", **witness, "basis": list(map(writer.vector, basis))}
+        return writer.certificate(claim, True, argument)
     for word, a, b in pair.probabilities():
         if a != b:
             found = {

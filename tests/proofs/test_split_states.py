@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 
 import exactcm as cm
+from exactcm.algebra import invariant
 
 
 def ring(size, seed):
@@ -37,6 +38,25 @@ def test_models_past_the_limit_on_dense_algebra():
     edges = ring(800, 0)
     proof = cm.prove(*(cm.HMM.from_edges(x) for x in (split(edges, 1), split(edges, 2))))
     assert proof and proof.check()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_states_that_merge_only_in_reverse_time(seed):
+    edges = ring(3 + 5 * seed, seed)
+    forward, backward = (cm.HMM.from_edges(x).reverse() for x in (edges, split(edges, seed)))
+    transient = cm.HMM.from_edges([("T", backward.states[0], 0, 1), *backward.edges()])
+    with cm.limits(hidden_states=2):
+        proofs = [cm.prove(forward, backward), cm.prove(transient, forward)]
+    assert all(proof and proof.check() for proof in proofs)
+
+
+def test_batches_of_words_find_the_same_basis(monkeypatch):
+    model = cm.HMM.from_edges(split(ring(40, 0), 0))._process.model
+    one_by_one = list(invariant.independent_words(model.field, model.ones, model.transposes))
+    monkeypatch.setattr(invariant, "_BATCH", 7)
+    assert (
+        list(invariant.independent_words(model.field, model.ones, model.transposes)) == one_by_one
+    )
 
 
 def test_a_subspace_that_keeps_the_models_apart_proves_nothing():

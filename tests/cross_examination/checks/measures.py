@@ -1,6 +1,10 @@
 """The value of each measure, and the enclosure that comes with a refusal."""
 
 from operator import methodcaller
+from unittest.mock import patch
+
+from exactcm.machines import rounded_weights
+from exactcm.measures import large_machines
 
 from ..brute_force.information import about
 from ..case import check, overlap
@@ -22,6 +26,21 @@ def main_measures(case):
     # Each refusal costs a whole search, so those that are foreseen take turns.
     for name in MAIN if case.machine else [case.rng.choice(MAIN)]:
         measure(case, name)
+
+
+@check(numeric=0.2)
+def measures_from_rounded_weights(case):
+    """The way that large machines take, with its thresholds lowered so that this one takes it."""
+    if case.machine is None:
+        return
+    with (
+        patch.multiple(large_machines, _FEWEST_STATES=2, _FEWEST_FOR_ANATOMY=2),
+        patch.multiple(rounded_weights, _NARROWEST=1, _BITS_A_STATE=100),
+    ):
+        model = case.fresh_model()
+        for name in MAIN[:2]:
+            with case.asking(f"{name}, from rounded weights"):
+                case.encloses(getattr(model, name)(), getattr(case.truth, name)())
 
 
 @check(numeric=0.6)
