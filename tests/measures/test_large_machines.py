@@ -1,128 +1,92 @@
-"""Digits that are proved without exact weights or formulas agree with those that use them."""
+"""E and the anatomy of Markov chains and renewal processes, at about the cost of their entropy rate."""
 
-import pickle
 import random
 from fractions import Fraction
+from itertools import product
 
+import numpy as np
 import pytest
-import sympy
-from gmpy2 import mpq
 
 import exactcm as cm
-from exactcm.machines import rounded_weights
-from exactcm.measures import large_machines
-from exactcm.models.model import Model
-
-TINY = Fraction(1, 10**40)
+from exactcm.measures import markov
 
 
-def machine(shape, size=240, seed=0):
-    """0 goes round a ring, and 1 jumps. Some shapes have a third symbol."""
-    rng, edges, half = random.Random(seed), [], size // 2
+def entropy(x):
+    x = np.asarray(x, dtype=float).ravel()
+    return float(-(x[x > 0] * np.log2(x[x > 0])).sum())
+
+
+def chain(size, degree, seed=0):
+    generator, weights = random.Random(seed), np.zeros((size, size), dtype=int)
     for i in range(size):
-        onward, jump, third = (i + 1) % size, rng.randrange(size), None
-        if shape == "periodic":
-            jump = (i + 1 + 8 * jump) % size
-        elif shape == "ring":
-            jump = max(i - jump % 3, 0)
-        elif shape == "sticky" and i % 7 == 0:
-            third = i, 1 - TINY
-        elif shape in ("halves", "far halves"):
-            onward, jump = (i // half * half + j % half for j in (onward, jump))
-            if i % half == 0:
-                third = half - i, Fraction(1, 10**5) if shape == "halves" else TINY
-        p, rest = Fraction(rng.randint(1, 9), 10), 1 - third[1] if third else 1
-        p = p * TINY if shape == "uneven" and i % 3 == 0 else p
-        edges += [(i, onward, 0, p * rest), (i, jump, 1, (1 - p) * rest)]
-        edges += [(i, third[0], 2, third[1])] if third else []
-    return cm.HMM.from_edges(edges)
+        for j in ((i + 1) % size, *generator.sample(range(size), degree)):
+            weights[i, j] = generator.randint(1, 9)
+    return weights
 
 
-def markov_chain(order, seed):
-    rng = random.Random(seed)
-    most = 10 ** rng.choice([1, 6])
-    chances = (
-        Fraction(k := rng.randint(1, most), k + rng.randint(1, most)) for _ in range(2**order)
-    )
-    return cm.catalog.markov_chain(order, {f"{i:0{order}b}": p for i, p in enumerate(chances)})
+def counts(size, seed=0):
+    generator = random.Random(seed)
+    weights = [generator.randrange(4) for _ in range(size - 1)] + [1]
+    whole = sum(weights)
+    return [Fraction(w, whole) for w in weights]
 
 
-@pytest.fixture(autouse=True)
-def small_machines_count(monkeypatch):
-    monkeypatch.setattr(large_machines, "_FEWEST_STATES", 13)
-    monkeypatch.setattr(large_machines, "_FEWEST_FOR_ANATOMY", 13)
+def of_order(order, alphabet, seed=0):
+    generator, rows = random.Random(seed), {}
+    for history in product(alphabet, repeat=order):
+        weights = [generator.randint(1, 5) for _ in alphabet]
+        rows["".join(history)] = [Fraction(w, sum(weights)) for w in weights]
+    return cm.catalog.markov_chain(order, rows, alphabet)
 
 
-def assert_agrees(quantity, width):
-    assert quantity._amount.for_digits is not quantity._amount.terms
-    low, high = quantity.interval(width)
-    exact = quantity._amount.terms.enclosure(mpq(width) / 10**9)
-    assert high - low <= width
-    assert mpq(low.p, low.q) <= exact[1] and exact[0] <= mpq(high.p, high.q)
+@pytest.mark.parametrize(("size", "degree"), [(50, 50), (300, 3)])
+def test_a_markov_chain(size, degree):
+    weights = chain(size, degree)
+    model, step = cm.HMM(weights, normalize=True), weights / weights.sum(axis=1, keepdims=True)
+    pi = np.linalg.matrix_power(step, 4096)[0]
+    pair, gap = (entropy(pi[:, None] * matrix) for matrix in (step, step @ step))
+    assert float(model.excess_entropy()) == pytest.approx(2 * entropy(pi) - pair, abs=1e-9)
+    assert float(model.anatomy().b_mu) == pytest.approx(gap - pair, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("shape", ["random", "periodic", "sticky", "uneven", "halves"])
-def test_rounded_weights_are_as_close_as_is_claimed(shape, seed, monkeypatch):
-    monkeypatch.setattr(rounded_weights, "_NARROWEST", 1)
-    model = machine(shape, seed=seed)._process.core
-    weights = rounded_weights.RoundedWeights(model)
-    found = {bits: weights.within(bits) for bits in (5, 30, 70, 200)}
-    assert "stationary" not in vars(model)
-    for bits, (whole, places) in found.items():
-        error = sum(abs(mpq(whole[i], 2**places) - x) for i, x in model.stationary.items())
-        assert error <= mpq(1, 2**bits)
+def test_a_chain_of_order_five():
+    model = of_order(5, "abc")
+    assert model.excess_entropy() == model.block_entropy(5) - 5 * model.entropy_rate()
+    assert 0 < of_order(4, "abc").anatomy().b_mu < 1
 
 
-@pytest.mark.parametrize("shape", ["random", "periodic", "ring", "sticky", "far halves"])
-def test_enclosures_hold_the_exact_values(shape, monkeypatch):
-    monkeypatch.setattr(rounded_weights, "_NARROWEST", 8)
-    model = machine(shape)
-    for digits in (3, 15, 40, 120):
-        assert_agrees(model.entropy_rate(), Fraction(1, 10**digits))
-        assert_agrees(model.statistical_complexity(), Fraction(1, 10**digits))
+def test_a_renewal_process_with_many_counts():
+    law = np.array(given := counts(2_000), dtype=float)
+    survival = law[::-1].cumsum()[::-1]
+    rate = 1 / survival.sum()
+    joint = sum((n + 1) * entropy([rate * x]) for n, x in enumerate(law))
+    expected = 2 * entropy(rate * survival) - joint
+    assert float(cm.catalog.renewal(given).excess_entropy()) == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("noise", [1e-3, 1, float("nan")])
-def test_a_bad_float_solver_changes_no_digit(noise, monkeypatch):
-    monkeypatch.setattr(rounded_weights, "_NARROWEST", 1)
-    right, solve = machine("random").entropy_rate().evalf(25), rounded_weights.approximate_solution
-
-    def spoiled(*arguments):
-        solution = solve(*arguments)
-        solution[::2] *= 1 + noise
-        return solution
-
-    monkeypatch.setattr(rounded_weights, "approximate_solution", spoiled)
-    assert machine("random").entropy_rate().evalf(25) == right
-
-
-def test_digits_do_not_wait_for_exact_weights(monkeypatch):
-    model = machine("random", 1000)
-    monkeypatch.setattr(Model, "stationary", property(lambda _: pytest.fail("they were found")))
-    rate, complexity = model.entropy_rate(), model.statistical_complexity()
-    assert 0 < rate < complexity and rate != complexity
-    assert float(sympy.sqrt(2) * rate - 1) == pytest.approx(2**0.5 * float(rate) - 1)
-    assert pickle.loads(pickle.dumps(rate)).evalf(30) == rate.evalf(30)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda seed: cm.HMM(chain(6, 2, seed), normalize=True),
+        lambda seed: cm.catalog.renewal(counts(7, seed)),
+        lambda seed: of_order(3, "01", seed),
+        lambda seed: cm.catalog.rk_golden_mean(4 + seed, 2),
+        lambda seed: (cm.catalog.rip, cm.catalog.even, cm.catalog.nemo, cm.catalog.rrxor)[seed](),
+    ],
+)
+def test_the_short_cuts_agree_with_the_general_formulas(build, seed, monkeypatch):
+    general = build(seed).excess_entropy(), build(seed).anatomy().b_mu
+    monkeypatch.setattr(markov, "_FEWEST_STATES", 1)
+    assert general == (build(seed).excess_entropy(), build(seed).anatomy().b_mu)
 
 
-def test_what_needs_exact_weights_still_gets_them():
-    model = markov_chain(4, seed=1)
-    rate, complexity = model.entropy_rate(), model.statistical_complexity()
-    assert not (complexity - 4 * rate - model.excess_entropy()).evalf(20)
-    assert rate == model.entropy_rate()
-    assert float(rate.expr) == pytest.approx(float(rate))
-    assert cm.prove(rate, model.reverse().entropy_rate()).check()
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_the_anatomy_of_a_markov_chain(seed):
-    anatomy = markov_chain(4 + seed % 2, seed).anatomy()
-    for name in ("b_mu", "r_mu", "q_mu"):
-        assert_agrees(anatomy[name], Fraction(1, 10 ** (10 * seed + 5)))
-
-
-def test_too_many_words_are_refused_before_any_is_listed():
-    anatomy = markov_chain(5, seed=0).anatomy()
-    with cm.limits(length=1000), pytest.raises(cm.LimitExceeded, match="length="):
-        anatomy.b_mu.evalf()
+def test_a_bad_sum_gets_advice_that_can_be_taken():
+    for build in (
+        lambda: cm.catalog.renewal([0.5, 0.4]),
+        lambda: cm.catalog.markov_chain(0, {"": [0.5, 0.4]}),
+        lambda: cm.HMM.from_groups({}, [("A", "A", 0, 0.9)]),
+    ):
+        with pytest.raises(cm.InvalidModel, match="1/10 short of 1") as caught:
+            build()
+        assert "normalize" not in str(caught.value)
