@@ -57,7 +57,12 @@ class Pair(NamedTuple):
         ]
 
     def shared_classes(self) -> list[Vector] | None:
-        """The indicators of the classes of states that can be merged, if one has states of both models."""
+        """The indicators of the classes of states that can be merged, if one has states of both models.
+
+        That makes them one process only if each has one closed class.
+        """
+        for model in self.models:
+            model.require_ergodic()
         class_of = coarsest_lumping([sparse.transpose(m, len(m)) for m in self.transposes])
         border = self.models[0].size
         if set(class_of[:border]).isdisjoint(class_of[border:]):
@@ -108,14 +113,14 @@ class Pair(NamedTuple):
 def prove_models(first: Model, second: Model) -> Json:
     pair = Pair.of(first, second)
     writer = Writer(pair.field)
-    claim = {
+    claim: Json = {
         "kind": "models",
         "left": writer.model_number(first),
         "right": writer.model_number(second),
     }
-    first.require_ergodic()
-    second.require_ergodic()
-    if classes := pair.shared_classes():
+    if first.is_mixture or second.is_mixture:
+        claim["mixtures"] = True
+    elif classes := pair.shared_classes():
         argument = {"method": "subspace", "basis": list(map(writer.vector, classes))}
         certificate = writer.certificate(claim, True, argument)
         # Where no point makes every edge positive, there may be no stationary vectors.
