@@ -32,6 +32,8 @@ class Limits(NamedTuple):
 
 
 _QUIET_SECONDS = 2.0
+#: Of a stage's time, what must have passed before its pace means anything.
+_SHARE_TO_JUDGE = 0.01
 _PRINTING_SECONDS = 0.5
 _REFRESH_SECONDS = 0.25
 _DEFAULTS = Limits()
@@ -114,6 +116,12 @@ class Clock:
     @property
     def remaining(self) -> float:
         return float(self._start + self._allowed - time.thread_time())
+
+    def check_pace(self, done: int, total: int) -> None:
+        """Stop now if the time must run out, for steps that get no quicker."""
+        spent = self._allowed - self.remaining
+        if self._limit and spent > self._allowed * max(done / total, _SHARE_TO_JUDGE):
+            raise out_of_time(self._limit, self._what)
 
     def check(self, done: int | None = None, total: int | None = None) -> None:
         now = time.monotonic()

@@ -12,7 +12,7 @@ from flint import arb, arb_mat, arb_poly, ctx
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra.fields import Scalar, to_fmpq
+from exactcm.algebra.fields import Scalar
 
 _LOCK = threading.RLock()
 
@@ -56,7 +56,10 @@ def whole_series(length: int, compute: Callable[[], Any]) -> Any:
 
 def ball(value: Scalar) -> arb:
     """A rational or irrational number, to the current precision."""
-    return value.ball() if hasattr(value, "ball") else arb(to_fmpq(value))
+    if hasattr(value, "ball"):
+        return value.ball()
+    # A fraction in FLINT would first take the gcd, which is slow for long numbers.
+    return arb(int(value.numerator)) / int(value.denominator)
 
 
 def enclosing(value: Scalar, bits: int) -> tuple[mpq, mpq]:

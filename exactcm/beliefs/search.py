@@ -37,6 +37,10 @@ class Effort:
         self._clock.check()
         budget.require("search_seconds", self._steps * self._price, self._what)
 
+    def check_pace(self, done: int, total: int) -> None:
+        """Refuse now what must pass the limit, for rounds that get no cheaper."""
+        budget.require("search_seconds", self._steps * self._price * total / done, self._what)
+
     def spend_on(self, row: Vector, products: int) -> None:
         """Count that many products for each entry of a row. Long numbers cost more."""
         size = max(map(self._field.size, row.values()), default=0)

@@ -10,6 +10,7 @@ None of this needs the chain to be aperiodic, or to mix quickly.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,7 @@ _STRIDE = 8
 _LAZINESS = 1 / 8
 #: What one correction aims to gain, and the least for which another is tried.
 _MOST_BITS, _FEWEST_BITS = 44, 8
-#: With fewer states than this at each distance from the first, steps spread slowly and elimination is quick.
+#: With fewer states than this at every distance from the first, steps spread slowly and elimination is quick.
 _NARROWEST = 16
 #: About the length of the exact weights. For more bits than that, they are the quicker way.
 _BITS_A_STATE = 1
@@ -45,9 +46,13 @@ class RoundedWeights:
         self._best: tuple[int, int, list[int]] = 0, 0, []
 
     @cached
+    def is_narrow(self) -> bool:
+        """Whether the graph is like a ring, so that the exact weights are the quicker way."""
+        return _breadth(self.model.chain) < _NARROWEST
+
+    @cached
     def _jumps(self) -> _JumpChain | None:
-        chain = self.model.chain
-        return _JumpChain(chain) if _depth(chain) * _NARROWEST <= len(chain) else None
+        return None if self.is_narrow else _JumpChain(self.model.chain)
 
     def within(self, bits: int) -> tuple[list[int], int]:
         """Whole numbers w and places b, for which w / 2^b is within 2^-bits of the weights in the 1-norm."""
@@ -64,15 +69,15 @@ class RoundedWeights:
         return weights, places
 
 
-def _depth(chain: Matrix) -> int:
-    """The most steps that are needed from the first state to another."""
+def _breadth(chain: Matrix) -> int:
+    """The most states that are at one distance from the first."""
     distances, queue = {0: 0}, [0]
     for i in queue:
         for j in chain[i]:
             if j not in distances:
                 distances[j] = distances[i] + 1
                 queue.append(j)
-    return distances[queue[-1]]
+    return max(Counter(distances.values()).values())
 
 
 class _JumpChain:

@@ -35,7 +35,7 @@ _LARGEST_REDUCED_MODEL = 200
 #: With thousands of mixed states at one length, a formula is of no use, and bounds are much quicker.
 _STATES_TO_A_TERM = 40
 _BEYOND_DOUBLES = mpq(1, 10**11)
-_FIRST_TRY_SECONDS = 1.0
+_TURN_SECONDS = 1.0, 8.0
 
 
 def word_vectors(model: Model, length: int) -> dict[Word, Vector]:
@@ -121,9 +121,15 @@ def _weighted(process: Process, steps: int, weight: Callable[[int], int], is_bri
     changes = takewhile(bool, steps_ahead(field, beliefs, first, steps - 1))
     effort, counted = Effort(field, "an exact block entropy"), 0
     products = _products_an_entry(process.core)
+    # A finite Markov order ends the changes within that many steps, and seldom has more of them at once.
+    clock, pairs = budget.Clock("an exact block entropy"), process.core.size**2
     for step, change in enumerate(changes, 1):
+        if not is_brief and max(step, len(change)) > pairs:
+            clock.check_pace(step, steps)
         if is_brief:
             effort.spend_on(change, 8)
+            if step > pairs:
+                effort.check_pace(step, steps)
             widest[step] = len(change)
             _require_few(process, len(change))
             # The new beliefs are followed next. With many hidden states, that is most of the work.
@@ -160,13 +166,22 @@ class BlockMeasure(IndexedMeasure):
         return self.summed(is_brief=False)
 
     def bounds(self, width: mpq) -> Interval:
-        if width < _BEYOND_DOUBLES and narrowing_limit() == "seconds":
-            with budget.lowered(seconds=_FIRST_TRY_SECONDS):
+        if width >= _BEYOND_DOUBLES or narrowing_limit() != "seconds":
+            return super().bounds(width)
+        # Either way may be far quicker than the other, so they take ever longer turns.
+        whole = budget.current().seconds
+        for turn in (*_TURN_SECONDS, whole):
+            met_a_limit = budget.met_a_limit()
+            with budget.lowered(seconds=turn):
                 low, high = super().bounds(width)
-            if high - low > width:
-                with suppress(LimitExceeded):
-                    return self._long_sum.enclosure(width)
-        return super().bounds(width)
+            if high - low <= width:
+                break
+            is_last = turn >= whole or not met_a_limit()
+            with suppress(LimitExceeded), budget.lowered(seconds=whole if is_last else turn):
+                return self._long_sum.enclosure(width)
+            if is_last:
+                break
+        return low, high
 
 
 @registered

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ _MOST_WORDS_A_STATE = 4
 _MOST_GATHERED = 500_000
 
 
+def _as_given(process: Process) -> Process:
+    """Where to find a measure that is the same in both directions of time. A reversal needs exact weights."""
+    return process.reversed if process.is_reversal else process
+
+
 def _weights(process: Process) -> RoundedWeights | None:
     """Those of the ε-machine, if it is finite, has rational entries, and is not small."""
     if process.field is not QQ or process.is_reversal:
@@ -52,7 +57,7 @@ def _weights(process: Process) -> RoundedWeights | None:
 
 def _enclosing(in_nats: Callable[[RoundedWeights, int], arb], process: Process) -> Enclosing | None:
     weights = process.memo(_weights)
-    if weights is None or weights.model.size < _FEWEST_STATES:
+    if weights is None or weights.model.size < _FEWEST_STATES or weights.is_narrow:
         return None
     return partial(from_nats, partial(in_nats, weights))
 
@@ -132,7 +137,7 @@ def _bound_information(weights: RoundedWeights, order: int, bits: int) -> arb:
 
 
 def entropy_rate(process: Process) -> Enclosing | None:
-    return _enclosing(_rate, process)
+    return _enclosing(_rate, _as_given(process))
 
 
 def statistical_complexity(process: Process) -> Enclosing | None:
@@ -141,7 +146,7 @@ def statistical_complexity(process: Process) -> Enclosing | None:
 
 def b_mu(process: Process) -> Enclosing | None:
     """For a machine with about one state for each word of its Markov order. Its formula is far longer."""
-    return process.memo(_b_mu)
+    return _as_given(process).memo(_b_mu)
 
 
 def _b_mu(process: Process) -> Enclosing | None:
@@ -151,8 +156,15 @@ def _b_mu(process: Process) -> Enclosing | None:
     if order * math.log(len(model.alphabet)) > math.log(_MOST_WORDS_A_STATE * model.size):
         return None
     in_nats = partial(_bound_information, weights, int(order))
-    # Half of the width is left for what bμ is taken from, so that one sum serves three parts.
-    return lru_cache(1)(lambda width: from_nats(in_nats, width / 2))
+    best: list[Interval] = []
+
+    def bounds(width: mpq) -> Interval:
+        # One sum serves three parts. Half of the width is left for what bμ is taken from.
+        if not best or (found := best[0])[1] - found[0] > width / 2:
+            best[:] = [found := from_nats(in_nats, width / 2)]
+        return found
+
+    return bounds
 
 
 def _less_b_mu(measure: Callable[[Process], Terms], process: Process) -> Enclosing | None:

@@ -44,8 +44,10 @@ class Part(Caching):
     def stand_in(self) -> Terms | None:
         """The same number, if its digits can be had without its terms."""
         field, shortcut = self.source.field, self.measure.shortcut
-        enclosing = shortcut and shortcut(self.source)
-        return enclosing and Terms(field, {StandIn(enclosing, lambda: self.terms): field.one})
+        if not (enclosing := shortcut and shortcut(self.source)):
+            return None
+        atom = StandIn(self.source, self.measure, enclosing, lambda: self.terms)
+        return Terms(field, {atom: field.one})
 
     @property
     def for_digits(self) -> Terms:
@@ -114,13 +116,17 @@ class Amount(Caching):
     def terms(self) -> Terms:
         return self._combined([part.terms for _, part in self.parts])
 
+    @property
+    def has_stand_ins(self) -> bool:
+        return any(part.stand_in for _, part in self.parts)
+
     @cached
     def for_digits(self) -> Terms:
         """Terms of the same value, which leave out exact work that enclosures do not need."""
-        if not any(part.stand_in for _, part in self.parts):
+        if not self.has_stand_ins:
             return self.terms
         whole = self._combined([part.for_digits for _, part in self.parts])
-        return WithStandIns(whole.field, whole.atoms, whole.constant, exact=lambda: self.terms)
+        return WithStandIns(whole.field, whole.atoms, whole.constant)
 
     def _combined(self, terms: list[Terms]) -> Terms:
         field = self.field

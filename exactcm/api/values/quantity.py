@@ -366,7 +366,8 @@ class Quantity(Result):
     def _describe(self, brief: bool) -> list[Block]:
         if self._amount.infinite:
             return [Equation(self._name, self.expr), *([] if brief else self._argument())]
-        formulas = quickly(self._short_formula) if brief else [self.expr]
+        may_be_short = not self._amount.has_stand_ins
+        formulas = quickly(self._short_formula, may_be_short) if brief else [self.expr]
         if formulas and formulas[0].is_Rational:
             return [Equation(self._name, formulas[0])]
         lines: list[Block] = [self._equation(f) for f in formulas or () if not f.is_Symbol]

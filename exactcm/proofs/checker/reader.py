@@ -159,7 +159,7 @@ class _Reader(ValueReader):
         if claim["kind"] == "inequality":
             return result | inequality_reader.argument(self, node, method, decode)
         if method in ("recurrence", "example", "word", "signs", "term") or (
-            method == "subspace" and "stationary" in node.value
+            method == "subspace" and (claim["mixtures"] or "stationary" in node.value)
         ):
             vectors = node["stationary"].items(len(self.models))
             result["stationary"] = [
