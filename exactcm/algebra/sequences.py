@@ -69,11 +69,13 @@ def _cancelled(numerator: list[Scalar], factors: Factors) -> GeneratingFunction:
     kept = []
     for factor, multiplicity in factors:
         while multiplicity:
-            quotient, rest = univariate.divide(numerator, factor)
+            # Backwards the factor is monic, so that trying it brings in no denominators.
+            quotient, rest = univariate.divide(numerator[::-1], factor[::-1])
             if rest:
                 kept.append((factor, multiplicity))
                 break
-            numerator, multiplicity = quotient, multiplicity - 1
+            zeros = len(numerator) - len(factor) + 1 - len(quotient)
+            numerator, multiplicity = numerator[:zeros] + quotient[::-1], multiplicity - 1
     return GeneratingFunction(numerator, kept)
 
 

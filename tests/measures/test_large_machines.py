@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import exactcm as cm
-from exactcm.measures import markov
+from exactcm.measures import blocks, markov
 
 
 def entropy(x):
@@ -90,3 +90,20 @@ def test_a_bad_sum_gets_advice_that_can_be_taken():
         with pytest.raises(cm.InvalidModel, match="1/10 short of 1") as caught:
             build()
         assert "normalize" not in str(caught.value)
+
+
+def test_a_hopeless_block_sum_is_given_up_after_few_steps(monkeypatch):
+    steps, follow = [], blocks.steps_ahead
+
+    def counted(*arguments):
+        for weights in follow(*arguments):
+            steps.append(len(weights))
+            yield weights
+
+    monkeypatch.setattr(blocks, "steps_ahead", counted)
+    process = cm.catalog.sns("2/7", "3/11")._process
+    with pytest.raises(cm.LimitExceeded, match="search_seconds="):
+        blocks.exact_block_entropy(process, 10**6)
+    assert len(steps) < 1000
+    with cm.limits(seconds=2), pytest.raises(cm.LimitExceeded, match="block entropy"):
+        blocks.exact_block_entropy(process, 10**6, is_brief=False)

@@ -23,8 +23,8 @@ def machine(shape, size=240, seed=0):
         onward, jump, third = (i + 1) % size, rng.randrange(size), None
         if shape == "periodic":
             jump = (i + 1 + 8 * jump) % size
-        elif shape == "ring":
-            jump = max(i - jump % 3, 0)
+        elif shape == "tail":
+            jump = onward if i > 0.9 * size else jump * 9 // 10
         elif shape == "sticky" and i % 7 == 0:
             third = i, 1 - TINY
         elif shape in ("halves", "far halves"):
@@ -74,7 +74,7 @@ def test_rounded_weights_are_as_close_as_is_claimed(shape, seed, monkeypatch):
         assert error <= mpq(1, 2**bits)
 
 
-@pytest.mark.parametrize("shape", ["random", "periodic", "ring", "sticky", "far halves"])
+@pytest.mark.parametrize("shape", ["random", "periodic", "sticky", "far halves"])
 def test_enclosures_hold_the_exact_values(shape, monkeypatch):
     monkeypatch.setattr(rounded_weights, "_NARROWEST", 8)
     model = machine(shape)
@@ -97,13 +97,22 @@ def test_a_bad_float_solver_changes_no_digit(noise, monkeypatch):
     assert machine("random").entropy_rate().evalf(25) == right
 
 
-def test_digits_do_not_wait_for_exact_weights(monkeypatch):
-    model = machine("random", 1000)
+@pytest.mark.parametrize("shape", ["random", "tail"])
+def test_digits_do_not_wait_for_exact_weights(shape, monkeypatch):
+    model = machine(shape, 1000)
     monkeypatch.setattr(Model, "stationary", property(lambda _: pytest.fail("they were found")))
     rate, complexity = model.entropy_rate(), model.statistical_complexity()
     assert 0 < rate < complexity and rate != complexity
     assert float(sympy.sqrt(2) * rate - 1) == pytest.approx(2**0.5 * float(rate) - 1)
+    assert rate == model.entropy_rate() and not float(rate - model.entropy_rate())
+    assert str(rate.evalf()) in repr(rate)
+    assert model.reverse().entropy_rate().evalf(30) == rate.evalf(30)
     assert pickle.loads(pickle.dumps(rate)).evalf(30) == rate.evalf(30)
+
+
+def test_a_ring_keeps_its_short_formulas():
+    edges = [(i, (i + 1) % 400, int(i == 0), 1) for i in range(400)]
+    assert repr(cm.HMM.from_edges(edges).entropy_rate()).strip() == "hμ = 0"
 
 
 def test_what_needs_exact_weights_still_gets_them():

@@ -86,3 +86,19 @@ def test_a_model_with_two_closed_classes_is_refused():
     model = cm.HMM.from_edges([("A", "A", 0, 1), ("B", "B", 1, 1)])
     with pytest.raises(cm.NotErgodic):
         cm.prove(model, model)
+
+
+def test_shared_states_do_not_make_two_mixtures_equal():
+    def mixed(weight):
+        coins = map(cm.catalog.biased_coin, ("1/3", "1/2"))
+        return cm.mixture(list(zip((weight, 1 - weight), coins, strict=True)))
+
+    proof = cm.prove(mixed(Fraction(1, 2)), mixed(Fraction(1, 3)))
+    assert not proof and proof.check()
+    basis = [[[i, "1"], [i + 2, "1"]] for i in range(2)]
+    data = json.loads(proof.to_json())
+    data |= {"holds": True, "argument": {"method": "subspace", "basis": basis}}
+    with pytest.raises(cm.InvalidInput, match="stationary"):
+        read(data)
+    del data["claim"]["mixtures"]
+    assert "one closed class" in read(data).text()
