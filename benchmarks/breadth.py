@@ -104,7 +104,7 @@ row("Cμ and hμ of a random graph, states", *STATES)(
 row("orders and synchronisation, states", *STATES)(
     on(machine, lambda m: [m.markov_order(), m.cryptic_order(), m.is_exactly_synchronising()])
 )
-row("E and anatomy of a Markov chain, order", 1, 6, 9)(
+row("E and anatomy of a Markov chain, order", 1, 9, 10)(
     on(
         lambda k: cm.catalog.markov_chain(
             k, {f"{i:0{k}b}": Fraction(1 + i * i % 7, 9) for i in range(2**k)}
