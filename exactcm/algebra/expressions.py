@@ -63,7 +63,8 @@ def polynomial(variable: Callable[[int], sympy.Expr], value: Polynomial) -> symp
         terms = ((c, *(raised[x] for x in enumerate(ks) if x[1])) for ks, c in table.items())
         return sympy.Add(*(sympy.Mul(*factors) for factors in terms))
     # Nothing can combine, so the powers are put in sympy's order once, and not for each term.
-    order = sorted(used, key=cmp_to_key(lambda a, b: raised[a].compare(raised[b])))
+    in_order = cmp_to_key(sympy.Basic.compare)
+    order = sorted(used, key=lambda pair: in_order(raised[pair]))
     products = (
         [sympy.Integer(c)] * (c != 1) + [raised[k, e] for k, e in order if powers[k] == e]
         for powers, c in table.items()

@@ -104,7 +104,7 @@ class _JumpChain:
         def step(x: Floats) -> Floats:
             # Taking away the mean moves the eigenvalue 1 to 0.
             moved = np.bincount(heads, x.take(tails) * self.moving, self.size)
-            return moved + _LAZINESS * x - x.sum() / self.size  # type: ignore[no-any-return]
+            return moved + _LAZINESS * x - float(x.sum()) / self.size
 
         def stride(x: Floats) -> Floats:
             clock.check()
