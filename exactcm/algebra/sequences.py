@@ -62,15 +62,20 @@ def generating_function(field: Field, terms: list[Scalar], factors: Factors) -> 
     `terms` are the first terms, as many as the matrix has rows, and `factors` those of det(I - z M).
     """
     denominator = GeneratingFunction([], factors).denominator(field.one)
-    numerator = univariate.times(terms, denominator, len(terms))
+    return _cancelled(univariate.times(terms, denominator, len(terms)), factors)
+
+
+def _cancelled(numerator: list[Scalar], factors: Factors) -> GeneratingFunction:
     kept = []
     for factor, multiplicity in factors:
         while multiplicity:
-            quotient, rest = univariate.divide(numerator, factor)
+            # Backwards the factor is monic, so that trying it brings in no denominators.
+            quotient, rest = univariate.divide(numerator[::-1], factor[::-1])
             if rest:
                 kept.append((factor, multiplicity))
                 break
-            numerator, multiplicity = quotient, multiplicity - 1
+            zeros = len(numerator) - len(factor) + 1 - len(quotient)
+            numerator, multiplicity = numerator[:zeros] + quotient[::-1], multiplicity - 1
     return GeneratingFunction(numerator, kept)
 
 
@@ -211,7 +216,24 @@ class CFinite:
     @cached
     def generating_function(self) -> GeneratingFunction:
         factors = characteristic_factors(self.field, self.matrix)
-        return generating_function(self.field, self.terms(self.order), factors)
+        if not self.field.names or self.field.has_irrationals:
+            return generating_function(self.field, self.terms(self.order), factors)
+        return _cancelled(self._numerator(factors), factors)
+
+    def _numerator(self, factors: Factors) -> list[Scalar]:
+        """row adj(I - z M) column, by Horner's rule. With parameters, late terms are far longer than this."""
+        field, clock = self.field, budget.Clock("a generating function")
+        determinant = GeneratingFunction([], factors).denominator(field.one)
+        start, matrix, end = self.row, self.matrix, self.column
+        if sum(map(field.size, start.values())) > sum(map(field.size, end.values())):
+            start, matrix, end = end, sparse.transpose(matrix, self.order), start
+        vector: Vector = {}
+        result = []
+        for coefficient in (determinant + [field.zero] * self.order)[: self.order]:
+            clock.check()
+            vector = sparse.add([sparse.times(vector, matrix), sparse.scale(start, coefficient)])
+            result.append(sparse.dot(vector, end, field.zero))
+        return univariate.trim(result)
 
     def shortest(self) -> CFinite:
         """The same sequence, with the matrix of its shortest recurrence."""

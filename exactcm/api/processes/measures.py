@@ -22,7 +22,15 @@ from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.machines import structure
 from exactcm.machines.process import Process
 from exactcm.machines.sequence_terms import Derived
-from exactcm.measures import anatomy, blocks, correlations, entropies, lyapunov, transients
+from exactcm.measures import (
+    anatomy,
+    blocks,
+    correlations,
+    entropies,
+    large_machines,
+    lyapunov,
+    transients,
+)
 from exactcm.measures.crypticities import crypticity_at
 from exactcm.models.labels import Labels, listed
 from exactcm.quantities.sources import assumptions
@@ -98,6 +106,11 @@ class ProcessResult(Result):
         """The user's own symbols, in order of name."""
         return self._process.field.symbols
 
+    def _measured(self, name: Math, function: Any) -> Quantity:
+        return measured(
+            name, self._process, function, shortcut=large_machines.SHORTCUTS.get(function)
+        )
+
     def statistical_complexity(self) -> Quantity:
         """Cμ: the entropy of the causal states. Where it is infinite, `cm.latex` prints the proof.
 
@@ -106,7 +119,7 @@ class ProcessResult(Result):
         >>> cm.catalog.mess3().statistical_complexity().expr
         oo
         """
-        return measured(notation.C_MU, self._process, entropies.statistical_complexity)
+        return self._measured(notation.C_MU, entropies.statistical_complexity)
 
     def quantum_complexity(self, L: int | None = None) -> Quantity:
         """C_q: the entropy of the q-machine's signal states. With a length, of those that hold L symbols.
@@ -134,7 +147,7 @@ class ProcessResult(Result):
         """
         if L is not None:
             return at_length(self._process, notation.H_MU, blocks.entropy_gain, L)
-        return measured(notation.H_MU, self._process, entropies.entropy_rate)
+        return self._measured(notation.H_MU, entropies.entropy_rate)
 
     @overload
     def excess_entropy(self, L: int | None = None) -> Quantity: ...
@@ -210,7 +223,7 @@ class ProcessResult(Result):
         """The parts of one symbol's entropy that it shares with the past, the future, both or neither."""
         return Anatomy(
             **{
-                key: measured(name, self._process, getattr(anatomy, key))
+                key: self._measured(name, getattr(anatomy, key))
                 for key, name in notation.ANATOMY.items()
             }
         )
