@@ -147,6 +147,9 @@ def _candidates(law: Law, field: Field, sign: Callable[[Scalar], int]) -> Iterat
         return
     head, keys = int(head), {key for form in forms for key in form or ()}
 
+    def compared(a: Scalar, b: Scalar) -> int:
+        return sign(a - b)
+
     def first(count: int) -> list[Scalar]:
         return [element(field, law.exactly(n)) for n in range(count)]
 
@@ -163,7 +166,7 @@ def _candidates(law: Law, field: Field, sign: Callable[[Scalar], int]) -> Iterat
     if len(poles) == len(counts) and not head:
         yield _side_by_side({pole: c for (pole, _), c in terms.items()}, is_discrete)
     # With the fastest stages first, the weights are most often positive.
-    poles = [field.zero] * head + sorted(poles, key=cmp_to_key(lambda a, b: sign(a - b)))
+    poles = [field.zero] * head + sorted(poles, key=cmp_to_key(compared))
     derivatives = (
         sum(c * math.perm(j, k) * b ** (j - k) for (b, k), c in terms.items() if k <= j)
         for j in range(len(poles))

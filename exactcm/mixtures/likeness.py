@@ -114,7 +114,7 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
 
     futures = images(pair.ones, pair.transposes, False)
     lengths, columns = np.array(list(map(len, futures))), np.array(list(futures.values()))
-    for word, row in images(sparse.add(pair.starts), matrices, True).items():
+    for word, row in images(sparse.add(pair.starts()), matrices, True).items():
         clock.check()
         x, y = (part.sum(axis=1) for part in np.split(columns * row, [first_size], axis=1))
         yield len(word) + lengths, abs(x - y) / np.maximum(x + y, 1e-290)

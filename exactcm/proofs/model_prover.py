@@ -17,7 +17,7 @@ from exactcm.algebra.partition import coarsest_lumping
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.errors import Undecided
 from exactcm.models.labels import Labels
-from exactcm.models.model import Model
+from exactcm.models.model import Model, SignedModel
 from exactcm.models.words import Word
 from exactcm.proofs.checker.certificate import Json
 from exactcm.proofs.writing import Writer
@@ -118,9 +118,11 @@ def prove_models(first: Model, second: Model) -> Json:
         "left": writer.model_number(first),
         "right": writer.model_number(second),
     }
+    # Classes of states say nothing of a generalised model's start, and its weights may vanish anywhere.
+    has_classes = not any(isinstance(model, SignedModel) for model in pair.models)
     if first.is_mixture or second.is_mixture:
         claim["mixtures"] = True
-    elif classes := pair.shared_classes():
+    elif has_classes and (classes := pair.shared_classes()):
         argument = {"method": "subspace", "basis": list(map(writer.vector, classes))}
         certificate = writer.certificate(claim, True, argument)
         # Where no point makes every edge positive, there may be no stationary vectors.
@@ -128,7 +130,7 @@ def prove_models(first: Model, second: Model) -> Json:
             return certificate
     witness, (ours, theirs) = {"stationary": writer.stationary()}, pair.starts()
     difference = sparse.add([ours, sparse.scale(theirs, -1)])
-    if basis := pair.reverse_classes(difference) or pair.closed_basis(difference):
+    if basis := (has_classes and pair.reverse_classes(difference)) or pair.closed_basis(difference):
         argument = {"method": "subspace", **witness, "basis": list(map(writer.vector, basis))}
         return writer.certificate(claim, True, argument)
     for word, a, b in pair.probabilities():

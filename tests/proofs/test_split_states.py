@@ -102,3 +102,8 @@ def test_shared_states_do_not_make_two_mixtures_equal():
         read(data)
     del data["claim"]["mixtures"]
     assert "one closed class" in read(data).text()
+    # As generalised models, they need not have one closed class.
+    for model, weights in zip(data["models"], (("1/2", "1/2"), ("1/3", "2/3")), strict=True):
+        model["start"] = list(map(list, enumerate(weights)))
+    with pytest.raises(cm.InvalidInput, match="stationary"):
+        read(data)

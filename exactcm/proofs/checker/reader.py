@@ -11,6 +11,7 @@ import sympy
 
 from exactcm.machines.sequence_terms import Explicit, Impulse, Monomial
 from exactcm.models.labels import Labels
+from exactcm.models.model import SignedModel
 from exactcm.proofs.checker import inequality_reader, sequence_signs
 from exactcm.proofs.checker.certificate import (
     MOST_ITEMS,
@@ -177,8 +178,10 @@ class _Reader(ValueReader):
         result: dict[str, Any] = {"method": method}
         if claim["kind"] == "inequality":
             return result | inequality_reader.argument(self, node, method, decode)
+        has_own_start = any(isinstance(model, SignedModel) for model in self.models)
         if method in ("recurrence", "example", "word", "signs", "term") or (
-            method == "subspace" and (claim["mixtures"] or "stationary" in node.value)
+            method == "subspace"
+            and (claim["mixtures"] or has_own_start or "stationary" in node.value)
         ):
             vectors = node["stationary"].items(len(self.models))
             result["stationary"] = [
