@@ -26,6 +26,8 @@ from exactcm.quantities.floats.rounding import Floats
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_FLOATS = frozenset({float, np.float64})
+
 
 def parameters(names: str | Iterable[str]) -> Any:
     """Plain sympy symbols: a tuple for "p q", and one symbol for "p"."""
@@ -55,7 +57,7 @@ def _as_argument(value: Any, name: str) -> Argument:
             return floats
         # numpy gives the items of a list one type, which may round them.
         kinds = set(map(type, np.asarray(value, dtype=object).flat)) if is_listed else {int}
-        if kinds <= {float, np.float64} or (
+        if kinds <= _FLOATS or (
             not kinds & {np.float16, np.float32} and not (np.abs(floats) >= 2**53).any()
         ):
             return floats
@@ -110,16 +112,23 @@ class NumpyFunction:
         return f"<numpy function ({', '.join(self._function.names)}) -> {self._titles}>"
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        names = self._function.names
-        given = dict(zip(names, arguments, strict=False)) | keywords
-        if len(arguments) + len(keywords) != len(names) or set(given) != set(names):
-            raise InvalidInput(f"expected one value for each of: {listed(names) or 'nothing'}")
+        function = self._function
+        names = function.names
+        if keywords or len(arguments) != len(names):
+            given = dict(zip(names, arguments, strict=False)) | keywords
+            if len(arguments) + len(keywords) != len(names) or set(given) != set(names):
+                raise InvalidInput(f"expected one value for each of: {listed(names) or 'nothing'}")
+            arguments = tuple(given[name] for name in names)
+        if function.program and _FLOATS.issuperset(map(type, arguments)):
+            found = function.program.at_point(map(float, arguments), function.tolerance)
+            if found is not None:
+                return np.float64(found[0]) if self._single else list(map(np.float64, found))
         try:
-            arrays = [_as_argument(given[name], name) for name in names]
+            arrays = list(map(_as_argument, arguments, names))
             common_shape(arrays)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
-        values, causes = self._function.evaluate(arrays)
+        values, causes = function.evaluate(arrays)
         warn(values, causes)
         return self._packed(values)
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from exactcm import budget
 from exactcm.algebra.fields import field_of
@@ -20,7 +21,9 @@ from exactcm.quantities.floats.arguments import Argument, as_meant, float_kind, 
 from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.grids import WITHOUT_A_VALUE, GridSolver
+from exactcm.quantities.floats.listings import Unlisted
 from exactcm.quantities.floats.points import Points
+from exactcm.quantities.floats.programs import Program
 from exactcm.quantities.floats.rounding import SLACK, TINY, UNIT, Floats
 from exactcm.quantities.sources import Measure
 
@@ -66,6 +69,10 @@ class ArrayFunction:
         self._has_irrationals = any(amount.field.has_irrationals for amount in amounts)
         self._field = field_of(map(sympy.Symbol, names))
         self._is_plain = [a.constant == 0 and [c for c, _ in a.parts] == [1] for a in amounts]
+        try:
+            self.program: Program | None = Program(names, amounts, self._solvers)
+        except Unlisted:
+            self.program = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayFunction, (self.names, self.amounts, self.tolerance)
@@ -84,8 +91,35 @@ class ArrayFunction:
         self, arrays: Sequence[Argument], threads: bool = True
     ) -> tuple[Floats, list[str]]:
         """The values on arguments that broadcast, and the causes of any NaN."""
-        given = dict(zip(self.names, arrays, strict=True))
         shape = common_shape(arrays)
+        values = np.empty((len(self.amounts), math.prod(shape)))
+        causes: list[str] = []
+        if self.program is None or any(array.dtype != float for array in arrays):
+            self._solve(values, arrays, shape, threads, causes)
+        elif len(left := self._run(self.program, values, arrays, shape)):
+            rest = np.empty((len(values), len(left)))
+            hard = [np.broadcast_to(array, shape).flat[left] for array in arrays]
+            self._solve(rest, hard, left.shape, threads, causes)
+            values[:, left] = rest
+        return values.reshape(len(values), *shape), causes
+
+    def _run(
+        self, program: Program, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...]
+    ) -> NDArray[np.intp]:
+        """Fill in what the program can, and give the places of the other points."""
+        left = [np.empty(0, dtype=np.intp)]
+        with np.errstate(all="ignore"):
+            for start, stop in _stretches(values.shape[1], program.chunk):
+                rows = [_piece(array, shape, start, stop) for array in arrays]
+                if (failed := program.fill(values[:, start:stop], rows, self.tolerance)) is not None:
+                    left.append(start + np.flatnonzero(failed))
+        return np.concatenate(left)
+
+    def _solve(
+        self, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...], threads: bool, causes: list[str]
+    ) -> None:
+        """Fill in the values at points of any kind."""
+        given = dict(zip(self.names, arrays, strict=True))
         exact = {name: array for name, array in given.items() if array.dtype == object}
         kinds = {name: kind for name, array in given.items() if (kind := float_kind(array))}
         below = _SMALL if self._is_closed_form and not exact else np.inf
@@ -94,20 +128,16 @@ class ArrayFunction:
             rounded(given[name]) if name in exact else as_meant(rounded(given[name]), below)
             for name in self._field.names
         ]
-        count = math.prod(shape)
-        values = np.empty((len(self.amounts), count))
-        causes: list[str] = []
+        count = values.shape[1]
         # On less than half a chunk each, threads lose more to the interpreter's lock than they gain.
         workers = max(
             1, min(cores(), _MOST_THREADS if threads else 1, 2 * count // (self._chunk + 1))
         )
         # One thread is better off with small chunks, whose memory is reused.
         alone = -(-self._chunk // (2 if self._has_irrationals else 4))
-        rounds = -(-count // (self._chunk * workers if workers > 1 else alone))
-        size = -(-count // (rounds * workers)) if count else 1
+        stretches = _stretches(count, self._chunk if workers > 1 else alone, workers)
 
-        def fill(start: int) -> None:
-            stop = min(start + size, count)
+        def fill(start: int, stop: int) -> None:
             block = np.empty((len(floats), stop - start))
             for row, array in zip(block, floats, strict=True):
                 row[:] = _piece(array, shape, start, stop)
@@ -124,22 +154,21 @@ class ArrayFunction:
                 self._fill(values[:, start:stop], points, causes)
 
         if workers == 1:
-            for start in range(0, count, size):
-                fill(start)
+            for stretch in stretches:
+                fill(*stretch)
         else:
             from concurrent.futures import ThreadPoolExecutor  # it is slow to import
 
             pool = ThreadPoolExecutor(workers)
             try:
                 tasks = [
-                    pool.submit(contextvars.copy_context().run, fill, k)
-                    for k in range(0, count, size)
+                    pool.submit(contextvars.copy_context().run, fill, *x)
+                    for x in stretches
                 ]
                 for task in tasks:
                     task.result()
             finally:
                 pool.shutdown(cancel_futures=True)
-        return values.reshape(-1, *shape) if count else values.reshape(len(values), *shape), causes
 
     def _fill(self, values: Floats, points: Points, causes: list[str]) -> None:
         finite = np.ones(points.count, dtype=bool)
@@ -220,11 +249,23 @@ def common_shape(arrays: Sequence[Argument]) -> tuple[int, ...]:
     return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*(a.shape for a in arrays))
 
 
+def _stretches(count: int, longest: int, workers: int = 1) -> list[tuple[int, int]]:
+    """Starts and stops of even length, in a number that the workers can share."""
+    rounds = -(-count // (longest * workers))
+    size = -(-count // (rounds * workers)) if count else 1
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
 def _piece(array: Argument, shape: tuple[int, ...], start: int, stop: int) -> Argument:
     """A stretch of the array, as it would be if it were broadcast and flattened."""
     if array.shape == shape and array.flags.c_contiguous:
         return array.reshape(-1)[start:stop]
-    return np.broadcast_to(array, shape).flat[start:stop]
+    whole, inner = np.broadcast_to(array, shape), math.prod(shape[1:])
+    if inner > stop - start:
+        return whole.flat[start:stop]
+    # Copying whole rows is ten times as quick as going through `flat`.
+    first = start // inner
+    return whole[first : -(-stop // inner)].ravel()[start - first * inner :][: stop - start]
 
 
 def _factors(amount: Amount, points: Points) -> tuple[Floats, Floats]:

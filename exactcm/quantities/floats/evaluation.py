@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import Any, cast
 
 import numpy as np
 
 from exactcm.algebra.fields import Field
 from exactcm.quantities.floats.finite_sums import FiniteSums
+from exactcm.quantities.floats.listings import Line, Listing, Unlisted
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import SLACK, TINY, UNIT, Floats
 from exactcm.quantities.infinity import infinite_part
@@ -37,7 +39,7 @@ class FloatTerms:
     """Several sets of terms over one field, prepared for evaluation together."""
 
     def __init__(self, field: Field, outputs: Sequence[Terms]) -> None:
-        self._outputs = outputs
+        self._field, self._outputs = field, outputs
         kinds = dict.fromkeys(kind for terms in outputs for kind in terms.kinds)
         prepared = [
             kind.floats(field, [terms.kinds.get(kind, ()) for terms in outputs]) for kind in kinds
@@ -76,6 +78,14 @@ class FloatTerms:
         if again.any():
             result[..., again] = self(points.subset(again).sharpened(), level + 1, before)
         return result
+
+    def listed(self, listing: Listing) -> list[Line]:
+        """The outputs as straight-line code."""
+        if self.is_pointwise or not all(hasattr(kind, "listed") for kind in self._kinds):
+            raise Unlisted
+        lines = [(k, listing.element(self._field, x)) for k, x in self._constants]
+        lines += [pair for kind in self._kinds for pair in cast(Any, kind).listed(listing)]
+        return [listing.total(x for j, x in lines if j == k) for k in range(len(self._outputs))]
 
     def totals(self, points: Points, level: int) -> Floats:
         """Values, their errors, and the part of those that no level lessens."""

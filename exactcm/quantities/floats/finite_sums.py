@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.quantities.floats.factors import PerPoint, prepare
+from exactcm.quantities.floats.listings import Line, Listing
 from exactcm.quantities.floats.points import Points
-from exactcm.quantities.floats.rounding import LIBRARY, UNIT, Floats
+from exactcm.quantities.floats.rounding import BITS_TO_A_NAT, LIBRARY, UNIT, Floats
 from exactcm.quantities.terms import Multiples
 
 #: A function in nats: its value, and a bound on its absolute error.
@@ -25,7 +26,7 @@ class FiniteSums:
     """Several sums of multiples of one function. Each is a list of coefficients with their arguments."""
 
     def __init__(self, field: Field, outputs: Sequence[Multiples], function: InNats) -> None:
-        self._function = function
+        self._field, self._function = field, function
         self._arguments: dict[tuple[int, Scalar], list[Scalar]] = defaultdict(list)
         for output, terms in enumerate(outputs):
             for coefficient, argument in terms:
@@ -50,6 +51,16 @@ class FiniteSums:
             values[output] += term
             sizes[output] += size
             errors[output] += np.abs(factor) * error + size * (factor_error + 3 * UNIT)
+
+    def listed(self, listing: Listing) -> Iterator[tuple[int, Line]]:
+        """Lines to be added to the outputs."""
+        element = partial(listing.element, self._field)
+        for (output, coefficient), arguments in self._arguments.items():
+            if self._function is one_nat:
+                terms = [listing.number(-len(arguments) * BITS_TO_A_NAT)]
+            else:
+                terms = [listing.times_log2(element(x)) for x in arguments]
+            yield output, listing.product(element(-coefficient), listing.total(terms))
 
 
 @lru_cache(maxsize=1 << 14)

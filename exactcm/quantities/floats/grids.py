@@ -28,6 +28,7 @@ from exactcm.quantities.amounts import Part
 from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.factors import factored
 from exactcm.quantities.floats.fallback import at_exact_point
+from exactcm.quantities.floats.listings import Line, Listing, Unlisted
 from exactcm.quantities.floats.near_points import Blurred, vanishes
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
@@ -84,6 +85,24 @@ class GridSolver:
     def is_pointwise(self) -> bool:
         return Everywhere() in self._guards or self.floats.is_pointwise
 
+    @cached
+    def unlisted_guards(self) -> list[Guard]:
+        """Those whose equations are too many or too large for straight-line code."""
+        return [x for x in self._guards if self.source.field.names and not getattr(x, "is_small", False)]
+
+    def listed(self, listing: Listing) -> list[Line]:
+        """The measures as straight-line code, which requires the model to have its generic shape."""
+        field = self.source.field
+        if self.is_pointwise or self._sizes or field.has_irrationals:
+            raise Unlisted
+        lines = self.floats.listed(listing)
+        for value in self.source.constraints():
+            listing.require_positive(field, value)
+        for guard in self._guards:
+            for system in self._equations(guard) if field.names and guard not in self.unlisted_guards else ():
+                listing.require_nonzero(field, next(filter(None, system), field.zero))
+        return lines
+
     def __call__(self, points: Points, causes: list[str]) -> Floats:
         """Values and errors, of shape (2, measures, points).
 
@@ -110,8 +129,7 @@ class GridSolver:
         inner, before = points.subset(generic), np.count_nonzero(generic)
         if self._guards and before:
             suspect = np.zeros(points.count, dtype=bool)
-            for guard in self._guards:
-                suspect[generic] |= self._suspects(guard, inner)
+            suspect[generic] = self.suspects(self._guards, inner)
             generic &= ~suspect
         if np.count_nonzero(left := pending & ~generic) > _FEW_POINTS:
             for factor in self._coincidences:
@@ -190,6 +208,10 @@ class GridSolver:
                 causes += [f"{name} is not a whole number"] * (not whole.all())
                 valid[valid.copy()] = whole.astype(bool)
         return valid
+
+    def suspects(self, guards: Sequence[Guard], points: Points) -> Mask:
+        """Where a coincidence may happen, among points that are clear of the edges."""
+        return np.asarray(np.any([self._suspects(guard, points) for guard in guards], axis=0))
 
     def _suspects(self, guard: Guard, points: Points) -> Mask:
         """Floats cannot tell a near coincidence from a true one, but the exact signs of its equations can."""

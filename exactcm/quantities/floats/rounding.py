@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from exactcm.algebra.fields import Scalar
@@ -12,7 +13,7 @@ Mask = NDArray[np.bool_]
 
 #: The relative error of one sum, product or quotient.
 UNIT = 2.0**-53
-#: The relative error of numpy's exp, log, log1p and power: two units in the last place.
+#: The relative error of numpy's exp, log, log2, log1p and power: two units in the last place.
 LIBRARY = 4 * UNIT
 #: Far more than the absolute error of an operation that underflows.
 TINY = 1e-300
@@ -20,6 +21,9 @@ TINY = 1e-300
 RANGE = 960
 #: Bounds are added to first order, and in floats. This factor covers both.
 SLACK = 1.02
+#: Up to this relative error, the second order is within SLACK.
+FIRST_ORDER = 1e-3
+BITS_TO_A_NAT = mpq("1.442695040888963407359924681")
 
 
 def nearest_float(value: Scalar) -> float:

@@ -17,10 +17,12 @@ from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.algebra.weighted import Weighted
 from exactcm.quantities.floats import powers, rules
 from exactcm.quantities.floats.factors import prepare
+from exactcm.quantities.floats.listings import Line, Listing, Unlisted
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.powers import FloatPower, WidePower
 from exactcm.quantities.floats.quadrature import Lattice, lattice_sums
-from exactcm.quantities.floats.rounding import LIBRARY, RANGE, TINY, UNIT, Floats
+from exactcm.quantities.floats.quick_sums import LARGEST_ORDER, QuickSums
+from exactcm.quantities.floats.rounding import BITS_TO_A_NAT, LIBRARY, RANGE, TINY, UNIT, Floats
 from exactcm.quantities.floats.series_errors import (
     Perturbation,
     product_error,
@@ -204,7 +206,7 @@ class FloatSeries:
     """Several sums of series, prepared for evaluation together."""
 
     def __init__(self, field: Field, outputs: Sequence[Sequence[Weighted]]) -> None:
-        self.outputs = outputs
+        self._field, self.outputs = field, outputs
         self._runs: list[_Run] = []
         for output, series in enumerate(outputs):
             for weight, f, continuous in series:
@@ -221,6 +223,21 @@ class FloatSeries:
         self.footprint = max(
             8 * len(r.matrix) ** 2 + 32 * (len(r.matrix) + 2 * len(r.columns)) for r in self._runs
         )
+
+    def listed(self, listing: Listing) -> Iterator[tuple[int, Line]]:
+        """Lines to be added to the outputs."""
+        for run in self._runs:
+            if run.continuous or run.has_cycles or len(run.matrix) > LARGEST_ORDER:
+                raise Unlisted
+            degrees = [
+                max(len(weight) for _, column, weight in run.uses if column == k) - 1
+                for k in range(len(run.columns))
+            ]
+            sums = QuickSums(run.row, run.matrix, run.columns, degrees).listed(listing, self._field)
+            for output, column, weight in run.uses:
+                for w, line in zip(weight, sums[column], strict=False):
+                    factor = listing.element(self._field, -BITS_TO_A_NAT * w)
+                    yield output, listing.product(factor, line)
 
     def add_to(self, totals: Floats, points: Points, level: int) -> None:
         outputs = totals.shape[1]

@@ -24,11 +24,9 @@ import numpy as np
 
 from exactcm.quantities.floats.factors import PerPoint
 from exactcm.quantities.floats.quadrature import Lattice, LatticeSums
-from exactcm.quantities.floats.rounding import LIBRARY, TINY, UNIT, Floats
+from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, TINY, UNIT, Floats
 from exactcm.quantities.floats.rules import MAJORANT_SUM, NODES, weight_error
 
-#: Up to this relative error, the second order is within SLACK.
-_FIRST_ORDER = 1e-3
 #: The ladder runs this many squarings ahead of the sum.
 _AHEAD = 2
 
@@ -87,7 +85,7 @@ def rounding_bound(
         bound += per_step * sizes[1:]
     # Underflow, and what the power drops, grow at most in proportion to n. -ln TINY is below 700.
     bound += extent * (700 * end * ((1 + row) * (1 + column) * TINY + known.dropped * ceiling))
-    bound[..., ~(fixed + 1500 * per_depth + per_step * end < _FIRST_ORDER)] = np.inf
+    bound[..., ~(fixed + 1500 * per_depth + per_step * end < FIRST_ORDER)] = np.inf
     return bound
 
 

@@ -24,6 +24,7 @@ from exactcm.quantities.floats.rounding import Floats, Mask
 _TOLERANCE = 2e-11
 _MOST_VECTORS = 60
 _LARGEST_ORDER = 6
+_FEW_VECTORS, _SMALL_ORDER = 8, 3
 _SHIFTS = (0, 1, 2)
 
 
@@ -62,6 +63,11 @@ class Distinct:
     def complete(self) -> bool:
         return len(self.vectors) <= _MOST_VECTORS
 
+    @property
+    def is_small(self) -> bool:
+        """Whether its equations are complete, and quicker to test than `suspects`."""
+        return len(self.vectors) <= _FEW_VECTORS
+
     def suspects(self, points: Points) -> Mask:
         # Logarithms keep tiny probabilities apart, and unrelated weights keep the positions apart.
         weights = np.sqrt(np.arange(len(self.vectors[0])) * np.pi + 1)
@@ -92,6 +98,10 @@ class Separate:
     @property
     def complete(self) -> bool:
         return len(self.rows) == 1 and len(self.matrix) <= _LARGEST_ORDER
+
+    @property
+    def is_small(self) -> bool:
+        return self.complete and len(self.matrix) <= _SMALL_ORDER
 
     def equations(self) -> Iterator[list[Scalar]]:
         order, period = len(self.matrix), graphs.period(self.matrix)
