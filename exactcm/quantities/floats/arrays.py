@@ -6,7 +6,7 @@ import contextvars
 import math
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -96,7 +96,7 @@ class ArrayFunction:
         causes: list[str] = []
         if self.program is None or any(array.dtype != float for array in arrays):
             self._solve(values, arrays, shape, threads, causes)
-        elif len(left := self._run(self.program, values, arrays, shape)):
+        elif len(left := self._run(self.program, values, arrays, shape, threads)):
             rest = np.empty((len(values), len(left)))
             hard = [np.broadcast_to(array, shape).flat[left] for array in arrays]
             self._solve(rest, hard, left.shape, threads, causes)
@@ -104,16 +104,19 @@ class ArrayFunction:
         return values.reshape(len(values), *shape), causes
 
     def _run(
-        self, program: Program, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...]
+        self, program: Program, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...], threads: bool
     ) -> NDArray[np.intp]:
         """Fill in what the program can, and give the places of the other points."""
         left = [np.empty(0, dtype=np.intp)]
-        with np.errstate(all="ignore"):
-            for start, stop in _stretches(values.shape[1], program.chunk):
-                rows = [_piece(array, shape, start, stop) for array in arrays]
-                if (failed := program.fill(values[:, start:stop], rows, self.tolerance)) is not None:
-                    left.append(start + np.flatnonzero(failed))
-        return np.concatenate(left)
+
+        def fill(start: int, stop: int) -> None:
+            rows = [_piece(array, shape, start, stop) for array in arrays]
+            if (failed := program.fill(values[:, start:stop], rows, self.tolerance)) is not None:
+                left.append(start + np.flatnonzero(failed))
+
+        # The steps of a finite formula are too short for threads.
+        _in_stretches(fill, values.shape[1], program.chunk, program.chunk, threads and program.needs_arrays)
+        return np.sort(np.concatenate(left))
 
     def _solve(
         self, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...], threads: bool, causes: list[str]
@@ -128,14 +131,8 @@ class ArrayFunction:
             rounded(given[name]) if name in exact else as_meant(rounded(given[name]), below)
             for name in self._field.names
         ]
-        count = values.shape[1]
-        # On less than half a chunk each, threads lose more to the interpreter's lock than they gain.
-        workers = max(
-            1, min(cores(), _MOST_THREADS if threads else 1, 2 * count // (self._chunk + 1))
-        )
         # One thread is better off with small chunks, whose memory is reused.
         alone = -(-self._chunk // (2 if self._has_irrationals else 4))
-        stretches = _stretches(count, self._chunk if workers > 1 else alone, workers)
 
         def fill(start: int, stop: int) -> None:
             block = np.empty((len(floats), stop - start))
@@ -150,25 +147,9 @@ class ArrayFunction:
                 below,
                 kinds=kinds,
             )
-            with np.errstate(all="ignore"):
-                self._fill(values[:, start:stop], points, causes)
+            self._fill(values[:, start:stop], points, causes)
 
-        if workers == 1:
-            for stretch in stretches:
-                fill(*stretch)
-        else:
-            from concurrent.futures import ThreadPoolExecutor  # it is slow to import
-
-            pool = ThreadPoolExecutor(workers)
-            try:
-                tasks = [
-                    pool.submit(contextvars.copy_context().run, fill, *x)
-                    for x in stretches
-                ]
-                for task in tasks:
-                    task.result()
-            finally:
-                pool.shutdown(cancel_futures=True)
+        _in_stretches(fill, values.shape[1], self._chunk, alone, threads)
 
     def _fill(self, values: Floats, points: Points, causes: list[str]) -> None:
         finite = np.ones(points.count, dtype=bool)
@@ -249,11 +230,33 @@ def common_shape(arrays: Sequence[Argument]) -> tuple[int, ...]:
     return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*(a.shape for a in arrays))
 
 
-def _stretches(count: int, longest: int, workers: int = 1) -> list[tuple[int, int]]:
-    """Starts and stops of even length, in a number that the workers can share."""
-    rounds = -(-count // (longest * workers))
+def _in_stretches(
+    work: Callable[[int, int], None], count: int, shared: int, alone: int, threads: bool
+) -> None:
+    """Do the work from start to stop, on chunks of at most `shared` points on threads, or else of `alone`."""
+    # On less than half a chunk each, threads lose more to the interpreter's lock than they gain.
+    workers = min(_MOST_THREADS if threads else 1, 2 * count // (shared + 1))
+    workers = min(workers, cores()) if workers > 1 else 1
+    rounds = -(-count // (shared * workers if workers > 1 else alone))
     size = -(-count // (rounds * workers)) if count else 1
-    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def run(start: int) -> None:
+        with np.errstate(all="ignore"):
+            work(start, min(start + size, count))
+
+    if workers == 1:
+        for start in range(0, count, size):
+            run(start)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # it is slow to import
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        tasks = [pool.submit(contextvars.copy_context().run, run, k) for k in range(0, count, size)]
+        for task in tasks:
+            task.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _piece(array: Argument, shape: tuple[int, ...], start: int, stop: int) -> Argument:

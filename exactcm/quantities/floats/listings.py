@@ -25,7 +25,7 @@ from exactcm.quantities.floats.rounding import LIBRARY, SLACK, UNIT, float_in_ra
 #: `near_points` takes it for zero, and it leaves errors of the second order within SLACK.
 _CLEAR = 1e6
 #: It is added to errors to cover underflow, and keeps divisors far from that.
-FLOOR = 1e-110
+_FLOOR = 1e-110
 _MOST_MONOMIALS = 4_000
 _LARGEST_DEGREE = 60
 
@@ -113,7 +113,7 @@ class Listing:
         b = reduce(self.product, bottom)
         least, name = self._clear(b), self.value(f"{a.value} / {b.value}")
         size = self.extent(name).most
-        error = f"({a.error} + {size} * {b.error}) / {least} + {size} * {UNIT} + {FLOOR}"
+        error = f"({a.error} + {size} * {b.error}) / {least} + {size} * {UNIT} + {_FLOOR}"
         return Line(name, size, self.bound(error))
 
     def relative_error(self, field: Field, value: Scalar) -> str:
@@ -127,7 +127,7 @@ class Listing:
             return a if b == _ONE else b
         size = self.bound(f"{a.size} * {b.size}")
         error = (
-            f"{a.size} * {b.error} + ({b.size} + {b.error}) * {a.error} + {size} * {UNIT} + {FLOOR}"
+            f"{a.size} * {b.error} + ({b.size} + {b.error}) * {a.error} + {size} * {UNIT} + {_FLOOR}"
         )
         return Line(self.value(f"{a.value} * {b.value}"), size, self.bound(error))
 
@@ -193,7 +193,7 @@ class Listing:
         # The error of a coordinate is in proportion to its size, once that is raised to this.
         floor = 1.0 if max(map(len, monomials)) == 1 else 0.5
         errors = {
-            key: abs(c) * (len(key) * (GAP / floor + UNIT) + (roundings + 1) * UNIT)
+            key: abs(c) * (len(key) * (GAP / floor + UNIT) + (roundings + (abs(c) > 2**52)) * UNIT)
             for key, c in monomials.items()
         }
         error, _ = _horner(errors, lambda k: self.bound(f"larger({self.extent(f'x{k}').most}, {floor})"))

@@ -22,6 +22,7 @@ from exactcm.algebra.fields import Field, Scalar, from_fmpq, to_fmpq
 from exactcm.algebra.rational_functions import over_rationals
 from exactcm.algebra.sparse import Matrix
 from exactcm.quantities.floats.arguments import GAP, LEAST_MOVED, Argument, as_meant, meaning
+from exactcm.quantities.floats.bernstein import bernstein_form
 from exactcm.quantities.floats.factors import (
     FactorValues,
     PerPoint,
@@ -45,6 +46,8 @@ Selection = Mask | NDArray[np.intp]
 
 #: A factor whose relative error could pass this is evaluated exactly: at first, and once sharpened.
 _ROUGH, _SHARP = 2e-12, 32 * UNIT
+#: A factor with more monomials, and a larger error, is tried in another form.
+_FEW_MONOMIALS, _CANCELLED = 8, 1e-13
 _HUGE = 1e15
 
 
@@ -242,7 +245,7 @@ class Points:
     def _factor(self, factor: Scalar) -> FactorValues:
         if (known := self._factors.get(factor)) is None:
             values, raw = self._in_floats(factor)
-            error = raw
+            values, error = self._without_cancelling(factor, values, raw)
             if not error.max(initial=0) <= self.worst_factor:
                 # A coordinate that was itself computed may be NaN, and then stands for no number.
                 doubtful = ~(error <= self.worst_factor) & ~np.isnan(self.coordinates).any(axis=0)
@@ -253,9 +256,19 @@ class Points:
                     values, error, None if signs.min() > 0 else signs, span_of(values), raw
                 )
             else:
-                known = FactorValues.of(values, error)
+                known = FactorValues.of(values, error)._replace(raw_error=raw)
             self._factors[factor] = known
         return known
+
+    def _without_cancelling(self, factor: Scalar, values: Floats, error: Floats) -> tuple[Floats, Floats]:
+        """At each point, the better of these and what the polynomial's Bernstein form gives."""
+        is_long = len(monomials_of(self.field, factor)) > _FEW_MONOMIALS
+        if not (is_long and (error > _CANCELLED).any() and (form := bernstein_form(self.field, factor))):
+            return values, error
+        gaps = [self._axis(k).gap for k in range(len(self.coordinates))]
+        other, other_error = form.at(self.coordinates, gaps)
+        is_better = other_error < error
+        return np.where(is_better, other, values), np.where(is_better, other_error, error)
 
     def _in_floats(self, factor: Scalar) -> tuple[Floats, Floats]:
         """A polynomial, and a bound on its relative error. That is not finite at zero or on overflow."""

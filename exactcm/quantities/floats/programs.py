@@ -61,12 +61,12 @@ class Program:
             outputs.append(listing.total(lines))
         self._run = listing.compiled(outputs)
         self._guarded = [solver for solver in solvers.values() if solver.unlisted_guards]
-        self._needs_arrays = bool(listing.footprint or self._guarded)
+        self.needs_arrays = bool(listing.footprint or self._guarded)
         self.chunk = min(_LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // (listing.footprint + listing.length + 1) + 1)
 
     def at_point(self, point: Iterable[float], tolerance: float) -> list[float] | None:
         """The values, in Python's own floats, or None."""
-        if self._needs_arrays:
+        if self.needs_arrays:
             return None
         try:
             values, holds = self._run(math.log2, *point)

@@ -146,6 +146,8 @@ class Separate:
             generator, rows, [column] = (sharp.matrix(v, order) for v in vectors)
             error = sharp.error(x for part in vectors for v in part for x in v.values())
             spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column)
+            if len(graphs.strong_components(self.matrix)) == order:
+                spectral[spectral] = _tied_suspects(*(x[..., spectral] for x in (generator, rows, column)))
             suspect[testable] = spectral | ~(error < 1e-13)
         return suspect
 
@@ -154,7 +156,8 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     """Test on the simple, visible, non-zero eigenvalues of I + generator.
 
     An orbit is not periodic if it holds two of different modulus. If two orbits join at shift k, the
-    ratio of their amplitudes is c x^k for each eigenvalue x, so every pair of them brackets k.
+    ratio of their amplitudes is c x^k for each eigenvalue x, so every pair of them brackets k,
+    and it has one sign for all positive x.
     """
     generator = np.nan_to_num(generator)
     values, right = np.linalg.eig(generator)
@@ -173,7 +176,8 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     gap, gap_slack = logs[:, :, None] - logs[:, None, :], slack[:, :, None] + slack[:, None, :]
     pairs = usable[:, :, None] & usable[:, None, :] & (gap > 4 * gap_slack)
 
-    amplitudes = np.abs(np.einsum("rip,pik->rpk", rows / rows.sum(axis=1, keepdims=True), right))
+    signed = np.einsum("rip,pik->rpk", rows / rows.sum(axis=1, keepdims=True), right)
+    amplitudes, is_positive = np.abs(signed), usable & (values.imag == 0) & (values.real > -1)
     least, most = np.log(np.maximum(amplitudes - blur, 0)), np.log(amplitudes + blur)
     present = np.isfinite(least)
     moving = (pairs & present[..., None] & present[:, :, None, :]).any(axis=(2, 3))
@@ -184,5 +188,40 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
         bottom = bottom / (gap + np.sign(bottom) * gap_slack)
         top = top / (gap - np.sign(top) * gap_slack)
         first = np.ceil(np.where(pairs, bottom, -np.inf).max(axis=(1, 2)))
-        suspect |= ~(first > np.where(pairs, top, np.inf).min(axis=(1, 2)))
+        signs = np.sign((signed[a] * signed[b]).real) * (is_positive & present[a] & present[b])
+        is_opposed = (signs > 0).any(axis=1) & (signs < 0).any(axis=1)
+        suspect |= ~(first > np.where(pairs, top, np.inf).min(axis=(1, 2))) & ~is_opposed
     return np.asarray(suspect)
+
+
+def _tied_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
+    """Test on a double eigenvalue m of I + generator, which has no cycles, so that they are on its diagonal.
+
+    Take the other eigenvalues out of the column. An orbit then shows (z + n) m^n, up to scale, so it is not
+    periodic if z is finite. If two orbits join at shift k, their z differ by k.
+    """
+    values, suspect = np.einsum("iip->ip", generator), np.ones(column.shape[1], dtype=bool)
+
+    def without(value: Floats, vector: Floats, size: Floats) -> tuple[Floats, Floats]:
+        return (
+            np.einsum("ijp,jp->ip", generator, vector) - value * vector,
+            np.einsum("ijp,jp->ip", np.abs(generator), size) - value * size,
+        )
+
+    for pair in combinations(range(len(values)), 2):
+        value, other = values[list(pair)]
+        if not (is_tied := (np.abs(value - other) <= -1e-12 * value) & (value > -0.999)).any():
+            continue
+        kept = column, column
+        for k in set(range(len(values))) - set(pair):
+            kept = without(values[k], *kept)
+        x, x_size, y, y_size = (
+            np.einsum("rip,ip->rp", rows, v) for v in (*kept, *without(value, *kept))
+        )
+        z = (1 + value) * x / y
+        blur = 1e-9 * (np.abs(z) + (x_size + np.abs(z) * y_size) / np.abs(y))
+        is_clear = is_tied & (np.abs(y) > 1e-4 * y_size + 1e-200).all(axis=0)
+        for a, b in combinations(range(len(rows)), 2):
+            is_clear &= np.abs(z[a] - z[b] - np.rint(z[a] - z[b])) > blur[a] + blur[b]
+        suspect &= ~is_clear
+    return suspect
