@@ -44,6 +44,7 @@ from exactcm.api.processes.causal_state import CausalState
 from exactcm.api.processes.continuous import ContinuousLimit
 from exactcm.api.processes.family import Family
 from exactcm.api.processes.machines import EpsilonMachine, MixedStates, TreeMachine
+from exactcm.api.processes.measures import relative_entropy_rate
 from exactcm.api.processes.model import HMM, product
 from exactcm.api.processes.transducer import Transducer
 from exactcm.api.values.functions import lambdify, parameters, sweep
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
         random_machine,
     )
     from exactcm.api.optima import Optimum, maximise, minimise, prove_inequality, roots
+    from exactcm.api.processes.mixture import Mixture, mixture
     from exactcm.api.processes.renewal import Renewal, SemiMarkov
     from exactcm.api.proof import AnyProcess, Proof, prove
     from exactcm.api.sequence_proofs import prove_decreasing, prove_increasing, prove_positive
@@ -92,6 +94,7 @@ _LATER = {
     "api.inference.rivals": "Rival rival truncated_states",
     "api.inference.structures": "MachineComparison compare_machines enumerate_machines random_machine",
     "api.optima": "Optimum maximise minimise prove_inequality roots",
+    "api.processes.mixture": "Mixture mixture",
     "api.processes.renewal": "Renewal SemiMarkov",
     "api.proof": "AnyProcess Proof prove",
     "api.sequence_proofs": "prove_decreasing prove_increasing prove_positive",
@@ -120,6 +123,7 @@ __all__ = [
     "LimitExceeded",
     "MachineComparison",
     "MixedStates",
+    "Mixture",
     "NoDerivative",
     "NotErgodic",
     "Optimum",
@@ -146,6 +150,7 @@ __all__ = [
     "load",
     "maximise",
     "minimise",
+    "mixture",
     "n",
     "parameters",
     "plot",
@@ -160,6 +165,7 @@ __all__ = [
     "read_counts",
     "read_symbols",
     "reconstruct",
+    "relative_entropy_rate",
     "rival",
     "roots",
     "save",

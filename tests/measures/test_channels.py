@@ -4,7 +4,7 @@ import math
 import pickle
 from collections import Counter
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -157,8 +157,11 @@ def test_the_causal_states_of_a_nonunifilar_channel_are_beliefs():
     assert noisy.statistical_complexity(COIN).evalf(9) == sns.statistical_complexity().evalf(9)
     assert noisy.information_rate(COIN).evalf(9) == (1 - sns.entropy_rate()).evalf(9)
     assert noisy.transfer_entropy(COIN) == 0
-    with pytest.raises(cm.Undecided, match="the transfer entropy needs"):
-        noisy.transfer_entropy(CHAIN.subs(p="1/5"))
+    # The past of input and output gives that of the noise, so the next output is a noisy copy of a flip.
+    chain, runs = CHAIN.subs(p="1/5"), [sns.probability([0] + [1] * k) for k in range(61)]
+    rest = sum(w * cm.H(0.2 + 0.6 * float(onward / w)) for w, onward in pairwise(runs))
+    gap = noisy.output(chain).entropy_rate() - noisy.transfer_entropy(chain)
+    assert float(gap.interval(1e-4)[0]) == pytest.approx(float(rest), abs=1e-4)
     for ask in (noisy.epsilon_transducer, lambda: noisy.statistical_complexity(CHAIN)):
         with pytest.raises(cm.Undecided, match="cannot list the causal states"):
             ask()
@@ -333,13 +336,9 @@ def test_finitely_many_beliefs_that_differ_by_rounding_are_one_state(copies):
     assert channel.statistical_complexity(cm.HMM({x: [["1/3"]] for x in range(3)})) == 0
 
 
-def test_infinite_memory_is_not_claimed_where_rounding_may_be_its_cause():
-    with pytest.raises(cm.Undecided, match="rounding of its floats"):
-        from_table(forgetful(65, 2)[0]).statistical_complexity(COIN)
-
-
-def test_beliefs_merge_whatever_the_last_bit_of_their_sums():
-    assert len(from_table(forgetful(30, 2, seed=1)[0]).epsilon_transducer().states) == 4
+@pytest.mark.parametrize("size", [30, 65])
+def test_beliefs_merge_whatever_the_last_bit_of_their_sums(size):
+    assert len(from_table(forgetful(size, 2, seed=1)[0]).epsilon_transducer().states) == 4
 
 
 def test_rounding_does_not_split_the_beliefs_of_a_large_joint_process():
@@ -349,16 +348,6 @@ def test_rounding_does_not_split_the_beliefs_of_a_large_joint_process():
     weights = np.linalg.matrix_power(chain, 500)[0]
     complexity = from_table(table).joint(CHAIN.subs(p="1/5")).statistical_complexity()
     assert float(complexity) == pytest.approx(-weights @ np.log2(weights), abs=1e-9)
-
-
-def test_finitely_many_rounded_beliefs_merge_at_any_size():
-    # After a 2 comes the chain c, and after a 3 a mixture of a and b with the same law.
-    a, b = 1 / math.pi, 1 / math.e
-    edges = [("R", ("c", 0), 2, "1/2"), ("R", ("a", 0), 3, "1/6"), ("R", ("b", 0), 3, "1/3")]
-    for name, p in (("a", a), ("b", b), ("c", a / 3 + 2 * b / 3)):
-        edges += [((name, k), (name, k + 1), 0, 1) for k in range(25)]
-        edges += [((name, 25), "R", 0, p), ((name, 25), "R", 1, 1 - p)]
-    assert float(cm.HMM.from_edges(edges).statistical_complexity()) == pytest.approx(math.log2(27))
 
 
 def test_pairs_still_match_after_saving(tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, overload
 
 import numpy as np
@@ -14,7 +14,7 @@ from exactcm.algebra.expressions import free_variable
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.api.base import Distribution, Result, WordText, whole_number
-from exactcm.api.processes import batches
+from exactcm.api.processes import batches, rates
 from exactcm.api.values.lengths import ByLength, at_length
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
@@ -28,7 +28,7 @@ from exactcm.models.labels import Labels, listed
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
 
-_OMEGA = sympy.Symbol("omega", real=True)
+OMEGA = sympy.Symbol("omega", real=True)
 
 
 class Anatomy(Result, Mapping[str, Quantity]):
@@ -79,6 +79,14 @@ class ProcessResult(Result):
 
     _process: Process
 
+    def _ergodic(self) -> Process:
+        """The process, for a function that takes no mixture."""
+        return self._process
+
+    def _mapped(self, change: Callable[[Process], Any]) -> Any:
+        """The model that is made from this process. A mixture makes one from each component."""
+        return change(self._process)
+
     @property
     def alphabet(self) -> tuple[Any, ...]:
         """The symbols, in order."""
@@ -98,6 +106,20 @@ class ProcessResult(Result):
         oo
         """
         return measured(notation.C_MU, self._process, entropies.statistical_complexity)
+
+    def quantum_complexity(self, L: int | None = None) -> Quantity:
+        """C_q: the entropy of the q-machine's signal states. With a length, of those that hold L symbols.
+
+        >>> cm.catalog.markov_chain(1, {"0": "p", "1": "1 - p"}).quantum_complexity().expr
+        H(sqrt(p*(1 - p)) + 1/2)
+        >>> cm.catalog.nemo("1/2", "1/2").quantum_complexity().evalf(10)
+        1.149200240
+        """
+        from exactcm.measures.quantum import quantum_complexity  # most runs never need it
+
+        if L is not None:
+            return at_length(self._process, notation.C_Q, quantum_complexity, L)
+        return measured(notation.C_Q, self._process, quantum_complexity)
 
     @overload
     def entropy_rate(self, L: int | None = None) -> Quantity: ...
@@ -126,6 +148,24 @@ class ProcessResult(Result):
         if L is not None:
             return at_length(self._process, notation.EXCESS, entropies.excess_entropy_estimate, L)
         return measured(notation.EXCESS, self._process, entropies.excess_entropy)
+
+    def topological_entropy(self) -> Quantity:
+        """The rate at which the number of possible words grows, in bits per symbol.
+
+        >>> cm.catalog.golden_mean("1/2").topological_entropy().evalf(10)
+        0.6942419136
+        """
+        return rates.renyi_rate(self._process, 0)
+
+    def renyi_entropy_rate(self, order: Any) -> Quantity:
+        """The growth with L of log2(sum of P(w)^order) / (1 - order), for an order from 0 to `math.inf`.
+
+        Order 0 is the topological entropy, 1 is hμ, and infinity is the surprise of the likeliest words.
+
+        >>> cm.catalog.golden_mean("1/2").renyi_entropy_rate(2).evalf(10)
+        0.6429813631
+        """
+        return rates.renyi_rate(self._process, order)
 
     def crypticity(self, k: int | None = None) -> Quantity:
         """Cμ - E: the information that the causal state stores, and that the future never shows.
@@ -157,12 +197,12 @@ class ProcessResult(Result):
 
     def transient_information(self) -> Quantity:
         """The sum over L of E + L hμ - H(L), in bits times symbols."""
-        return measured(Math("T", r"\mathbf{T}"), self._process, transients.transient_information)
+        return measured(notation.TRANSIENT, self._process, transients.transient_information)
 
     def synchronisation_information(self) -> Quantity:
         """The sum over L of the entropy of the causal state, given the last L symbols."""
         return measured(
-            Math("S", r"\mathbf{S}"), self._process, transients.synchronisation_information
+            notation.SYNCHRONISATION, self._process, transients.synchronisation_information
         )
 
     def anatomy(self) -> Anatomy:
@@ -262,7 +302,7 @@ class ProcessResult(Result):
     def power_spectrum(self, omega: Any = None, values: Any = None) -> PowerSpectrum:
         """The Fourier transform of the autocorrelation, over all integer lags."""
         field = self._process.field
-        variable = free_variable(field, omega, _OMEGA)
+        variable = free_variable(field, omega, OMEGA)
         top, bottom, periodic = correlations.power_spectrum(self._process, self._values(values))
         density = factored_in(field, top, sympy.cos(variable)) / factored_in(
             field, bottom, sympy.cos(variable)
@@ -290,10 +330,31 @@ class ProcessResult(Result):
         return batches.followed(self._process, symbols, None, keep=False)[1]
 
 
-def process_of(model: Any) -> Process:
-    """The process of a model or a machine."""
+def _checked(model: Any) -> ProcessResult:
     if not isinstance(model, ProcessResult):
         raise InvalidInput(
             f"expected a model or a machine, not a value of type {type(model).__name__}"
         )
-    return model._process
+    return model
+
+
+def process_of(model: Any) -> Process:
+    """The process of a model or a machine. A mixture is refused."""
+    return _checked(model)._ergodic()
+
+
+def made_from(model: Any, change: Callable[[Process], Any]) -> Any:
+    """What a model or a machine is changed into or, for a mixture, the mixture of those."""
+    return _checked(model)._mapped(change)
+
+
+def relative_entropy_rate(a: Any, b: Any) -> Quantity:
+    """The bits per symbol that are wasted when the words of `a` are coded for `b`.
+
+    It is the growth with L of the Kullback-Leibler divergence of their words, and is infinite if `b`
+    forbids a word of `a`. Symbols are matched by their text, and parameters of one name are one.
+
+    >>> cm.relative_entropy_rate(cm.catalog.golden_mean("1/2"), cm.catalog.fair_coin()).expr
+    1/3
+    """
+    return rates.relative_rate(process_of(a), process_of(b))
