@@ -12,14 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import UNIT, Floats
 
 #: No node is beyond this. Plain squaring would round too much for longer runs.
 LONGEST = 2**15
 #: The most that is left out of a sum of n^j f ln f, for each unit of the ceiling F of f.
 TAIL = 3e-12
-#: How many null rules there are for each power of n.
-CHECKS = 4
+#: The relative error of a rule on a decaying exponential. It is measured, against exact sums.
+RULE_ERROR = 32 * UNIT
+#: There are at least this many null rules, and enough to fill this many rows, which suits BLAS.
+_CHECKS, _ROWS = 4, 8
 #: The error of a rule was seen to reach the norm of all its null rules. This is the margin on that.
 _MARGIN = 16
 
@@ -36,6 +38,9 @@ class Spacing(NamedTuple):
     def octaves(self) -> int:
         return LONGEST.bit_length() - 1 - self.bits
 
+    def length(self, octaves: int) -> int:
+        return (1 << self.bits) + self.count * octaves
+
     def nodes(self, octaves: int) -> Floats:
         """After the first terms, they are in order of their place within an octave."""
         first = 1 << self.bits
@@ -43,7 +48,7 @@ class Spacing(NamedTuple):
         return np.append(np.arange(first), later)
 
 
-COARSE, FINE = Spacing(3, 7, 0.3), Spacing(4, 16, 1.0)
+COARSE, FINE = Spacing(3, 7, 0.3), Spacing(4, 16, 0.7)
 
 
 @cache
@@ -61,8 +66,8 @@ def _rule(spacing: Spacing) -> tuple[Floats, Floats, Floats]:
     left, sizes, right = np.linalg.svd(np.vstack([table.real, table.imag]), full_matrices=False)
     # A few fixed mixtures of all null rules have about the norm of them all, at far less cost.
     nulls = right[sizes < 1e-13]
-    mixtures = np.sin(np.outer(np.arange(1, CHECKS + 1), np.arange(1, len(nulls.T) + 1) ** 2))
-    nulls = mixtures @ nulls.T @ nulls * weights[first:] * (_MARGIN * math.sqrt(2 / CHECKS))
+    mixtures = np.sin(np.outer(np.arange(1, _ROWS), np.arange(1, len(nulls.T) + 1) ** 2))
+    nulls = mixtures @ nulls.T @ nulls * weights[first:] * math.sqrt(2)
     kept = sizes > 3e-15
     shares = np.append(missing.real, missing.imag) @ left[:, kept] / sizes[kept]
     weights[first:] *= 1 + shares @ right[kept]
@@ -71,10 +76,12 @@ def _rule(spacing: Spacing) -> tuple[Floats, Floats, Floats]:
 
 @cache
 def octave_rules(spacing: Spacing, degree: int) -> list[Floats]:
-    """For each number of octaves: the weights for n^j up to one past the degree, then null rules up to it."""
+    """For each number of octaves: the weights for n^j up to one past the degree, then null rules for the degree."""
     nodes, weights, nulls = _rule(spacing)
     powers = nodes ** np.arange(degree + 2)[:, None]
-    rules = np.vstack([weights * powers, *(nulls * power for power in powers[:-1])])
+    checks = max(_CHECKS, _ROWS - len(powers))
+    nulls = nulls[:checks] * (_MARGIN / math.sqrt(checks))
+    rules = np.vstack([weights * powers, nulls * powers[degree]])
     places = (np.searchsorted(nodes, spacing.nodes(k)) for k in range(spacing.octaves + 1))
     return [rules.take(where, axis=1) for where in places]
 
