@@ -1,5 +1,7 @@
 """What users would run without exactcm. Each function prepares, and returns the work to be timed."""
 
+import ctypes
+import subprocess
 import tempfile
 from fractions import Fraction
 from itertools import count, product
@@ -28,6 +30,29 @@ def _source_measures(p, q):
 
 def numpy_sums(values):
     return lambda: np.array([_source_measures(p, q) for p, q in product(values, values)]).T
+
+
+def c_loop(values):
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("source_measures.c"), f"{folder}/loop.so"
+        options = ["-O3", "-march=native", "-ffast-math", "-shared", "-fPIC"]
+        subprocess.run(["gcc", *options, source, "-o", library, "-lmvec", "-lm"], check=True)
+        loop = ctypes.CDLL(library).source_measures
+    loop.argtypes = [ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
+    out = np.empty((3, len(values) ** 2))
+
+    def work():
+        loop(values.ctypes.data, len(values), out.ctypes.data)
+        return out
+
+    return work
+
+
+def golden_mean_rate():
+    """With plain logarithms, and no checks."""
+    p = sympy.Symbol("p")
+    nats = -(p * sympy.log(p) + (1 - p) * sympy.log(1 - p)) / (2 - p)
+    return sympy.lambdify(p, nats / sympy.log(2).evalf(17), "numpy")
 
 
 def _mp_terms(p, q):

@@ -1,6 +1,6 @@
 """The speed targets, each beside its peer: `python benchmarks/targets.py [S1 S2 ...]`.
 
-The peers come from the `benchmarks` extra.
+The peers come from the `benchmarks` extra, and S17 needs gcc with glibc.
 """
 
 import compileall
@@ -54,6 +54,21 @@ def on_grid(values, quantities, peer):
         return lambda: np.reshape(function(values[:, None], values), (3, -1))
 
     return race(ours, lambda: peer(values), lambda a, b: np.abs(a - b).max() < 1e-8)
+
+
+def closed_form(arguments):
+    """One call for each argument."""
+
+    def calls(function):
+        return lambda: [function(x) for x in arguments]
+
+    def ours():
+        return calls(cm.lambdify(p, cm.catalog.golden_mean(p).entropy_rate()))
+
+    def agree(a, b):
+        return np.abs(np.subtract(a, b)).max() < 1e-12
+
+    return race(ours, lambda: calls(peers.golden_mean_rate()), agree)
 
 
 def ising_grid():
@@ -342,8 +357,8 @@ def proved_maximum():
     return race(ours, peer, lambda a, b: abs(a - b) < 1e-8)
 
 
-def source_grid(values):
-    return lambda: on_grid(values, lambda: measures(source(p, q)), peers.numpy_sums)
+def source_grid(values, peer=peers.numpy_sums):
+    return lambda: on_grid(values, lambda: measures(source(p, q)), peer)
 
 
 TARGETS = [
@@ -410,6 +425,27 @@ TARGETS = [
         lambda: against_birch(models.noisy_chain(Fraction(1, 100), Fraction(1, 5)), 1e-50, 23),
     ),
     Target("S16", "hμ of 100 by 100 noisy chains", "10,000 simulated steps", 2, noisy_grid),
+    Target(
+        "S17",
+        "the grid of S1",
+        "a C loop",
+        2,
+        source_grid(np.linspace(0.01, 0.99, 100), peers.c_loop),
+    ),
+    Target(
+        "S18",
+        "hμ of the golden mean at 10^6 points",
+        "sympy.lambdify",
+        -2,
+        lambda: closed_form([np.linspace(0.001, 0.999, 10**6)]),
+    ),
+    Target(
+        "S19",
+        "the same, in 1,000 calls at one point",
+        "sympy.lambdify",
+        -10,
+        lambda: closed_form(np.linspace(0.001, 0.999, 1000).tolist()),
+    ),
     Target("S20", "beliefs along 1,000 by 1,000 symbols", "an einsum for each step", 2, beliefs),
     Target("S21", "E of an 8-state machine to 1e-8", "blocks of length 22", 2, slow_excess),
     Target("ising", "Cμ, hμ, E of the Ising chain, 100 by 100", "batched numpy eig", 2, ising_grid),

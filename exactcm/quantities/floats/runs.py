@@ -229,6 +229,13 @@ class FloatSeries:
         for run in self._runs:
             if run.continuous or run.has_cycles or len(run.matrix) > LARGEST_ORDER:
                 raise Unlisted
+            # Where terms may reach 1, a listing has no bound. One point tells if that is the rule.
+            count = len(self._field.names)
+            probe = Points(self._field, 0.2 + np.sqrt(np.arange(count))[:, None] / 100)
+            with np.errstate(all="ignore"):
+                row, columns = probe.array(run.row.values()), probe.array(_entries(run.columns))
+                if not count or row.sum() * columns.max() >= 1:
+                    raise Unlisted
             degrees = [
                 max(len(weight) for _, column, weight in run.uses if column == k) - 1
                 for k in range(len(run.columns))
