@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from exactcm import budget
 from exactcm.algebra.fields import field_of
+from exactcm.errors import TooLarge
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.floats.arguments import Argument, as_meant, float_kind, is_finite, rounded
 from exactcm.quantities.floats.evaluation import in_field
@@ -71,7 +72,7 @@ class ArrayFunction:
         self._is_plain = [a.constant == 0 and [c for c, _ in a.parts] == [1] for a in amounts]
         try:
             self.program: Program | None = Program(names, amounts, self._solvers)
-        except Unlisted:
+        except (Unlisted, TooLarge):
             self.program = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -28,6 +28,8 @@ _CLEAR = 1e6
 _FLOOR = 1e-110
 _MOST_MONOMIALS = 4_000
 _LARGEST_DEGREE = 60
+#: Python compiles neither long nor deep code well.
+_MOST_LINES, _DEEPEST = 5_000, 200
 
 _Monomials = dict[tuple[int, ...], float]
 
@@ -77,6 +79,8 @@ class Listing:
 
     def value(self, text: str) -> str:
         """The name of an expression among the values. Equal ones are computed once."""
+        if len(self._values) > _MOST_LINES:
+            raise Unlisted
         return self._values.setdefault(text, f"v{len(self._values)}")
 
     def bound(self, text: str) -> str:
@@ -187,6 +191,8 @@ class Listing:
     def _polynomial(self, monomials: _Monomials) -> Line:
         """A monomial is given as its variables, in order and with repeats."""
         text, roundings = _horner(monomials, "x{}".format)
+        if roundings > _DEEPEST:
+            raise Unlisted
         if text.isalnum():
             size = self.extent(text).most
             return Line(text, size, self.bound(f"{GAP} + {size} * {UNIT}"))

@@ -17,7 +17,7 @@ from exactcm.quantities.floats.rounding import UNIT, Floats
 #: No node is beyond this. Plain squaring would round too much for longer runs.
 LONGEST = 2**15
 #: The most that is left out of a sum of n^j f ln f, for each unit of the ceiling F of f.
-TAIL = 3e-12
+TAIL = 5e-13
 #: The relative error of a rule on a decaying exponential. It is measured, against exact sums.
 RULE_ERROR = 32 * UNIT
 #: There are at least this many null rules, and enough to fill this many rows, which suits BLAS.

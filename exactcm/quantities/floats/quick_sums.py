@@ -33,13 +33,13 @@ from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, UNIT, Float
 LARGEST_ORDER = 8
 #: Where the estimate of the error is more than this, the finer rule is taken.
 _ROUGH = 2e-11
-_FLOATS_TO_A_SLAB = 400_000
+_FLOATS_TO_A_SLAB = 480_000
 #: The calls for one more slab cost as much as this many terms.
 _TERMS_TO_A_CALL = 8_000
 #: The floats in a line of the cache. Arrays that start on one are twice as quick to write.
 _LINE = 8
 #: With a larger buffer, numpy copies the rows of a slab before it multiplies them.
-_BUFFER = 128
+_BUFFER = 16
 #: It is added to each rest and to the row, so that no term is zero. Six such factors do not underflow.
 _FLOOR = 1e-45
 #: A slab is weighted in this many parts, each too small for BLAS to start threads of its own.

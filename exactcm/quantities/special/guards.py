@@ -169,6 +169,7 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     drift = 1e-12 * norm / np.abs(np.einsum("pik,pik->pk", left, right))
     blur = 1e-12 + drift / distances.min(axis=2)
     visible = np.abs(np.einsum("pik,ip->pk", left, column)) > blur * column.sum(axis=0)[:, None]
+    visible |= np.abs(left.sum(axis=1)) > blur * len(column)
     modulus = np.abs(1 + values)
     usable = visible & (blur < 1e-3) & (modulus > 1e3 * (drift + 1e-15))
     logs = np.log1p(2 * values.real + np.abs(values) ** 2) / 2
