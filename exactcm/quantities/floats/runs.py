@@ -33,6 +33,7 @@ from exactcm.quantities.floats.series_errors import (
 #: The tail is cut at this part of the tolerance, supposing that its logarithms are about 40.
 _TAIL = 1 / (8 * 40)
 _LONGEST_LIFETIME = 2.0**195
+_FINEST_AT_ONCE = 3
 
 
 @dataclass
@@ -247,16 +248,29 @@ class FloatSeries:
                     yield output, listing.product(factor, line)
 
     def add_to(self, totals: Floats, points: Points, level: int) -> None:
-        outputs = totals.shape[1]
         for run in self._runs:
-            values, rounding, others, sizes = found = run.totals(points, outputs, level, False)
-            if level or run.has_cycles:
-                allowed = np.maximum(points.tolerance, points.relative_tolerance * np.abs(values))
-                # Where even the sum of the terms is rounded too much, more bits in them cannot help.
-                rough = (rounding > allowed / (2 * len(self._runs))).any(axis=0)
-                rough &= (rules.weight_error(level) * sizes < allowed).all(axis=0)
-                if rough.any():
-                    found[..., rough] = run.totals(points.subset(rough), outputs, level, True)
+            # Oscillations often need finer rules and nothing else, which is far cheaper than sharp points.
+            finest = level or _FINEST_AT_ONCE * run.has_cycles
+            values, rounding, others, sizes = self._of_run(run, points, level, finest)
             totals[0] += values
             totals[1] += rounding + others
             totals[2] += sizes
+
+    def _of_run(self, run: _Run, points: Points, level: int, finest: int) -> Floats:
+        """As `_Run.totals`, with finer rules or wide powers at the points that need them."""
+        outputs = len(self.outputs)
+        values, rounding, others, sizes = found = run.totals(points, outputs, level, False)
+        if not finest:
+            return found
+        allowed = np.maximum(points.tolerance, points.relative_tolerance * np.abs(values))
+        share = allowed / (2 * len(self._runs))
+        coarse = (others > share).any(axis=0) & (level < finest)
+        # Where even the sum of the terms is rounded too much, more bits in them cannot help.
+        limit = share if level >= finest else 1.8 * share - others
+        rough = (rounding > limit).any(axis=0) & ~coarse
+        rough &= (rules.weight_error(level) * sizes < allowed).all(axis=0)
+        if coarse.any():
+            found[..., coarse] = self._of_run(run, points.subset(coarse), level + 1, finest)
+        if rough.any():
+            found[..., rough] = run.totals(points.subset(rough), outputs, level, True)
+        return found
