@@ -9,12 +9,16 @@ from itertools import product
 import mpmath
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import exactcm as cm
+from exactcm.algebra.reading import Substitution
 from exactcm.api.values.quantity import amount_of
+from exactcm.quantities.atoms.series import Series
 from exactcm.quantities.floats import grids, octave_rules
 from exactcm.quantities.floats.arrays import ArrayFunction
 from exactcm.quantities.floats.bernstein import bernstein_form
+from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import LIBRARY, UNIT
 
 #: The hidden edges on which a run of zeros goes on. What is left of each state emits a one, and returns to 0.
@@ -217,3 +221,19 @@ def test_a_bernstein_form_does_not_cancel():
     assert errors.max() < 1e-12
     for point, value, error in zip(points.T, values, errors, strict=True):
         assert abs(Fraction(value) / formula(*map(Fraction, point)) - 1) <= error
+
+
+@pytest.mark.parametrize("width", ["plain", "long", "wide"])
+def test_cycles_are_within_their_bound_at_each_width(width):
+    run = {(0, 1): "1 - p", (1, 2): "1 - q", (2, 0): "9/10", (2, 2): "1/10"}
+    terms = amount_of(renewal(run).statistical_complexity()).terms
+    prepared = Series.floats(terms.field, [terms.kinds[Series]])
+    rows = np.array([[0.3, 0.01, 0.002], [0.2, 0.03, 0.001]])
+    points = Points(terms.field, rows, np.full(3, 1e-14))
+    with np.errstate(all="ignore"):
+        [values], [rounding], [others], _ = sum(x.totals(points, 1, 3, width) for x in prepared._runs)
+    assert rounding.max() < 1e-9
+    for point, value, error in zip(rows.T.tolist(), values, rounding + others, strict=True):
+        there = terms.substituted(Substitution.of(terms.field, dict(zip("pq", point, strict=True))))
+        low, high = Series.enclosure(there.kinds[Series], mpq(1e-16))
+        assert low - mpq(error) <= mpq(value) <= high + mpq(error)

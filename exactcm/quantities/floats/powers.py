@@ -101,7 +101,7 @@ def wide(value: mpq) -> mpfr:
 
 
 class WidePower(NamedTuple):
-    """Its matrix is right to the last bit. It costs about fifty times as much."""
+    """Plain products of wider numbers. With `wide` ones it is right to the last bit, at fifty times the cost."""
 
     entries: _Numbers
 

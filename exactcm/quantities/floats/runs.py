@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dataclasses import field as default
 from functools import reduce
 from math import comb, factorial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,6 +34,8 @@ from exactcm.quantities.floats.series_errors import (
 _TAIL = 1 / (8 * 40)
 _LONGEST_LIFETIME = 2.0**195
 _FINEST_AT_ONCE = 3
+#: What the powers are taken in: floats, long doubles, or hundreds of bits from exact entries.
+_Width = Literal["plain", "long", "wide"]
 
 
 @dataclass
@@ -66,7 +68,7 @@ class _Run:
     def degree(self) -> int:
         return max(len(weight) for _, _, weight in self.uses) - 1
 
-    def totals(self, points: Points, outputs: int, level: int, is_wide: bool) -> Floats:
+    def totals(self, points: Points, outputs: int, level: int, width: _Width) -> Floats:
         """Values, rounding errors, other errors and sizes, of shape (4, outputs, points), in bits."""
         weights = [
             (output, column, [points.bounded(w) for w in weight])
@@ -76,7 +78,7 @@ class _Run:
         for _, column, weight in weights:
             for j, (factor, _) in enumerate(weight):
                 gains[j, column] += np.abs(factor)
-        moments = self._moments(points, gains, level, is_wide)
+        moments = self._moments(points, gains, level, width)
         totals = np.zeros((4, outputs, points.count))
         for output, column, weight in weights:
             for j, (factor, error) in enumerate(weight):
@@ -88,7 +90,7 @@ class _Run:
                 totals[3, output] += size
         return totals / np.log(2)
 
-    def _moments(self, points: Points, gains: Floats, level: int, is_wide: bool) -> Floats:
+    def _moments(self, points: Points, gains: Floats, level: int, width: _Width) -> Floats:
         """The sums of n^j eta(f) in nats, their rounding errors, and their other errors.
 
         `gains` are what each will be multiplied by. The shape is (3, degree + 1, columns, points).
@@ -105,7 +107,9 @@ class _Run:
         lifetime[~(lifetime < _LONGEST_LIFETIME)] = np.nan
 
         power: Any
-        if is_wide:
+        if width == "long":
+            power = WidePower(matrix.astype(np.longdouble))
+        elif width == "wide":
             entries = points.exact_matrix(self.matrix, order, powers.wide)
             power = WidePower.of_rates(entries, step) if self.continuous else WidePower(entries)
         elif self.continuous:
@@ -117,7 +121,7 @@ class _Run:
             row, power, columns, lifetime, _TAIL / 8**level * points.tolerance / reach
         )
         jumping = jumps.sum(axis=1).max(axis=0) * step if self.has_cycles else None
-        known = self._perturbation(points, jumping, level, is_wide)
+        known = self._perturbation(points, jumping, level, width)
         if self.has_cycles and not self.continuous:
             return self._by_strides(lattice, known, rules.strides(matrix), level)
         moments = self._summed(lattice, known, level)
@@ -128,7 +132,7 @@ class _Run:
         return moments
 
     def _perturbation(
-        self, points: Points, jumping: Floats | None, level: int, is_wide: bool
+        self, points: Points, jumping: Floats | None, level: int, width: _Width
     ) -> Perturbation:
         ends = points.error(self.row.values()) + points.error(_entries(self.columns))
         # The first term that the exponential series leaves out, with room for the rest.
@@ -136,9 +140,13 @@ class _Run:
         dropped = (
             self.continuous * 2 * (2 * rules.FIRST_STEP / 4**level) ** count / factorial(count)
         )
-        if is_wide:
+        if width == "wide":
             return Perturbation(ends, 0.0, 0.0, 0.0, None, dropped)
         entry = points.error(_entries([*self.matrix, self.leaving])) + UNIT
+        if width == "long":
+            # Rests are not kept apart, so each step counts as a jump, and brings one product.
+            jump = entry + len(self.matrix) * float(np.finfo(np.longdouble).eps)
+            return Perturbation(ends, jump, 0.0, 0.0, np.ones(points.count), dropped)
         squaring = product_error(len(self.matrix)) + UNIT
         jump = entry + self.continuous * powers.TAYLOR_DEGREE * squaring
         # The logarithm of a rest is well conditioned in 1 - rest below a half, and in the rest above.
@@ -259,18 +267,20 @@ class FloatSeries:
     def _of_run(self, run: _Run, points: Points, level: int, finest: int) -> Floats:
         """As `_Run.totals`, with finer rules or wide powers at the points that need them."""
         outputs = len(self.outputs)
-        values, rounding, others, sizes = found = run.totals(points, outputs, level, False)
+        values, rounding, others, sizes = found = run.totals(points, outputs, level, "plain")
         if not finest:
             return found
         allowed = np.maximum(points.tolerance, points.relative_tolerance * np.abs(values))
         share = allowed / (2 * len(self._runs))
         coarse = (others > share).any(axis=0) & (level < finest)
         # Where even the sum of the terms is rounded too much, more bits in them cannot help.
-        limit = share if level >= finest else 1.8 * share - others
-        rough = (rounding > limit).any(axis=0) & ~coarse
-        rough &= (rules.weight_error(level) * sizes < allowed).all(axis=0)
+        rough = ~coarse & (rules.weight_error(level) * sizes < allowed).all(axis=0)
         if coarse.any():
             found[..., coarse] = self._of_run(run, points.subset(coarse), level + 1, finest)
-        if rough.any():
-            found[..., rough] = run.totals(points.subset(rough), outputs, level, True)
+        widths: list[_Width] = ["long"] if run.has_cycles and not run.continuous else []
+        widths.append("wide")
+        for width in widths:
+            rough &= (rounding > share).any(axis=0)
+            if rough.any():
+                found[..., rough] = run.totals(points.subset(rough), outputs, level, width)
         return found
