@@ -145,7 +145,9 @@ def test_finite_machines_at_hostile_points(name):
         np.testing.assert_allclose(found, truth, rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("factor", ["1/(p - q)", "1/(1 - p)^2", "(p - q)^9/p^12", "10^5/(p*q - 1/9)"])
+@pytest.mark.parametrize(
+    "factor", ["1/(p - q)", "1/(1 - p)^2", "(p - q)^9/p^12", "10^5/(p*q - 1/9)"]
+)
 def test_the_bound_holds_where_terms_cancel(factor):
     rate = cm.catalog.golden_mean("p").entropy_rate() - cm.catalog.golden_mean("q").entropy_rate()
     gaps = np.geomspace(1e-9, 0.3, 12)
@@ -214,7 +216,9 @@ def test_a_bernstein_form_does_not_cancel():
     p, q = map(field.parameter, "pq")
 
     def formula(p, q):
-        return (1 - p) ** 9 * (1 - q) ** 5 + 3 * p * (1 - p) ** 7 * (1 - q) ** 6 + q**3 * (1 - p) ** 8
+        return (
+            (1 - p) ** 9 * (1 - q) ** 5 + 3 * p * (1 - p) ** 7 * (1 - q) ** 6 + q**3 * (1 - p) ** 8
+        )
 
     points = np.random.default_rng(0).uniform(0.5, 0.99, (2, 50))
     values, errors = bernstein_form(field, formula(p, q)).at(points, [UNIT, UNIT])
@@ -231,7 +235,9 @@ def test_cycles_are_within_their_bound_at_each_width(width):
     rows = np.array([[0.3, 0.01, 0.002], [0.2, 0.03, 0.001]])
     points = Points(terms.field, rows, np.full(3, 1e-14))
     with np.errstate(all="ignore"):
-        [values], [rounding], [others], _ = sum(x.totals(points, 1, 3, width) for x in prepared._runs)
+        [values], [rounding], [others], _ = sum(
+            x.totals(points, 1, 3, width) for x in prepared._runs
+        )
     assert rounding.max() < 1e-9
     for point, value, error in zip(rows.T.tolist(), values, rounding + others, strict=True):
         there = terms.substituted(Substitution.of(terms.field, dict(zip("pq", point, strict=True))))

@@ -105,7 +105,12 @@ class ArrayFunction:
         return values.reshape(len(values), *shape), causes
 
     def _run(
-        self, program: Program, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...], threads: bool
+        self,
+        program: Program,
+        values: Floats,
+        arrays: Sequence[Argument],
+        shape: tuple[int, ...],
+        threads: bool,
     ) -> NDArray[np.intp]:
         """Fill in what the program can, and give the places of the other points."""
         left = [np.empty(0, dtype=np.intp)]
@@ -116,11 +121,18 @@ class ArrayFunction:
                 left.append(start + np.flatnonzero(failed))
 
         # The steps of a finite formula are too short for threads.
-        _in_stretches(fill, values.shape[1], program.chunk, program.chunk, threads and program.needs_arrays)
+        _in_stretches(
+            fill, values.shape[1], program.chunk, program.chunk, threads and program.needs_arrays
+        )
         return np.sort(np.concatenate(left))
 
     def _solve(
-        self, values: Floats, arrays: Sequence[Argument], shape: tuple[int, ...], threads: bool, causes: list[str]
+        self,
+        values: Floats,
+        arrays: Sequence[Argument],
+        shape: tuple[int, ...],
+        threads: bool,
+        causes: list[str],
     ) -> None:
         """Fill in the values at points of any kind."""
         given = dict(zip(self.names, arrays, strict=True))

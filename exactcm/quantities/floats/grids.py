@@ -88,7 +88,9 @@ class GridSolver:
     @cached
     def unlisted_guards(self) -> list[Guard]:
         """Those whose equations are too many or too large for straight-line code."""
-        return [x for x in self._guards if self.source.field.names and not getattr(x, "is_small", False)]
+        return [
+            x for x in self._guards if self.source.field.names and not getattr(x, "is_small", False)
+        ]
 
     def listed(self, listing: Listing) -> list[Line]:
         """The measures as straight-line code, which requires the model to have its generic shape."""
@@ -99,7 +101,9 @@ class GridSolver:
         for value in self.source.constraints():
             listing.require_positive(field, value)
         for guard in self._guards:
-            for system in self._equations(guard) if field.names and guard not in self.unlisted_guards else ():
+            for system in (
+                self._equations(guard) if field.names and guard not in self.unlisted_guards else ()
+            ):
                 listing.require_nonzero(field, next(filter(None, system), field.zero))
         return lines
 

@@ -130,9 +130,7 @@ class Listing:
         if _ONE in (a, b):
             return a if b == _ONE else b
         size = self.bound(f"{a.size} * {b.size}")
-        error = (
-            f"{a.size} * {b.error} + ({b.size} + {b.error}) * {a.error} + {size} * {UNIT} + {_FLOOR}"
-        )
+        error = f"{a.size} * {b.error} + ({b.size} + {b.error}) * {a.error} + {size} * {UNIT} + {_FLOOR}"
         return Line(self.value(f"{a.value} * {b.value}"), size, self.bound(error))
 
     def total(self, lines: Iterable[Line]) -> Line:
@@ -180,9 +178,9 @@ class Listing:
             places = [self._places[name] for name in field.names]
             self._factors[field, factor] = self._polynomial(
                 {
-                    tuple(sorted(k for k, e in zip(places, powers, strict=True) for _ in range(e))): (
-                        float_in_range(mpq(c))
-                    )
+                    tuple(
+                        sorted(k for k, e in zip(places, powers, strict=True) for _ in range(e))
+                    ): (float_in_range(mpq(c)))
                     for powers, c in term_table(numerator).items()
                 }
             )
@@ -202,7 +200,9 @@ class Listing:
             key: abs(c) * (len(key) * (GAP / floor + UNIT) + (roundings + (abs(c) > 2**52)) * UNIT)
             for key, c in monomials.items()
         }
-        error, _ = _horner(errors, lambda k: self.bound(f"larger({self.extent(f'x{k}').most}, {floor})"))
+        error, _ = _horner(
+            errors, lambda k: self.bound(f"larger({self.extent(f'x{k}').most}, {floor})")
+        )
         name = self.value(text)
         return Line(name, self.extent(name).most, self.bound(error))
 
@@ -225,7 +225,7 @@ class Listing:
             f" return [{', '.join(line.value for line in outputs)}], holds",
         ]
         exec(compile("\n".join(lines), "<exactcm listing>", "exec"), self._globals)
-        return self._globals.pop("run")  # type: ignore[no-any-return]
+        return self._globals.pop("run")
 
 
 def _horner(monomials: _Monomials, variable: Callable[[int], str]) -> tuple[str, int]:

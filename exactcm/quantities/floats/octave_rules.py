@@ -27,10 +27,10 @@ _MARGIN = 16
 
 
 class Spacing(NamedTuple):
-    """The nodes are all n below 2^bits, and then the first `count` of 2^bits even steps in each octave."""
+    """The nodes are all n below 2^bits, and then the first `kept` of 2^bits even steps in each octave."""
 
     bits: int
-    count: int
+    kept: int
     #: How far from the real axis the rates of the exponentials may turn.
     angle: float
 
@@ -39,12 +39,12 @@ class Spacing(NamedTuple):
         return LONGEST.bit_length() - 1 - self.bits
 
     def length(self, octaves: int) -> int:
-        return (1 << self.bits) + self.count * octaves
+        return (1 << self.bits) + self.kept * octaves
 
     def nodes(self, octaves: int) -> Floats:
         """After the first terms, they are in order of their place within an octave."""
         first = 1 << self.bits
-        later = np.outer(first + np.arange(self.count), 2.0 ** np.arange(octaves))
+        later = np.outer(first + np.arange(self.kept), 2.0 ** np.arange(octaves))
         return np.append(np.arange(first), later)
 
 
@@ -57,7 +57,7 @@ def _rule(spacing: Spacing) -> tuple[Floats, Floats, Floats]:
 
     The weights are positive. Last come null rules, which give zero for those exponentials.
     """
-    nodes, first = np.sort(spacing.nodes(spacing.octaves)), spacing.count // 2
+    nodes, first = np.sort(spacing.nodes(spacing.octaves)), spacing.kept // 2
     weights = np.gradient(nodes)
     rates = np.geomspace(36 / LONGEST, 40 / first, 3 * len(nodes))
     rates = np.append(rates, rates * np.exp(1j * spacing.angle))
@@ -97,7 +97,9 @@ def slowest_rests(spacing: Spacing, order: int, degree: int) -> Floats:
     low, high = np.zeros(len(ends)), np.ones(len(ends))
     for _ in range(24):
         rest = (low + high) / 2
-        chances = ((ends * (1 - rest)) ** k / math.factorial(k) * rest ** (ends - k) for k in range(order))
+        chances = (
+            (ends * (1 - rest)) ** k / math.factorial(k) * rest ** (ends - k) for k in range(order)
+        )
         lasting, time = sum(chances) + 1e-100, order / (1 - rest) + 1
         tail = lasting * time * (np.abs(np.log(lasting)) + degree + 49)
         is_short = tail * (ends + (degree + 1) * time) ** degree <= TAIL

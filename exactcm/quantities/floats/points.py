@@ -260,10 +260,14 @@ class Points:
             self._factors[factor] = known
         return known
 
-    def _without_cancelling(self, factor: Scalar, values: Floats, error: Floats) -> tuple[Floats, Floats]:
+    def _without_cancelling(
+        self, factor: Scalar, values: Floats, error: Floats
+    ) -> tuple[Floats, Floats]:
         """At each point, the better of these and what the polynomial's Bernstein form gives."""
         is_long = len(monomials_of(self.field, factor)) > _FEW_MONOMIALS
-        if not (is_long and (error > _CANCELLED).any() and (form := bernstein_form(self.field, factor))):
+        if not (
+            is_long and (error > _CANCELLED).any() and (form := bernstein_form(self.field, factor))
+        ):
             return values, error
         gaps = [self._axis(k).gap for k in range(len(self.coordinates))]
         other, other_error = form.at(self.coordinates, gaps)

@@ -62,7 +62,9 @@ class Program:
         self._run = listing.compiled(outputs)
         self._guarded = [solver for solver in solvers.values() if solver.unlisted_guards]
         self.needs_arrays = bool(listing.footprint or self._guarded)
-        self.chunk = min(_LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // (listing.footprint + listing.length + 1) + 1)
+        self.chunk = min(
+            _LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // (listing.footprint + listing.length + 1) + 1
+        )
 
     def at_point(self, point: Iterable[float], tolerance: float) -> list[float] | None:
         """The values, in Python's own floats, or None."""

@@ -60,7 +60,7 @@ def _slabs(active: list[int], spacing: Spacing, most_terms: int) -> Iterator[tup
             continue
         stop, spare = active[octaves - 1], 0
         for fewer in range(1, octaves):
-            spare += (active[octaves - 1 - fewer] - stop) * fewer * spacing.count
+            spare += (active[octaves - 1 - fewer] - stop) * fewer * spacing.kept
             if spare > _TERMS_TO_A_CALL:
                 break
             stop = active[octaves - 1 - fewer]
@@ -108,7 +108,7 @@ class QuickSums:
             found = self._summed(len(like), entries, COARSE)
             if (rough := _largest(own[-1] for own in found) > _ROUGH).any():
                 hard = [x[rough] if np.ndim(x) else x for x in entries]
-                better = self._summed(np.count_nonzero(rough), hard, FINE)
+                better = self._summed(int(rough.sum()), hard, FINE)
                 for own, new in zip(found, better, strict=True):
                     own[:, rough] = new
         return found
@@ -145,9 +145,9 @@ class QuickSums:
                 terms = _terms(table, _cut(column, slab))
                 np.matmul(own[octaves], _in_parts(terms), _in_parts(out[:, slab]))
         mass, found = sum(row.values()), []
-        for column, own, degree in zip(columns, sums, self._degrees, strict=True):
+        for column, out, degree in zip(columns, sums, self._degrees, strict=True):
             ceiling = mass * _largest(column.values())
-            found.append(_finished(own, degree, ceiling).take(back, axis=1, mode="clip"))
+            found.append(_finished(out, degree, ceiling).take(back, axis=1, mode="clip"))
             found[-1][:, order[:lost]] = np.nan
         return found
 
@@ -195,7 +195,7 @@ class QuickSums:
 
     def listed(self, listing: Listing, field: Field) -> list[list[Line]]:
         """For each column and each j, the sum of n^j f ln f."""
-        vectors = (self._rests, self._jumps, self._row, *self._columns)
+        vectors: list[dict[Any, Any]] = [self._rests, self._jumps, self._row, *self._columns]
         entries = [listing.element(field, x).value for vector in vectors for x in vector.values()]
         found = listing.value(f"{listing.named(self)}(x0, {', '.join(entries)})")
         listing.footprint = max(listing.footprint, 16 * len(self._places) + 32 * len(self._columns))

@@ -147,7 +147,9 @@ class Separate:
             error = sharp.error(x for part in vectors for v in part for x in v.values())
             spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column)
             if len(graphs.strong_components(self.matrix)) == order:
-                spectral[spectral] = _tied_suspects(*(x[..., spectral] for x in (generator, rows, column)))
+                spectral[spectral] = _tied_suspects(
+                    *(x[..., spectral] for x in (generator, rows, column))
+                )
             suspect[testable] = spectral | ~(error < 1e-13)
         return suspect
 
