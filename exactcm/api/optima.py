@@ -26,13 +26,14 @@ from exactcm.proofs.optimum_search import Unfinished, supremum
 from exactcm.proofs.stages import Stage
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.optima.scopes import MOST_PARAMETERS
-from exactcm.quantities.proved.enclosure import interval_text
+from exactcm.quantities.proved.decimals import interval_text
 from exactcm.quantities.sources import Measure
 from exactcm.quantities.symbolic.written import Written, written_terms
 from exactcm.quantities.terms import Interval
 from exactcm.render import notation
 from exactcm.render.document import Block, Math, Paragraph
-from exactcm.render.proof_inequalities import box_text, values_text
+from exactcm.render.proof_claims import values_text
+from exactcm.render.proof_inequalities import box_text
 
 _PRINTED_WIDTH = sympy.Rational(1, 500)
 

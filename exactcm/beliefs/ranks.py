@@ -36,7 +36,7 @@ from exactcm import budget
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import PRIME, QQ, Field, Scalar
 from exactcm.algebra.invariant import independent_words
-from exactcm.algebra.lattices import Residues
+from exactcm.algebra.lattices import SMALL_PRIMES, Residues, whole_numbers
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sparse import Matrix, Span, Vector
 from exactcm.beliefs.search import Effort
@@ -60,7 +60,6 @@ _LARGEST_SPLITTING_PRIME, _PICTURES_FOR_RUNS = 20_000, 60_000
 _STEPS_A_PICTURE = 20
 #: A power of a prime that succeeds nearly always does so with few pictures.
 _LARGEST_BASE, _PICTURES_A_PRIME, _MOST_MINORS_FOR_POWERS = 30, 150, 20
-SMALL_PRIMES = [p for p in range(2, 400) if gmpy2.is_prime(p)]
 
 
 class RankBound(NamedTuple):
@@ -75,10 +74,6 @@ class RankBound(NamedTuple):
     modulus: int | None = None
     #: The bound holds at all parameter values where none of these, and no probability, is zero.
     nonzero: tuple[Scalar, ...] = ()
-
-
-def support_after(matrix: Matrix, states: Support) -> Support:
-    return frozenset(j for i in states for j in matrix[i])
 
 
 def _determinant(field: Field, rows: Matrix, columns: Any) -> Scalar:
@@ -102,11 +97,7 @@ class RankProver:
         self._model, self._word, self._share = model, word, share
         self._clock, self._effort = budget.Clock(_WHAT), Effort(model.field, _WHAT)
         self._allowance, self._most_pictures = _PICTURES_IN_ALL, _MOST_PICTURES
-        self._start = reduce(
-            lambda states, x: support_after(model.matrices[x], states),
-            word,
-            frozenset(range(model.size)),
-        )
+        self._start = model.ends_of(word)
 
     def at_least(self, rank: int) -> RankBound | None:
         """A proof that every possible word has that rank or more. None proves nothing."""
@@ -147,10 +138,11 @@ class RankProver:
                 effort.spend(cost * (before - self._allowance))
 
     def _splitting_primes(self) -> Iterator[int]:
-        """If only runs keep a rank above the least: primes modulo which their eigenvalues are whole.
+        """Primes modulo which the eigenvalues of a few blocks are whole numbers.
 
-        Such a run repeats before p steps, so a minor has a fair chance of never vanishing. Modulo most
-        primes it takes a power of p steps, and has none.
+        This serves where only runs of those blocks keep a rank above the least. Modulo such a prime p a run
+        repeats within p steps, so a minor has a fair chance of never vanishing. Modulo most primes the period is
+        a power of p, and it has none.
         """
         size, least = len(self._matrices[0]), len(self._beliefs)
         steps = [fmpz_mat(sparse.to_table(whole_numbers(m), size, 0)) for m in self._matrices]
@@ -187,11 +179,14 @@ class RankProver:
         return self._basis(self._residues)
 
     def _moves(self, states: Support) -> list[tuple[int, Support]]:
-        images = (support_after(matrix, states) for matrix in self._model.matrices)
+        images = (graphs.successors(matrix, states) for matrix in self._model.matrices)
         return [(x, image) for x, image in enumerate(images) if image]
 
     def _pictures(self, first: Hashable, step: Callable[[Any, int], Hashable]) -> list[Any] | None:
-        """All pairs of a support and a picture that can follow. `step` gives None at a loss of rank."""
+        """All pairs of a support and a picture that can follow the word, as `step` moves the picture.
+
+        None if `step` gives None, which marks a possible loss of rank, or if the pairs are too many.
+        """
         queue = [(self._start, first)]
         seen = set(queue)
         for states, picture in queue:
@@ -207,9 +202,10 @@ class RankProver:
         return queue
 
     def _by_blocks(self, rank: int) -> RankBound | None:
-        """The blocks must lead round to each other, so the beliefs with no future fill equal parts of all.
+        """Rank 2, if each symbol is an invertible matrix between supports of one size that all lead to each other.
 
-        Each block is then invertible on what is left, and u w has the rank of u.
+        The vectors that no future can detect then have the same dimension in every support. So each symbol is
+        invertible on the quotient by them too, and u w has the rank of u.
         """
         model, field = self._model, self._model.field
         if rank > 2 or len(self._start) > _LARGEST_BLOCK:
@@ -310,7 +306,10 @@ class RankProver:
     def _following(
         self, order: int, tables: list[list[Vector]], prime: int | None
     ) -> RankBound | None:
-        """By residues, or with no prime by signs. The tables are the first minors, and each symbol's."""
+        """The method of residues, or of signs if `prime` is None.
+
+        `tables` holds the minors of the first beliefs, and then the matrix of minors of each symbol.
+        """
 
         def step(picture: Any, x: int) -> Hashable:
             if prime is None:
@@ -323,7 +322,7 @@ class RankProver:
         return RankBound(order, self._word, "residues" if prime else "signs", len(found), prime)
 
     def _by_powers(self, order: int, tables: list[list[Vector]]) -> Iterator[RankBound]:
-        """Only a prime that divides some minors is likely to divide all of them a bounded number of times."""
+        """The method of powers, for each small prime that divides some minor. Others seldom succeed."""
         if (size := len(tables[1])) > _MOST_MINORS_FOR_POWERS or not tables[0][0]:
             return
         first, *steps = (fmpz_mat(sparse.to_table(table, size, 0)) for table in tables)
@@ -356,14 +355,6 @@ def _signs(signs: dict[int, int], matrix: Matrix) -> Hashable:
             term = sign if entry > 0 else -sign
             result[j] = term if result.get(j, term) == term else 0
     return tuple(sorted(result.items())) if any(result.values()) else None
-
-
-def whole_numbers(matrix: Matrix) -> list[Vector]:
-    """A multiple of a rational matrix, whose entries are integers with no common factor."""
-    entries = [x for row in matrix for x in row.values()]
-    top = reduce(gmpy2.gcd, (x.numerator for x in entries), 0)
-    bottom = reduce(gmpy2.lcm, (x.denominator for x in entries), 1)
-    return [sparse.mapped(row, lambda x: int(x * bottom / top)) for row in matrix]
 
 
 def _modular_direction(row: Vector, prime: int) -> Any:

@@ -20,11 +20,11 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.beliefs.averages.questions import Average, Question
-from exactcm.beliefs.filtering import Filter, Indices, logarithms
+from exactcm.beliefs.filtering import Filter, logarithms
 from exactcm.errors import Undecided
 from exactcm.models.model import Model, assemble
 from exactcm.models.sampling import Sampler
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 #: The bits that a window may remember, times its length.
 _NEGLIGIBLE = 1e-5
@@ -152,7 +152,7 @@ class Simulation:
             beliefs = self._after(beliefs, symbols[step : step + 1])
 
     def _values(self, question: Question, symbols: Indices) -> Floats:
-        """One for each sequence."""
+        """For each sequence of 2L symbols, a value whose mean is the measure."""
         length, count = len(symbols) // 2, symbols.shape[1]
         before = self._after(self._stationary, symbols[: length - 1])
         warm, future = self._after(before, symbols[length - 1 : length]), symbols[length:]

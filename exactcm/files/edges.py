@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import sympy
@@ -10,7 +11,8 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import parsing
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.functions import Postfix
 from exactcm.algebra.parsing import parse, quoted
 from exactcm.algebra.reading import Reading, field_for, read
 from exactcm.algebra.rounded import printed_floats
@@ -46,6 +48,8 @@ class Listing(NamedTuple):
     ordered: bool = False
     #: Parameters that it declares, by the identifiers that stand for them in formulas.
     parameters: Mapping[str, str] = {}
+    #: The slack of the floats that exact entries were made from: under "", or under the name of each component.
+    slacks: Mapping[str, float] = {}
 
 
 def fault(line: int, reason: str) -> InvalidModel:
@@ -71,6 +75,11 @@ def _states(listing: Listing) -> Labels:
     return _labels([*listing.states, *sources])
 
 
+def renamed(formula: Postfix, names: Mapping[str, str]) -> Postfix:
+    """With each declared parameter in place of its identifier."""
+    return [(kind, names.get(x, x) if kind == "name" else x) for kind, x in formula]
+
+
 def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scalar]]:
     """The field, and each distinct probability as it was read and as an element."""
     lines = {edge.probability: edge.line for edge in reversed(listing.edges)}
@@ -84,8 +93,7 @@ def _values(listing: Listing) -> tuple[Field, dict[Any, Reading], dict[Any, Scal
             clock.check()
             size = sum(parsing.bits(x) for kind, x in reading.formula if kind == "number")
             literals.take(size, len(str(value)))
-            renamed = [(k, names.get(x, x) if k == "name" else x) for k, x in reading.formula]
-            readings[value] = reading._replace(formula=renamed)
+            readings[value] = reading._replace(formula=renamed(reading.formula, names))
         field = field_for(readings.values(), map(sympy.Symbol, names.values()))
         budget.require("hidden_states", len(field.names), "the number of parameters")
         for value, reading in readings.items():
@@ -155,8 +163,10 @@ def build(listing: Listing, normalize: bool) -> Model:
         except InvalidModel as error:
             raise InvalidModel(f"{_lines(edges)}: {error}") from None
     if inputs:
-        return channels.Channel(field, states, inputs, alphabet, rows).stored()
-    return settled(field, states, alphabet, rows, [])
+        model = channels.Channel(field, states, inputs, alphabet, rows).stored()
+    else:
+        model = settled(field, states, alphabet, rows, [])
+    return replace(model, slack=model.slack or listing.slacks.get("", 0.0) * (field is QQ))
 
 
 def build_chain(listing: Listing, normalize: bool, convention: str) -> Model:

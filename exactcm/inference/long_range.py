@@ -18,8 +18,9 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.algebra.parsing import quoted
-from exactcm.inference.candidates import Candidate, binomial_evidence, x_log_x
+from exactcm.inference.candidates import Candidate
 from exactcm.inference.counting import BREAK, OPENING_LENGTH, Ints, Tally
+from exactcm.inference.likelihoods import binomial_evidence, x_log_x
 from exactcm.inference.splitting import entrances
 from exactcm.inference.tree import Tree, totals
 from exactcm.quantities.floats.rounding import Floats, Mask
@@ -175,7 +176,7 @@ def findings(
     spans = np.minimum(np.ceil(_OCCURRENCES * tree.total / seen), reach).astype(int)
     data, states = _replayed(tally, tree, candidate, spans.max())
     # The last row is for an unknown state.
-    chances = np.pad(candidate.counts / candidate.counts.sum(axis=1)[:, None], ((0, 1), (0, 0)))
+    chances = np.pad(candidate.probabilities, ((0, 1), (0, 0)))
     strongest, problems, cautions = -math.log(significance), [], []
     for x, span in enumerate(spans):
         clock.check(x, size)

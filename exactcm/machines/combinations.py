@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from exactcm.algebra.fields import Scalar
@@ -68,31 +67,35 @@ def _last(first: Channel, second: Channel) -> Channel:
 
 
 def _lasting(driven: Channel) -> Model:
-    """Without the pairs of states that are left for good. A delay has many."""
+    """The model of a driven channel, without its transient pairs of states. A delay has many of those."""
     model = driven.as_model()
     return model.restricted(sorted(i for members in model.closed_classes for i in members))
 
 
 def side_by_side(first: Model, second: Model) -> Model:
+    """Two independent processes, as one that emits pairs of symbols."""
     wires = dict.fromkeys(range(len(first.alphabet)), 0)
     return _both(Channel.of(first), Channel.of(second), wires).as_model()
 
 
 def joint(source: Model, channel: Model) -> Model:
+    """The process of pairs of an input and an output, when the source drives the channel."""
     first, second = Channel.of(source), Channel.of(channel)
     return _lasting(_both(first, second, wiring(first, second)))
 
 
 def output(source: Model, channel: Model) -> Model:
+    """The process of outputs, when the source drives the channel."""
     return _lasting(_last(Channel.of(source), Channel.of(channel)))
 
 
 def composed(first: Model, second: Model) -> Model:
+    """The channel that feeds the outputs of the first to the second."""
     return _last(Channel.of(first), Channel.of(second)).stored()
 
 
 def require_one_class(model: Model, subject: str, advice: str = "") -> None:
-    """A channel has no start state, so it must forget where it started."""
+    """Raise NotErgodic if there are several closed classes. A channel has no start state to choose one."""
     try:
         model.require_ergodic()
     except NotErgodic as error:
@@ -117,7 +120,7 @@ def _causal_machine(channel: Model) -> Model:
     Two pasts of the probe predict alike just when they give every future input the same answers. So its
     causal states are those of Barnett and Crutchfield, "Computational Mechanics of Input-Output Processes".
     """
-    process = Process(replace(probe(channel), slack=channel.slack))
+    process = Process(probe(channel))
     refusal = "cannot list the causal states of this nonunifilar transducer"
     try:
         if not process.machine.runs:
@@ -132,7 +135,4 @@ def _causal_machine(channel: Model) -> Model:
 
 def minimal(channel: Model) -> Model:
     """The ε-transducer."""
-    machine = _causal_machine(channel)
-    result = Channel.of(channel).with_probe(machine).stored()
-    # Storing makes causal states alike that differed by rounding, but does not merge them.
-    return minimal(result) if channel.slack and probe(result).lumped.size < machine.size else result
+    return Channel.of(channel).with_probe(_causal_machine(channel)).stored()

@@ -37,7 +37,7 @@ from exactcm.machines.process import Process
 from exactcm.measures.bounded import IndexedMeasure, ModelMeasure
 from exactcm.measures.entropies import entropy_rate
 from exactcm.quantities.atoms.logarithms import entropy
-from exactcm.quantities.proved.enclosure import decimal_text
+from exactcm.quantities.proved.decimals import decimal_text
 from exactcm.quantities.terms import Interval, Terms, registered, total
 
 _WHAT = "bounding Lyapunov exponents"
@@ -268,7 +268,7 @@ def _has_countable_beliefs(process: Process) -> bool:
     if contraction.size == 1 or contraction.synchronises:
         return True
     with suppress(NoExactForm):
-        return bool(process.presentation.nodes)
+        return bool(process.causal.presentation.nodes)
     return False
 
 

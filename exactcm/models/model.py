@@ -7,7 +7,7 @@ reversal, the lumping of identical states and the smallest linear representation
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
@@ -69,9 +69,9 @@ class Model(Caching):
     known_stationary: Vector | None = None
     #: What was done about rounding, if that changed more than the last digits.
     rounding: str | None = None
-    #: The errors of rounded entries, by source, target and symbol. A derived model has only `slack`.
+    #: The errors of rounded entries, by source, target and symbol. Some derived models have only `slack`.
     errors: Mapping[tuple[int, int, int], float] | None = None
-    #: With no parameters left: the largest relative error of an entry.
+    #: With no parameters left: the relative error of an ordinary entry. A tiny difference may be far rougher.
     slack: float = 0.0
 
     @property
@@ -108,6 +108,11 @@ class Model(Caching):
     @cached
     def ones(self) -> Vector:
         return dict.fromkeys(range(self.size), self.field.one)
+
+    @cached
+    def emitting(self) -> list[Vector]:
+        """For each symbol, the column of its probabilities from each state."""
+        return [sparse.row_sums(matrix) for matrix in self.matrices]
 
     @cached
     def is_unifilar(self) -> bool:
@@ -153,6 +158,15 @@ class Model(Caching):
         self.require_ergodic()
         return self.restricted(self.closed_classes[0])
 
+    def mapped(self, function: Callable[[Scalar], Scalar], field: Field) -> Model:
+        """With each entry replaced by its image in that field. Nothing is checked, and zeros are dropped."""
+        matrices = tuple([sparse.mapped(row, function) for row in m] for m in self.matrices)
+        return Model(field, self.states, self.alphabet, matrices)
+
+    def embedded(self, field: Field) -> Model:
+        """The same model, in a field with at least its parameters."""
+        return self.mapped(lambda p: self.field.embed(p, field), field)
+
     def restricted(self, members: list[int]) -> Model:
         """The model on a closed set of states."""
         if len(members) == self.size:
@@ -160,9 +174,19 @@ class Model(Caching):
         position = sparse.positions(members)
         matrices = tuple(sparse.restrict(matrix, position) for matrix in self.matrices)
         states = Labels(self.states[i] for i in members)
-        return Model(
-            self.field, states, self.alphabet, matrices, rounding=self.rounding, slack=self.slack
+        model = Model(self.field, states, self.alphabet, matrices, rounding=self.rounding)
+        return self._with_errors(model, position, position)
+
+    def _with_errors(self, part: Model, sources: dict[int, int], targets: Any) -> Model:
+        """A model that has some of these rows, on new numbers for the states."""
+        if not self.errors:
+            return replace(part, slack=self.slack)
+        errors = sparse.add(
+            {(sources[i], targets[j], x): error}
+            for (i, j, x), error in self.errors.items()
+            if i in sources
         )
+        return replace(part, errors=errors or None, slack=self.slack * bool(errors))
 
     @cached
     def stationary(self) -> Vector:
@@ -194,7 +218,8 @@ class Model(Caching):
             for matrix in self.matrices
         )
         states = Labels(self.states[i] for i in first.values())
-        return Model(self.field, states, self.alphabet, matrices, is_lumped=True, slack=self.slack)
+        model = Model(self.field, states, self.alphabet, matrices, is_lumped=True)
+        return self._with_errors(model, sparse.positions(first.values()), self.lumping)
 
     @cached
     def reversed(self) -> Model:
@@ -270,10 +295,14 @@ class Model(Caching):
 
     def allows(self, word: Word) -> bool:
         """Whether some path emits the word."""
-        states = set(range(self.size))
+        return bool(self.ends_of(word))
+
+    def ends_of(self, word: Word) -> frozenset[int]:
+        """The states in which a path that emits the word can end."""
+        states = frozenset(range(self.size))
         for symbol in word:
-            states = {j for i in states for j in self.matrices[symbol][i]}
-        return bool(states)
+            states = graphs.successors(self.matrices[symbol], states)
+        return states
 
     def probability(self, word: Word) -> Scalar:
         return self.mass(self.after(self.stationary, word))

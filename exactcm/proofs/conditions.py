@@ -19,6 +19,7 @@ from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, Given
 from exactcm.proofs.checker.sequences import coefficients, side_terms
 from exactcm.proofs.model_prover import Pair
 from exactcm.proofs.named_measures import engine_part
+from exactcm.proofs.witnesses import in_direction
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.sources import Measure
@@ -96,8 +97,7 @@ def _with_families(certificate: Certificate) -> Iterator[Process]:
     leaves = (*claim["left"], *claim["right"]) if claim["kind"].startswith("sequence") else ()
     weights = (leaf for leaf in leaves if isinstance(leaf, FamilyWeights))
     for number, reverse in dict.fromkeys((leaf.model, leaf.reversed) for leaf in weights):
-        process = Process(certificate.models[number])
-        yield process.reversed if reverse else process
+        yield in_direction(Process(certificate.models[number]), reverse)
 
 
 def _undefined_terms(certificate: Certificate) -> Findings:
@@ -139,10 +139,6 @@ def _special_values(certificate: Certificate, amounts: list[Amount]) -> Findings
     return Findings([(case, effect) for case in widest(cases)], complete)
 
 
-def _probabilities(certificate: Certificate) -> list[Scalar]:
-    return [p for model in certificate.models for p in model.chances()]
-
-
 def _poles(certificate: Certificate) -> Iterator[Case]:
     field, claim = certificate.field, certificate.claim
     values = list(coefficients(certificate)) if claim["kind"] == "sequences" else []
@@ -150,7 +146,7 @@ def _poles(certificate: Certificate) -> Iterator[Case]:
         values += [side.constant, *(c for c, _ in side.parts)]
     roots = set(claim.get("radicals", ()))
     for value in filter(None, dict.fromkeys(values)):
-        for case in solutions(field, [1 / value], _probabilities(certificate)):
+        for case in solutions(field, [1 / value], certificate.chances):
             symbols = (s for pair in case.equations for side in pair for s in side.free_symbols)
             if not any(symbol.name in roots for symbol in symbols):
                 yield case
@@ -171,9 +167,7 @@ def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Cas
         budget.require("hidden_states", argument["order"], "listing conditions")
         system = [p * s - r * q for (p, q, _), (r, s, _) in islice(pairs, argument["order"])]
     poles = set(_poles(certificate))
-    yield from (
-        case for case in solutions(field, system, _probabilities(certificate)) if case not in poles
-    )
+    yield from (case for case in solutions(field, system, certificate.chances) if case not in poles)
 
 
 def _matching_cases(difference: Amount) -> Iterator[Case]:

@@ -14,7 +14,7 @@ from exactcm.models.model import Model
 from exactcm.proofs.checker.certificate import ClaimSide, GivenSum, NamedMeasure, ProcessWitness
 from exactcm.proofs.checker.measures import MeasureChain
 from exactcm.proofs.named_measures import add_needs, measure_name
-from exactcm.proofs.witnesses import Wanted, embedded, forward_process, process_witness
+from exactcm.proofs.witnesses import Wanted, forward_process, process_witness
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.symbolic.written import Written
 from exactcm.quantities.terms import Terms
@@ -38,6 +38,10 @@ class Summand(NamedTuple):
     @property
     def claimed(self) -> NamedMeasure | GivenSum:
         return self.measure or GivenSum(self.terms, self.is_formula)
+
+
+def claim_side(constant: Scalar, summands: list[Summand]) -> ClaimSide:
+    return ClaimSide(constant, [(x.coefficient, x.claimed) for x in summands])
 
 
 class TiedModel(NamedTuple):
@@ -65,10 +69,7 @@ class Ties(NamedTuple):
         ]
 
     def claim_sides(self) -> list[ClaimSide]:
-        return [
-            ClaimSide(constant, [(s.coefficient, s.claimed) for s in side])
-            for constant, side in zip(self.constants, self.sides, strict=True)
-        ]
+        return list(map(claim_side, self.constants, self.sides))
 
     def keeping(self, is_kept: Callable[[Summand], bool]) -> Ties:
         """The same claim, with the other measures given as the engine's sums."""
@@ -98,7 +99,7 @@ def named(
             alone, measure = Amount(field, ((field.one, part),), field.zero), None
             if (name := measure_name(part)) and isinstance(source := part.source, Process):
                 process = forward_process(source)
-                model = embedded(process.model, field)
+                model = process.model.embedded(field)
                 key = (*(tuple(x.position) for x in (model.states, model.alphabet)), *model.edges())
                 number = numbers.setdefault(key, len(numbers))
                 processes.setdefault(number, (process, model))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.functions import as_text
-from exactcm.algebra.parsing import is_name
+from exactcm.algebra.parsing import identifiers
 from exactcm.algebra.reading import Substitution, formulas_of
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
@@ -36,10 +36,7 @@ class Writer:
 
     def __init__(self, field: Field) -> None:
         self.field = field
-        self.identifiers = [
-            name if is_name(name) and not name.startswith("_") else f"_{index}"
-            for index, name in enumerate(field.names)
-        ]
+        self.identifiers = identifiers(field.names)
         self.models: list[Model] = []
         self._witnesses: dict[int, ProcessWitness] = {}
 
@@ -134,14 +131,26 @@ class Writer:
             ],
         }
 
-    def side(self, side: ClaimSide) -> Json:
-        parts = [{"times": self.number(c), **self._part(part)} for c, part in side.parts]
-        return {"constant": self.number(side.constant), "parts": parts}
+    def sides(self, sides: Iterable[ClaimSide], numbers: Mapping[int, int]) -> Json:
+        """The left and the right of a claim. `numbers` gives the place here of each measure's model."""
+        return {
+            key: {
+                "constant": self.number(constant),
+                "parts": [{"times": self.number(c), **self._part(x, numbers)} for c, x in parts],
+            }
+            for key, (constant, parts) in zip(("left", "right"), sides, strict=True)
+        }
 
-    def _part(self, part: NamedMeasure | GivenSum) -> Json:
+    def beside_edges(self, positive: Iterable[Scalar]) -> list[str]:
+        """The conditions of a region that the models written so far do not state."""
+        edges = set(edge_probabilities(self.field, self.models))
+        return [self.number(x) for x in positive if x not in edges]
+
+    def _part(self, part: NamedMeasure | GivenSum, numbers: Mapping[int, int]) -> Json:
         if isinstance(part, GivenSum):
             return {"kind": "formula" if part.is_formula else "stated", **self.terms(part.terms)}
-        return {"kind": "measure", **{k: x for k, x in part._asdict().items() if x is not None}}
+        fields = part._replace(model=numbers[part.model])._asdict()
+        return {"kind": "measure", **{k: x for k, x in fields.items() if x is not None}}
 
     def _presentation(self, witness: PresentationWitness) -> Json:
         anchors = [

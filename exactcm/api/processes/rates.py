@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Rational, Real
 from typing import Any
 
 import sympy
@@ -23,17 +24,27 @@ _RELATIVE = Math("d", r"d_{\mathrm{KL}}")
 _LARGEST_ORDER = 10**12
 
 
+def _require_short(*fractions: Any) -> None:
+    """The order is part of names, and Python limits the text of an integer."""
+    if any(max(abs(int(x.numerator)), int(x.denominator)) >= 10**1_000 for x in fractions):
+        raise InvalidInput("the order must be written with numbers of at most 1,000 digits")
+
+
 def _order(value: Any) -> sympy.Expr:
-    if isinstance(value, float | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
+    if isinstance(value, Real | str | sympy.Expr) and value in (math.inf, sympy.oo, "inf", "oo"):
         return sympy.oo
-    wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(str(value))}"
+    if isinstance(value, Rational):
+        _require_short(value)
+    wanted = f"the order must be a number from 0 to 1e12, or math.inf, not {quoted(value)}"
     try:
-        field, [order] = read_together([value])
+        field, [number] = read_together([value])
     except InvalidInput:
         raise InvalidInput(wanted) from None
-    if isinstance(value, bool) or field.names or not 0 <= field.number(order) <= _LARGEST_ORDER:  # type: ignore[operator]
+    if isinstance(value, bool) or field.names or not 0 <= field.number(number) <= _LARGEST_ORDER:  # type: ignore[operator]
         raise InvalidInput(wanted)
-    return to_sympy(field, order)
+    order = to_sympy(field, number)
+    _require_short(*order.atoms(sympy.Rational))
+    return order
 
 
 def renyi_rate(process: Process, given: Any) -> Quantity:

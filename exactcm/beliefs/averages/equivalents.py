@@ -14,10 +14,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm.algebra import sparse
-from exactcm.beliefs.filtering import Indices
 from exactcm.errors import Undecided
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
+from exactcm.quantities.floats.rounding import Indices
 
 _MOST_STATES = 40
 _MOST_CANDIDATES = 720
@@ -66,7 +66,7 @@ def _moved_ahead(model: Model) -> Model:
 
 
 def reversal(model: Model) -> Model | None:
-    """Its blocks have the same entropies, so it shares hμ, E and the transient information."""
+    """The time reversal, which has the same block entropies, hμ and E. None if it is too large to form."""
     with suppress(Undecided):
         backward = model.reversed.lumped
         _ = backward.stationary  # it may be too large as well

@@ -45,9 +45,9 @@ from exactcm.beliefs.averages.arithmetic import (
     total,
 )
 from exactcm.beliefs.averages.equivalents import symmetries
-from exactcm.beliefs.filtering import Indices
 from exactcm.caching import cached
 from exactcm.models.model import Model
+from exactcm.quantities.floats.rounding import Indices
 
 _NUMBERS_AT_ONCE = 16_000
 
@@ -91,7 +91,10 @@ class RoundedModel:
         return np.hstack(list(self.matrices @ beliefs))
 
     def folded(self, beliefs: Numbers) -> tuple[Numbers, Indices]:
-        """Of each belief's mirror images, the one that leans most to the first states, and which that is."""
+        """One representative of each belief under the symmetries, and the number of the symmetry that gives it.
+
+        The representative is the image with the most weight on the first states.
+        """
         if len(group := self.symmetries) == 1:
             return beliefs, np.zeros(beliefs.shape[1], dtype=np.intp)
         choices = (0.3 ** np.argsort(group, axis=1) @ beliefs).argmax(axis=0)

@@ -16,6 +16,8 @@ from exactcm.quantities.terms import Terms
 
 FORMAT = "exactcm-proof"
 VERSION = 2
+#: The most leaves and operators in an expression in n.
+MOST_ITEMS = 1_200
 
 Json = dict[str, Any]
 
@@ -116,6 +118,11 @@ class Certificate(NamedTuple):
     @property
     def at_point(self) -> Substitution:
         return Substitution.at(self.field, self.point or ())
+
+    @property
+    def chances(self) -> list[Scalar]:
+        """The probabilities that the models hold."""
+        return [p for model in self.models for p in model.chances()]
 
     @property
     def parts(self) -> list[NamedMeasure | GivenSum]:
