@@ -313,6 +313,17 @@ class Model(Caching):
         return CFinite.of(self.field, row, self.word_matrix(pattern.block), column)
 
 
+class SignedModel(Model):
+    """A generalised model: rows sum to one and `known_stationary` is the start, but entries may be negative."""
+
+    @property
+    def is_mixture(self) -> bool:
+        return False
+
+    def chances(self) -> Iterator[Scalar]:
+        return iter(())
+
+
 def assemble(
     field: Field, states: Labels, alphabet: Labels, rows: Sequence[Mapping[Any, Scalar]]
 ) -> Model:

@@ -10,7 +10,7 @@ from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix, Vector
-from exactcm.models.model import Model
+from exactcm.models.model import Model, SignedModel
 from exactcm.models.words import Pattern, Word
 from exactcm.quantities.terms import Terms
 
@@ -123,6 +123,10 @@ class Certificate(NamedTuple):
     def chances(self) -> list[Scalar]:
         """The probabilities that the models hold."""
         return [p for model in self.models for p in model.chances()]
+
+    @property
+    def is_signed(self) -> bool:
+        return any(isinstance(model, SignedModel) for model in self.models)
 
     @property
     def parts(self) -> list[NamedMeasure | GivenSum]:
