@@ -14,7 +14,7 @@ import numpy as np
 
 from exactcm.algebra.fields import Field
 from exactcm.quantities.floats.finite_sums import FiniteSums
-from exactcm.quantities.floats.listings import Line, Listing, Unlisted
+from exactcm.quantities.floats.listings import CodeLine, CodeListing, Unlisted
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import SLACK, TINY, UNIT, Floats
 from exactcm.quantities.infinity import infinite_part
@@ -79,7 +79,7 @@ class FloatTerms:
             result[..., again] = self(points.subset(again).sharpened(), level + 1, before)
         return result
 
-    def listed(self, listing: Listing) -> list[Line]:
+    def listed(self, listing: CodeListing) -> list[CodeLine]:
         """The outputs as straight-line code."""
         if self.is_pointwise or not all(hasattr(kind, "listed") for kind in self._kinds):
             raise Unlisted

@@ -11,7 +11,7 @@ import numpy as np
 
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.quantities.floats.factors import PerPoint, prepare
-from exactcm.quantities.floats.listings import Line, Listing
+from exactcm.quantities.floats.listings import CodeLine, CodeListing
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import BITS_TO_A_NAT, LIBRARY, UNIT, Floats
 from exactcm.quantities.terms import Multiples
@@ -52,7 +52,7 @@ class FiniteSums:
             sizes[output] += size
             errors[output] += np.abs(factor) * error + size * (factor_error + 3 * UNIT)
 
-    def listed(self, listing: Listing) -> Iterator[tuple[int, Line]]:
+    def listed(self, listing: CodeListing) -> Iterator[tuple[int, CodeLine]]:
         """Lines to be added to the outputs."""
         element = partial(listing.element, self._field)
         for (output, coefficient), arguments in self._arguments.items():

@@ -28,7 +28,7 @@ from exactcm.quantities.amounts import Part
 from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.factors import factored
 from exactcm.quantities.floats.fallback import at_exact_point
-from exactcm.quantities.floats.listings import Line, Listing, Unlisted
+from exactcm.quantities.floats.listings import CodeLine, CodeListing, Unlisted
 from exactcm.quantities.floats.near_points import Blurred, vanishes
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
@@ -92,7 +92,7 @@ class GridSolver:
             x for x in self._guards if self.source.field.names and not getattr(x, "is_small", False)
         ]
 
-    def listed(self, listing: Listing) -> list[Line]:
+    def listed(self, listing: CodeListing) -> list[CodeLine]:
         """The measures as straight-line code, which requires the model to have its generic shape."""
         field = self.source.field
         if self.is_pointwise or self._sizes or field.has_irrationals:

@@ -38,7 +38,7 @@ class Unlisted(Exception):
     """A formula is too large for straight-line code, or is not of a kind that has any."""
 
 
-class Line(NamedTuple):
+class CodeLine(NamedTuple):
     """Names or numbers in the code: a value, and bounds on its size and on its absolute error."""
 
     value: str
@@ -46,7 +46,7 @@ class Line(NamedTuple):
     error: str
 
 
-class Extent(NamedTuple):
+class CodeExtent(NamedTuple):
     """Names in the code: the lowest of some values, and the least and the greatest of their sizes."""
 
     lowest: str
@@ -54,10 +54,10 @@ class Extent(NamedTuple):
     most: str
 
 
-_ONE = Line("1.0", "1.0", "0.0")
+_ONE = CodeLine("1.0", "1.0", "0.0")
 
 
-class Listing:
+class CodeListing:
     """Code in the making, for a function of these parameters."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -66,7 +66,7 @@ class Listing:
         self._bounds: dict[str, str] = {}
         self._tests: dict[str, None] = {}
         self._globals: dict[str, Any] = {"inf": math.inf, "nan": math.nan, "__builtins__": {}}
-        self._factors: dict[tuple[Field, Scalar], Line] = {}
+        self._factors: dict[tuple[Field, Scalar], CodeLine] = {}
         self._monomials = 0
         #: About how many floats one point needs at once, beside those of its lines.
         self.footprint = 0
@@ -95,15 +95,15 @@ class Listing:
     def require(self, test: str) -> None:
         self._tests[test] = None
 
-    def extent(self, value: str) -> Extent:
+    def extent(self, value: str) -> CodeExtent:
         name = self.bound(f"extent({value})")
-        return Extent(*(f"{name}[{k}]" for k in range(3)))
+        return CodeExtent(*(f"{name}[{k}]" for k in range(3)))
 
-    def number(self, value: mpq) -> Line:
+    def number(self, value: mpq) -> CodeLine:
         x = float_in_range(value)
-        return _ONE if value == 1 else Line(f"({x!r})", repr(abs(x)), repr(abs(x) * UNIT))
+        return _ONE if value == 1 else CodeLine(f"({x!r})", repr(abs(x)), repr(abs(x) * UNIT))
 
-    def element(self, field: Field, value: Scalar) -> Line:
+    def element(self, field: Field, value: Scalar) -> CodeLine:
         scale, factors = factored(field, value)
         top, bottom = (
             [self._factor(field, f) for f, k in factors for _ in range(side * k)]
@@ -118,7 +118,7 @@ class Listing:
         least, name = self._clear(b), self.value(f"{a.value} / {b.value}")
         size = self.extent(name).most
         error = f"({a.error} + {size} * {b.error}) / {least} + {size} * {UNIT} + {_FLOOR}"
-        return Line(name, size, self.bound(error))
+        return CodeLine(name, size, self.bound(error))
 
     def relative_error(self, field: Field, value: Scalar) -> str:
         """Of `element`. Over many points it is far smaller than its error over its least size."""
@@ -126,27 +126,27 @@ class Listing:
         shares = (f"{k} * {line.error} / {self._clear(line)}" for line, k in parts)
         return self.bound(" + ".join([repr((1 + sum(k for _, k in parts)) * UNIT), *shares]))
 
-    def product(self, a: Line, b: Line) -> Line:
+    def product(self, a: CodeLine, b: CodeLine) -> CodeLine:
         if _ONE in (a, b):
             return a if b == _ONE else b
         size = self.bound(f"{a.size} * {b.size}")
         error = f"{a.size} * {b.error} + ({b.size} + {b.error}) * {a.error} + {size} * {UNIT} + {_FLOOR}"
-        return Line(self.value(f"{a.value} * {b.value}"), size, self.bound(error))
+        return CodeLine(self.value(f"{a.value} * {b.value}"), size, self.bound(error))
 
-    def total(self, lines: Iterable[Line]) -> Line:
+    def total(self, lines: Iterable[CodeLine]) -> CodeLine:
         return reduce(self._sum, list(lines) or [self.number(mpq(0))])
 
-    def _sum(self, a: Line, b: Line) -> Line:
+    def _sum(self, a: CodeLine, b: CodeLine) -> CodeLine:
         size = self.bound(f"{a.size} + {b.size}")
         error = self.bound(f"{a.error} + {b.error} + {size} * {UNIT}")
-        return Line(self.value(f"{a.value} + {b.value}"), size, error)
+        return CodeLine(self.value(f"{a.value} + {b.value}"), size, error)
 
-    def times_log2(self, x: Line) -> Line:
+    def times_log2(self, x: CodeLine) -> CodeLine:
         """x log2 x. An error e moves x ln x by at most e (|ln e| + 2 + ln(1 + x + e)), even at zero."""
         size = self.bound(f"0.54 + 0.54 * {x.size} * {x.size}")
         moved = f"({x.error} + {UNIT}) * 1.45 * (39 + {x.size} + {x.error})"
         error = self.bound(f"{moved} + {size} * {LIBRARY + UNIT}")
-        return Line(self.value(f"{x.value} * log2({x.value})"), size, error)
+        return CodeLine(self.value(f"{x.value} * log2({x.value})"), size, error)
 
     def require_nonzero(self, field: Field, value: Scalar) -> None:
         """Neither a zero nor a pole is near."""
@@ -163,13 +163,13 @@ class Listing:
         if sign != _ONE:
             self.require(f"{self.extent(sign.value).lowest} > 0")
 
-    def _clear(self, line: Line) -> str:
+    def _clear(self, line: CodeLine) -> str:
         """The least size of a value, which is required to be clear of zero."""
         least = self.extent(line.value).least
         self.require(f"{least} > {_CLEAR} * {line.error}")
         return least
 
-    def _factor(self, field: Field, factor: Scalar) -> Line:
+    def _factor(self, field: Field, factor: Scalar) -> CodeLine:
         if (field, factor) not in self._factors:
             numerator = formal(factor).numerator
             self._monomials += len(numerator)
@@ -186,14 +186,14 @@ class Listing:
             )
         return self._factors[field, factor]
 
-    def _polynomial(self, monomials: _Monomials) -> Line:
+    def _polynomial(self, monomials: _Monomials) -> CodeLine:
         """A monomial is given as its variables, in order and with repeats."""
         text, roundings = _horner(monomials, "x{}".format)
         if roundings > _DEEPEST:
             raise Unlisted
         if text.isalnum():
             size = self.extent(text).most
-            return Line(text, size, self.bound(f"{GAP} + {size} * {UNIT}"))
+            return CodeLine(text, size, self.bound(f"{GAP} + {size} * {UNIT}"))
         # The error of a coordinate is in proportion to its size, once that is raised to this.
         floor = 1.0 if max(map(len, monomials)) == 1 else 0.5
         errors = {
@@ -204,9 +204,9 @@ class Listing:
             errors, lambda k: self.bound(f"larger({self.extent(f'x{k}').most}, {floor})")
         )
         name = self.value(text)
-        return Line(name, self.extent(name).most, self.bound(error))
+        return CodeLine(name, self.extent(name).most, self.bound(error))
 
-    def compiled(self, outputs: Sequence[Line]) -> Callable[..., Any]:
+    def compiled(self, outputs: Sequence[CodeLine]) -> Callable[..., Any]:
         """A function of `log2` and the parameters. It gives the outputs, and a test of them.
 
         The test takes `extent`, `larger` and a tolerance, and tells whether all that is required holds.

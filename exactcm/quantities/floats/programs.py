@@ -13,7 +13,7 @@ import numpy as np
 
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.floats.grids import GridSolver
-from exactcm.quantities.floats.listings import Listing, Unlisted
+from exactcm.quantities.floats.listings import CodeListing, Unlisted
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
 
@@ -44,7 +44,7 @@ class Program:
     ) -> None:
         if not names or any(amount.field.has_irrationals for amount in amounts):
             raise Unlisted
-        listing, self._names = Listing(names), list(names)
+        listing, self._names = CodeListing(names), list(names)
         measures = {
             (key, measure): line
             for key, solver in solvers.items()

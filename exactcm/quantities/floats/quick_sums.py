@@ -16,7 +16,7 @@ import numpy as np
 from exactcm.algebra import graphs
 from exactcm.algebra.fields import Field
 from exactcm.algebra.sparse import Matrix, Vector
-from exactcm.quantities.floats.listings import Line, Listing
+from exactcm.quantities.floats.listings import CodeLine, CodeListing
 from exactcm.quantities.floats.octave_rules import (
     COARSE,
     FINE,
@@ -193,7 +193,7 @@ class QuickSums:
             total = new[j]
             total += np.multiply(old[i], power[k], scratch)
 
-    def listed(self, listing: Listing, field: Field) -> list[list[Line]]:
+    def listed(self, listing: CodeListing, field: Field) -> list[list[CodeLine]]:
         """For each column and each j, the sum of n^j f ln f."""
         vectors: list[dict[Any, Any]] = [self._rests, self._jumps, self._row, *self._columns]
         entries = [listing.element(field, x).value for vector in vectors for x in vector.values()]
@@ -220,7 +220,7 @@ class QuickSums:
                 # No rule is in doubt below n = 3, so each lower power of n has at most a third of the error.
                 own = f"{most[j]}, {most[j + 1]}, {estimate} / {3 ** (degree - j)}"
                 error = listing.bound(f"{bound}({j}, {path}, {ends}, {own})")
-                lines.append(Line(rows[j], most[j], error))
+                lines.append(CodeLine(rows[j], most[j], error))
             result.append(lines)
         return result
 

@@ -17,7 +17,7 @@ from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.algebra.weighted import Weighted
 from exactcm.quantities.floats import powers, rules
 from exactcm.quantities.floats.factors import prepare
-from exactcm.quantities.floats.listings import Line, Listing, Unlisted
+from exactcm.quantities.floats.listings import CodeLine, CodeListing, Unlisted
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.powers import FloatPower, WidePower
 from exactcm.quantities.floats.quadrature import Lattice, lattice_sums
@@ -233,7 +233,7 @@ class FloatSeries:
             8 * len(r.matrix) ** 2 + 32 * (len(r.matrix) + 2 * len(r.columns)) for r in self._runs
         )
 
-    def listed(self, listing: Listing) -> Iterator[tuple[int, Line]]:
+    def listed(self, listing: CodeListing) -> Iterator[tuple[int, CodeLine]]:
         """Lines to be added to the outputs."""
         for run in self._runs:
             if run.continuous or run.has_cycles or len(run.matrix) > LARGEST_ORDER:
