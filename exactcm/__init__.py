@@ -105,7 +105,7 @@ _LATER = {
     "files.symbols": "read_counts read_symbols",
 }
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "HMM",
