@@ -1,5 +1,7 @@
 """What users would run without exactcm. Each function prepares, and returns the work to be timed."""
 
+import ctypes
+import subprocess
 import tempfile
 from fractions import Fraction
 from itertools import count, product
@@ -28,6 +30,29 @@ def _source_measures(p, q):
 
 def numpy_sums(values):
     return lambda: np.array([_source_measures(p, q) for p, q in product(values, values)]).T
+
+
+def c_loop(values):
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("source_measures.c"), f"{folder}/loop.so"
+        options = ["-O3", "-march=native", "-ffast-math", "-shared", "-fPIC"]
+        subprocess.run(["gcc", *options, source, "-o", library, "-lmvec", "-lm"], check=True)
+        loop = ctypes.CDLL(library).source_measures
+    loop.argtypes = [ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
+    out = np.empty((3, len(values) ** 2))
+
+    def work():
+        loop(values.ctypes.data, len(values), out.ctypes.data)
+        return out
+
+    return work
+
+
+def golden_mean_rate():
+    """With plain logarithms, and no checks."""
+    p = sympy.Symbol("p")
+    nats = -(p * sympy.log(p) + (1 - p) * sympy.log(1 - p)) / (2 - p)
+    return sympy.lambdify(p, nats / sympy.log(2).evalf(17), "numpy")
 
 
 def _mp_terms(p, q):
@@ -224,6 +249,22 @@ def sofic_equal(*edge_lists):
         return model
 
     return lambda: build(edge_lists[0]).is_equal_process(build(edge_lists[1]))
+
+
+def scipy_entropy_rate(edges):
+    """Of a unifilar model, in floats. The first state's weight is fixed, which keeps the system sparse."""
+    from scipy.sparse import csc_array, eye_array
+    from scipy.sparse.linalg import spsolve
+
+    def work():
+        sources, targets, _, chances = (np.array(column) for column in zip(*edges, strict=True))
+        size, chances = sources.max() + 1, chances.astype(float)
+        flow = csc_array((chances, (targets, sources)), shape=(size, size))
+        rest = spsolve((eye_array(size, format="csc") - flow)[1:, 1:], flow[1:, [0]].toarray())
+        weights = np.concatenate([[1], rest])
+        return weights[sources] @ _eta(chances) / weights.sum()
+
+    return work
 
 
 def birch_bounds(x, a, width):

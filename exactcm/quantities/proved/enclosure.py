@@ -64,7 +64,7 @@ def interval(terms: Terms, width: mpq) -> Interval:
 
 
 def _out_of_reach(goal: str, low: mpq, high: mpq, was_cut_short: bool) -> Undecided:
-    advice = ". A larger `cm.limits(seconds=..., search_seconds=...)` narrows it" * was_cut_short
+    advice = ". A larger `cm.limits(seconds=..., search_seconds=...)` may narrow it" * was_cut_short
     return Undecided(
         f"cannot reach {goal}: the value is proved to lie in {interval_text(low, high)}{advice}",
         (rational(low), rational(high)),
@@ -88,7 +88,7 @@ def correctly_rounded(terms: Terms, digits: int, rounding: Callable[[mpq], objec
     for attempt in count():
         if rounding(low) == rounding(high):
             return (low + high) / 2
-        exact = terms.rational() if attempt == 1 else None
+        exact = terms.rational() if attempt == terms.narrowings_before_exact else None
         if exact is not None and (number := terms.field.constant(exact)) is not None:
             return number
         # A finite sum that is not rational is not on the edge of a rounding. A series might be.
