@@ -6,7 +6,7 @@ come from FLINT, once denominators are cleared.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from math import comb
@@ -22,6 +22,20 @@ from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, 
 from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, term_table
 
 Coefficients = Sequence[Scalar]
+
+#: So few products are not worth reading the clock.
+_FEW_PRODUCTS = 400
+
+
+def _passes(count: int, width: int) -> Iterator[int]:
+    """Numbers for that many passes over so many coefficients, within the limit on time."""
+    clock = (
+        budget.Clock("arithmetic on long polynomials") if count * width > _FEW_PRODUCTS else None
+    )
+    for number in range(count):
+        if clock:
+            clock.check()
+        yield number
 
 
 def trim(a: Coefficients) -> list[Scalar]:
@@ -45,8 +59,8 @@ def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[S
     if not a or not b:
         return []
     result = [a[0] * 0] * (len(a) + len(b) - 1 if length is None else length)
-    for i, x in enumerate(a[: len(result)]):
-        if x:
+    for i in _passes(min(len(a), len(result)), len(b)):
+        if x := a[i]:
             for j, y in enumerate(b[: len(result) - i]):
                 result[i + j] += x * y
     return trim(result)
@@ -55,7 +69,7 @@ def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[S
 def divide(a: Coefficients, b: Coefficients) -> tuple[list[Scalar], list[Scalar]]:
     """The quotient and the remainder."""
     rest, quotient = list(a), []
-    while len(rest) >= len(b):
+    for _ in _passes(len(a) - len(b) + 1, len(b)):
         quotient.append(factor := rest.pop() / b[-1])
         for j, y in enumerate(b[:-1], len(rest) - len(b) + 1):
             rest[j] -= factor * y

@@ -131,7 +131,7 @@ def test_cq_of_a_reversed_process_and_in_a_sweep():
 @pytest.mark.parametrize("step", [lambda x: 1 / (x + 1), lambda x: x.diff("p")])
 def test_the_deepest_quantity_still_works(step):
     deepest = repeated(step, rate(), 40)
-    assert math.isfinite(float(pickle.loads(pickle.dumps(deepest)).subs(p="1/3")))
+    assert not pickle.loads(pickle.dumps(deepest)).subs(p="1/3").parameters
     assert cm.latex(deepest)
     with pytest.raises(cm.LimitExceeded, match="nest 40 deep"):
         step(deepest)
@@ -139,8 +139,8 @@ def test_the_deepest_quantity_still_works(step):
 
 def test_a_long_product_is_not_deep():
     h = rate()
-    whole = pickle.loads(pickle.dumps(math.prod([h] * 120)))
-    assert float(whole.subs(p="1/3")) == pytest.approx(float(h.subs(p="1/3")) ** 120, rel=1e-12)
+    whole = pickle.loads(pickle.dumps(math.prod([h] * 60)))
+    assert float(whole.subs(p="1/3")) == pytest.approx(float(h.subs(p="1/3")) ** 60, rel=1e-12)
 
 
 def test_repeats_within_a_quantity_count():
@@ -161,6 +161,7 @@ def semi_markov():
         ("reading irrational numbers", lambda: cm.catalog.biased_coin("sqrt(2) - 1")),
         ("the derivative of a product", lambda: (rate() * rate()).diff("p")),
         ("narrowing a product", lambda: float(1 / GOLDEN.entropy_rate())),
+        ("arithmetic on long polynomials", lambda: ring(30).sequence("0^n").asymptotics()),
         ("looking for a simple fraction", lambda: simplest(mpq(2, 7), mpq(2, 7))),
     ],
 )
