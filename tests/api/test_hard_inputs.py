@@ -160,6 +160,7 @@ def semi_markov():
         ("comparing the laws", lambda: semi_markov().excess_entropy()),
         ("reading irrational numbers", lambda: cm.catalog.biased_coin("sqrt(2) - 1")),
         ("the derivative of a product", lambda: (rate() * rate()).diff("p")),
+        ("collecting products", lambda: rate() * rate()),
         ("narrowing a product", lambda: float(1 / GOLDEN.entropy_rate())),
         ("arithmetic on long polynomials", lambda: ring(30).sequence("0^n").asymptotics()),
         ("looking for a simple fraction", lambda: simplest(mpq(2, 7), mpq(2, 7))),

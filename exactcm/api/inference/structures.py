@@ -242,7 +242,7 @@ def compare_machines(
         raise wrong_type(candidates, "a list of candidates")
     if prior is not None and not callable(prior):
         raise wrong_type(prior, "a function that gives the prior weight of a candidate")
-    tally, given = _whole(data), []
+    tally, given = _whole(data), list[Any]()
     clock = budget.Clock("listing the candidates")
     for candidate in candidates:
         clock.check(len(given))

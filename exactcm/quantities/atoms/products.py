@@ -151,7 +151,7 @@ class PowerProduct(Atom, Caching):
     @classmethod
     def collected(cls, field: Field, multiples: Multiples) -> Terms:
         """Equal bases become one. If the sum is then linear in the atoms within it, it is written so."""
-        alike = partial(_one_of, [])
+        alike = partial(_one_of, [], budget.Clock("collecting products"))
         parts = (
             product(field, ((alike(x), k) for x, k in a.factors)).scaled(c) for a, c in multiples
         )
@@ -252,8 +252,9 @@ def rough_sign(terms: Terms) -> int:
     return 0
 
 
-def _one_of(known: list[Terms], base: Terms) -> Terms:
+def _one_of(known: list[Terms], clock: budget.Clock, base: Terms) -> Terms:
     """A base of the same value: one from `known`, or a constant. Otherwise this one, which is added to `known`."""
+    clock.check()
     key = _key(base)
     if (same := next((other for other in known if _key(other) == key), None)) is not None:
         return same
