@@ -320,6 +320,7 @@ class Report(Result):
         is_opaque = formula is not None and any(
             map(is_opaque_measure, formula.atoms(sympy.Symbol, sympy.Function))
         )
+        line = partial(Equation, name, is_continued=formula is not None and not is_opaque)
         if formula is not None and not is_opaque:
             self._blocks.append(
                 Equation(name, self._defining(name, formula) if is_whole else formula)
@@ -341,9 +342,9 @@ class Report(Result):
             data["value"] = printers.text(value)
         if value is None:
             bounds = notation.plain(data["bounds"])
-            self._blocks.append(Equation(name, bounds, relation=notation.WITHIN))
+            self._blocks.append(line(bounds, relation=notation.WITHIN))
         elif not (isinstance(formula, sympy.Expr) and formula.is_Rational):
-            self._blocks.append(Equation(name, value, relation=_ROUNDED))
+            self._blocks.append(line(value, relation=_ROUNDED))
         return data
 
     def _describe(self, brief: bool) -> list[Block]:

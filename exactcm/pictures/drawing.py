@@ -11,6 +11,7 @@ from exactcm.render.diagrams import dot as dot_writer
 from exactcm.render.diagrams import tikz as tikz_writer
 from exactcm.render.diagrams.describing import describe
 from exactcm.render.diagrams.diagram import Capacity, Diagram, Style
+from exactcm.render.printers import unambiguous
 
 _MOST_DIGITS = 20
 
@@ -28,6 +29,7 @@ def described(value: Any, capacity: Capacity, style: Style) -> Diagram:
     return describe(subject, capacity, style)
 
 
+@unambiguous
 def tikz(
     x: Any,
     document: bool = False,

@@ -57,6 +57,8 @@ class Equation(NamedTuple):
     is_definition: bool = False
     #: The first n for which a formula in n is meant.
     since: int = 0
+    #: It gives the value of the equation before it, and may share its line.
+    is_continued: bool = False
 
 
 class Table(NamedTuple):
@@ -209,7 +211,7 @@ def _displays(blocks: Sequence[Block], room: float) -> Iterator[Heading | Paragr
             while rest and getattr(rest[0], "is_definition", False):
                 definitions.append(cast(Equation, rest.pop(0)))
             if not block.is_definition:
-                is_continued = rest and isinstance(rest[0], Equation) and rest[0].left == block.left
+                is_continued = rest and getattr(rest[0], "is_continued", False)
                 yield _equation(
                     block, room, *([cast(Equation, rest.pop(0))] if is_continued else [])
                 )

@@ -35,7 +35,7 @@ def infix(items: Any, leaf: Callable[[Any], Math | sympy.Expr]) -> Math:
         value, binding = part
         if isinstance(value, sympy.Expr):
             is_sum = value.is_Add or value.could_extract_minus_sign()
-            binding = 1 if is_sum else 2 if value.is_Mul or value.is_Rational else _ATOM
+            binding = 1 if is_sum else 2 if value.is_Mul or sympy.denom(value) != 1 else _ATOM
         if binding >= least:
             return notation.joined(value)
         return notation.joined(Math("(", r"\left("), value, Math(")", r"\right)"))
@@ -43,6 +43,10 @@ def infix(items: Any, leaf: Callable[[Any], Math | sympy.Expr]) -> Math:
     def combine(operator: str, left: tuple[Any, int], right: tuple[Any, int]) -> tuple[Any, int]:
         if isinstance(left[0], sympy.Expr) and isinstance(right[0], sympy.Expr):
             return terms.OPERATORS[operator](left[0], right[0]), _ATOM
+        if operator == "*" and isinstance(right[0], sympy.Expr):
+            above, below = sympy.fraction(right[0])
+            if above == 1 != below:
+                operator, right = "/", (below, _ATOM)
         binding = _BINDING[operator]
         a, b = bracketed(left, binding), bracketed(right, binding + (operator in "-/"))
         if operator == "/":

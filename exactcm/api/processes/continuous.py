@@ -82,7 +82,8 @@ class Asymptotic(Result):
         whole = self._form(finite[0].right, coefficient[0].right)._replace(hints=finite[0].hints)
         if len(finite) == len(coefficient) == 1:
             return [whole]
-        return [whole, self._form(finite[-1].right, coefficient[-1].right)]
+        value = self._form(finite[-1].right, coefficient[-1].right)
+        return [whole, value._replace(is_continued=True)]
 
 
 def asymptotic(

@@ -382,7 +382,9 @@ class Quantity(Result):
         else:
             value = self._value()
         if value:
-            lines.append(Equation(self._name, value[1], relation=value[0]))
+            lines.append(
+                Equation(self._name, value[1], relation=value[0], is_continued=bool(lines))
+            )
         return lines or [Paragraph([self._name, ": see .expr, subs(), evalf() and interval()"])]
 
 
