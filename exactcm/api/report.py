@@ -19,6 +19,7 @@ from exactcm.api.processes.machines import EpsilonMachine, TreeMachine
 from exactcm.api.processes.model import HMM
 from exactcm.api.processes.renewal import IntervalModel, Renewal, SemiMarkov
 from exactcm.api.proof import Proof, prove
+from exactcm.api.values import numbers
 from exactcm.api.values.quantity import Quantity
 from exactcm.errors import Indeterminate, Undecided
 from exactcm.quantities.proved import decimals
@@ -325,7 +326,7 @@ class Report(Result):
             self._blocks.append(
                 Equation(name, self._defining(name, formula) if is_whole else formula)
             )
-        value = _attempt(lambda: quantity._proved(digits))
+        value = _attempt(lambda: numbers.proved(quantity._amount, digits))
         if isinstance(value, Undecided):
             return data | self._undecided(value, name)
         if value is None:

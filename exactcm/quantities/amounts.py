@@ -47,6 +47,8 @@ class Amount(Caching):
     field: Field
     parts: tuple[tuple[Scalar, Part], ...]
     constant: Scalar
+    #: By a theorem, at all values of the parameters. Arithmetic forgets it.
+    is_nonnegative: bool = False
 
     @staticmethod
     def measured(source: Source, measure: Measure) -> Amount:
@@ -143,7 +145,7 @@ class Amount(Caching):
             constant = moved(self.constant)
         except ZeroDivisionError:
             raise InvalidModel("a coefficient of the quantity would divide by zero") from None
-        return Amount(field, parts, constant)._solved()
+        return Amount(field, parts, constant, self.is_nonnegative)._solved()
 
     def scaled(self, field: Field, factor: Scalar = 1) -> Amount:
         """A multiple, in a field with at least these parameters."""

@@ -269,3 +269,20 @@ def test_the_greatest_rate_of_infinite_order_is_at_a_kink():
     best = cm.maximise(catalog.golden_mean().renyi_entropy_rate(inf), p=("1/10", "9/10"))
     low, high = best.value.interval(1e-9)
     assert low <= GOLDEN.topological_entropy().evalf(80) <= high
+
+
+def test_bounds_on_what_cannot_be_negative_start_at_zero():
+    near = cm.relative_entropy_rate(*(cm.catalog.noisy_chain("1/5", e) for e in ("1/10", "e")))
+    channel, source = cm.catalog.binary_symmetric_channel("0.499999"), cm.catalog.golden_mean("1/2")
+    faint = cm.catalog.noisy_chain("0.49999", "2/5")
+    for value in (
+        near.subs(e="0.1000001"),
+        channel.information_rate(source),
+        channel.transfer_entropy(source),
+        faint.anatomy()["rho_mu"],
+        faint.anatomy()["sigma_mu"],
+        faint.excess_entropy(3),
+    ):
+        assert value.interval()[0] >= 0 and value.interval("1e-3")[0] >= 0
+        assert "[-" not in cm.latex(value, document=True)
+        assert (-value).interval()[0] < 0

@@ -11,7 +11,7 @@ import sympy
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
-from exactcm.api.values.quantity import Quantity, amount_of, measured
+from exactcm.api.values.quantity import Quantity, measured, never_negative
 from exactcm.errors import InvalidInput
 from exactcm.machines.process import Process
 from exactcm.measures import divergence, entropies, renyi
@@ -56,4 +56,4 @@ def renyi_rate(process: Process, given: Any) -> Quantity:
 
 def relative_rate(a: Process, b: Process) -> Quantity:
     cross = measured(_RELATIVE, divergence.Compared((a, b)), divergence.cross_entropy_rate)
-    return Quantity(amount_of(cross - measured(_RELATIVE, a, entropies.entropy_rate)), _RELATIVE)
+    return never_negative(cross - measured(_RELATIVE, a, entropies.entropy_rate), _RELATIVE)

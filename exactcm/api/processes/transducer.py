@@ -12,7 +12,7 @@ from exactcm.algebra.parsing import wrong_type
 from exactcm.api.base import Result, parameter_values, shown, table
 from exactcm.api.processes.measures import made_from, process_of
 from exactcm.api.processes.model import HMM, hmm_of
-from exactcm.api.values.quantity import Quantity, amount_of, measured
+from exactcm.api.values.quantity import Quantity, measured, never_negative
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
 from exactcm.machines import combinations
@@ -171,7 +171,7 @@ class Transducer(Result):
         """The mutual information of input and output for each symbol: hμ(X) + hμ(Y) - hμ(X, Y)."""
         joint = self._driven(model)
         rate = model.entropy_rate() + self.output(model).entropy_rate() - joint.entropy_rate()
-        return Quantity(amount_of(rate), _INFORMATION)
+        return never_negative(rate, _INFORMATION)
 
     def transfer_entropy(self, model: Any) -> Quantity:
         """What all earlier inputs say about an output, beyond what all earlier outputs say.
@@ -182,7 +182,7 @@ class Transducer(Result):
         1
         """
         rest = measured(_TRANSFER, self._driven(model)._process, next_output_entropy)
-        return Quantity(amount_of(self.output(model).entropy_rate() - rest), _TRANSFER)
+        return never_negative(self.output(model).entropy_rate() - rest, _TRANSFER)
 
     @property
     def _drawn(self) -> Sketch:

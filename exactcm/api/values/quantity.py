@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import sympy
-from gmpy2 import mpq
 
 from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import common_field
 from exactcm.api.base import (
     Result,
-    generator_from,
     parameter_names,
     parameter_values,
-    require_numbers,
     short_blocks,
     whole_number,
 )
+from exactcm.api.values import numbers
 from exactcm.api.values.conditions import Conditions
+from exactcm.api.values.numbers import SimulatedValue
 from exactcm.budget import quickly
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput, Undecided
 from exactcm.measures.bounded import names_a_measure
 from exactcm.quantities.amounts import Amount
-from exactcm.quantities.estimates import estimate
 from exactcm.quantities.infinity import infinite_part
-from exactcm.quantities.proved import decimals, enclosure, formats
+from exactcm.quantities.proved import decimals, formats
 from exactcm.quantities.sources import Measure, Source
-from exactcm.quantities.terms import Terms
 from exactcm.render import notation, printers
 from exactcm.render.document import Block, Equation, Inline, Math, Paragraph, as_latex
 from exactcm.render.infinity import argument
@@ -40,32 +37,9 @@ from exactcm.render.sequences import is_small
 if TYPE_CHECKING:
     from exactcm.api.values.formula import ShortFormula
 
-_DEFAULT_WIDTH = mpq(1, 10**15)
-_DEFAULT_BOUNDED_WIDTH = mpq(1, 10**6)
 _MOST_PRINTED_TERMS = 24
 _LONGEST_PRINTED_FORMULA = 600
 _UNNAMED = Math("value", r"\text{value}")
-
-
-class SimulatedValue(Result):
-    """A simulated `value` and its `standard_error`. Unlike an enclosure, it proves nothing."""
-
-    value: float
-    standard_error: float
-    _name: Math
-
-    def __float__(self) -> float:
-        return self.value
-
-    def _describe(self, brief: bool) -> list[Block]:
-        if not (error := self.standard_error):
-            value = sympy.Float(self.value, 15) if self.value else sympy.S.Zero
-            return [Equation(self._name, value, ["an estimate"], relation=notation.APPROXIMATELY)]
-        places = min(max(1 - math.floor(math.log10(error)), 0), 15)
-        shown = f"{self.value:.{places}f}", f"{error:.{places}f}"
-        both = Math(" ± ".join(shown), r" \pm ".join(shown))
-        note = ["an estimate, with its standard error"]
-        return [Equation(self._name, both, note, relation=notation.APPROXIMATELY)]
 
 
 class Quantity(Result):
@@ -134,33 +108,15 @@ class Quantity(Result):
         values = parameter_values(self._amount.field, arguments, keywords)
         return Quantity(self._amount.substituted(values), self._name)
 
-    def _numeric(self) -> Terms:
-        require_numbers(self._amount.field, "the quantity")
-        return self._amount.terms
-
-    def _is_infinite(self) -> bool:
-        return bool(infinite_part(self._numeric()))
-
     def evalf(self, digits: int = 15) -> sympy.Float:
         """The value, correctly rounded to that many significant digits."""
-        digits = whole_number(digits, "the number of digits", 1)
-        if self._is_infinite():
-            return self.expr
-        value = enclosure.correctly_rounded(
-            self._numeric(), digits, lambda x: decimals.rounded(x, digits)
-        )
-        shown = rational(decimals.rounded(value, digits))
-        # sympy.Float goes through the text of an integer, whose length Python limits.
-        return shown.evalf(digits) if abs(value) > 10**1000 else sympy.Float(shown, digits)
+        return numbers.rounded(self._amount, whole_number(digits, "the number of digits", 1))
 
     def _sympy_(self) -> sympy.Expr:
         return self.expr
 
     def __float__(self) -> float:
-        if self._is_infinite():
-            return float(self.expr)
-        # The sign of what underflows is not proved, so -0.0 becomes 0.0.
-        return float(enclosure.correctly_rounded(self._numeric(), 17, float)) + 0.0
+        return numbers.nearest_float(self._amount)
 
     def interval(self, width: Any = None) -> tuple[sympy.Rational, sympy.Rational]:
         """Two rationals, at most `width` apart, between which the value provably lies.
@@ -168,18 +124,12 @@ class Quantity(Result):
         By default they are 1e-15 apart. A quantity with no formula aims at 1e-6, and gives the best
         bounds that the budget allows. Both ends of an infinite one are `sympy.oo`.
         """
-        terms = self._numeric()
-        if self._is_infinite():
+        if numbers.is_infinite(self._amount):
             return self.expr, self.expr
-        if width is None:
-            low, high = terms.enclosure(
-                _DEFAULT_WIDTH if terms.narrows_freely else _DEFAULT_BOUNDED_WIDTH
-            )
-        else:
-            goal = amount_of(width)
-            if goal.parts or goal.field.names or goal.constant <= 0:
-                raise InvalidInput(f"the width must be a positive number, not {width!r}")
-            low, high = enclosure.interval(terms, balls.enclosing(goal.constant, 32)[0])
+        goal = None if width is None else amount_of(width)
+        if goal and (goal.parts or goal.field.names or goal.constant <= 0):
+            raise InvalidInput(f"the width must be a positive number, not {width!r}")
+        low, high = numbers.bounds(self._amount, goal and balls.enclosing(goal.constant, 32)[0])
         return rational(low), rational(high)
 
     def estimate(self, seed: Any = None) -> SimulatedValue:
@@ -187,9 +137,7 @@ class Quantity(Result):
 
         Parts that have a formula are not simulated, so an exact quantity has an error of zero.
         """
-        terms, generator = self._numeric(), generator_from(seed)
-        value, error = (float(self), 0.0) if self._is_infinite() else estimate(terms, generator)
-        return SimulatedValue(value=value, standard_error=error, _name=self._name)
+        return numbers.simulated(self._amount, self._name, seed)
 
     def __add__(self, other: Any) -> Quantity:
         return Quantity(self._amount + amount_of(other, self.parameters))
@@ -218,11 +166,13 @@ class Quantity(Result):
         """The sign of this less the other. Two infinities of one sign are equal, as floats are."""
         sides = [self, Quantity(amount_of(other, self.parameters))]
         if any(side._amount.infinite for side in sides):
-            ours, theirs = (float(side) if side._is_infinite() else 0 for side in sides)
+            ours, theirs = (
+                float(side) if numbers.is_infinite(side._amount) else 0 for side in sides
+            )
             return (ours > theirs) - (ours < theirs)
-        difference = self - other
-        difference._numeric()
-        return difference._amount.sign()
+        difference = (self - other)._amount
+        numbers.terms_of(difference)
+        return difference.sign()
 
     def __mul__(self, other: Any) -> Quantity:
         return self._scaled(other, 1)
@@ -308,9 +258,9 @@ class Quantity(Result):
     def __format__(self, layout: str) -> str:
         if not layout:
             return str(self)
-        if self._is_infinite():
+        if numbers.is_infinite(self._amount):
             return format(float(self), formats.parsed_layout(layout)[0])
-        return formats.formatted(self._numeric(), layout)
+        return formats.formatted(numbers.terms_of(self._amount), layout)
 
     def __lt__(self, other: Any) -> bool:
         return self._compared(other) < 0
@@ -339,8 +289,8 @@ class Quantity(Result):
         terms = self._amount.terms
         if len(terms.atoms) > _MOST_PRINTED_TERMS or not all(map(is_small, terms.sequences())):
             return []
-        numbers = (x for atom, c in terms.atoms.items() for x in (c, *atom.logarithms_of()))
-        if sum(map(terms.field.size, numbers)) > _LONGEST_PRINTED_FORMULA:
+        scalars = (x for atom, c in terms.atoms.items() for x in (c, *atom.logarithms_of()))
+        if sum(map(terms.field.size, scalars)) > _LONGEST_PRINTED_FORMULA:
             return []
         # Formulas in parameters shrink when their parts are named, and those in long numbers do not.
         longest = _LONGEST_PRINTED_FORMULA * (
@@ -348,22 +298,9 @@ class Quantity(Result):
         )
         return [self.expr] if len(printers.text(self.expr)) <= longest else []
 
-    def _proved(self, digits: int | None = None) -> sympy.Float | tuple[mpq, mpq] | None:
-        """Proved digits, or else proved bounds."""
-        if self._amount.field.names or self._is_infinite():
-            return None
-        try:
-            if digits or self._amount.terms.narrows_freely:
-                return self.evalf(digits or 15)
-            return self._amount.terms.enclosure(_DEFAULT_BOUNDED_WIDTH)
-        except Undecided as error:
-            if error.enclosure is None:
-                raise
-            return tuple(mpq(end.p, end.q) for end in error.enclosure)
-
     def _value(self) -> tuple[Math, Inline] | None:
         """What is proved, with the relation that fits."""
-        if isinstance(found := self._proved(), tuple):
+        if isinstance(found := numbers.proved(self._amount), tuple):
             return notation.WITHIN, notation.plain(decimals.interval_text(*found))
         return None if found is None else (notation.APPROXIMATELY, found)
 
@@ -418,6 +355,11 @@ def amount_of(value: Any, known: Iterable[sympy.Symbol] = (), is_factor: bool = 
         # It would be read as a parameter, and so differ from the measure that it names.
         raise InvalidInput(f"{value} only names a measure; pass the quantity itself")
     return value._amount if isinstance(value, Quantity) else Amount.written(value, known, is_factor)
+
+
+def never_negative(quantity: Quantity, name: Math) -> Quantity:
+    """A difference of measures that a theorem keeps from being negative. Its bounds then start at zero."""
+    return Quantity(replace(quantity._amount, is_nonnegative=True), name)
 
 
 def name_of(quantity: Quantity) -> Math:

@@ -11,7 +11,7 @@ from exactcm.algebra import sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.render.formulas.naming import Glossary
 from exactcm.render.formulas.normal_forms import NormalForms
-from exactcm.render.formulas.scalars import ScalarWriter
+from exactcm.render.formulas.powers import PowerWriter
 from exactcm.render.formulas.trees import length, plus, raised, times
 from exactcm.render.symbols import is_member, is_z, lacking
 
@@ -24,7 +24,7 @@ _LONGEST_QUOTIENT = 40
 class NameWriter:
     def __init__(self, algebra: NormalForms, glossary: Glossary, frequent: bool) -> None:
         self._algebra, self._glossary = algebra, glossary
-        self._plain = ScalarWriter(algebra, glossary, frequent)
+        self._plain = PowerWriter(algebra, glossary, frequent)
         #: Values with a short form. Multiples of the `_units` are written in them too.
         self._known: dict[Scalar, sympy.Expr] = {}
         self._units: dict[Scalar, sympy.Expr] = {}
