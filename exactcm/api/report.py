@@ -1,4 +1,4 @@
-"""Everything that `exactcm derive` says about a model."""
+"""What `exactcm derive` says about an ordinary model, and the parts that all its reports share."""
 
 from __future__ import annotations
 
@@ -13,13 +13,12 @@ from gmpy2 import mpq
 from exactcm.algebra import expressions
 from exactcm.algebra.expressions import free_variable
 from exactcm.api.base import Distribution, Result
-from exactcm.api.processes.continuous import Asymptotic
 from exactcm.api.processes.family import Family
 from exactcm.api.processes.machines import EpsilonMachine, TreeMachine
 from exactcm.api.processes.model import HMM
-from exactcm.api.processes.renewal import IntervalModel, Renewal, SemiMarkov
 from exactcm.api.proof import Proof, prove
 from exactcm.api.values import numbers
+from exactcm.api.values.conditions import Conditions
 from exactcm.api.values.quantity import Quantity
 from exactcm.errors import Indeterminate, Undecided
 from exactcm.quantities.proved import decimals
@@ -40,7 +39,7 @@ from exactcm.render.symbols import Notated, PartName, is_opaque_measure, weight_
 
 T = TypeVar("T")
 
-_MEASURES = {
+MEASURES = {
     "statistical_complexity": notation.C_MU,
     "entropy_rate": notation.H_MU,
     "excess_entropy": notation.EXCESS,
@@ -50,20 +49,20 @@ _MEASURES = {
 _ETA = Math("eta(x) = -x log2 x", r"\eta(x) = -x \log_2 x")
 _H_BY_ETA = Math("H(x) = eta(x) + eta(1 - x)", r"H(x) = \eta(x) + \eta(1 - x)")
 _H = Math("H(x) = -x log2 x - (1 - x) log2(1 - x)", r"H(x) = -x \log_2 x - (1 - x) \log_2(1 - x)")
-_MEASURES_HEADING = Heading("Measures")
+MEASURES_HEADING = Heading("Measures")
 #: Bounds that fix fewer digits are shown as an interval.
 _FEWEST_DIGITS = 4
 _ROUNDED = Math("=", r"\approx")
 
 
-def _attempt(compute: Callable[[], T]) -> T | Undecided:
+def or_undecided(compute: Callable[[], T]) -> T | Undecided:
     try:
         return compute()
     except Undecided as error:
         return error
 
 
-def _edges(edges: list[tuple[Any, Any, Any, sympy.Expr]]) -> list[dict[str, Any]]:
+def edge_records(edges: list[tuple[Any, Any, Any, sympy.Expr]]) -> list[dict[str, Any]]:
     return [
         {"source": str(a), "target": str(b), "symbol": str(x), "probability": p}
         for a, b, x, p in edges
@@ -134,21 +133,41 @@ class Report(Result):
     _data: dict[str, Any]
 
     def __init__(self, model: HMM, digits: int | None = None) -> None:
-        blocks = [Heading("Model"), *model._edge_table(False)]
-        super().__init__(parameters=model.parameters, _blocks=blocks, _data={})
-        stationary = model.stationary()
-        self._data["model"] = {
-            "parameters": [symbol.name for symbol in model.parameters],
-            "edges": _edges(model.edges()),
-            "stationary": _by_name(stationary),
+        self._begin(model.parameters, Heading("Model"))
+        self._ordinary(model, digits)
+
+    def _begin(self, parameters: tuple[sympy.Symbol, ...], *blocks: Block) -> None:
+        data = {"model": {"parameters": [symbol.name for symbol in parameters]}}
+        super().__init__(parameters=parameters, _blocks=list(blocks), _data=data)
+
+    def _states(self, model: HMM) -> None:
+        edges, stationary = edge_records(model.edges()), _by_name(model.stationary())
+        self._data["model"] |= {"edges": edges, "stationary": stationary}
+
+    def _measures(
+        self, model: Any, digits: int | None, keys: Iterable[str] = MEASURES
+    ) -> list[Quantity | Undecided]:
+        self._blocks.append(MEASURES_HEADING)
+        found = {key: or_undecided(getattr(model, key)) for key in keys}
+        self._data["measures"] = {
+            key: self._measure(x, MEASURES[key], digits) for key, x in found.items()
         }
-        machine = _attempt(model.epsilon_machine)
+        return list(found.values())
+
+    def _special_values(self, conditions: Conditions) -> dict[str, Any]:
+        self._blocks.extend([Heading("Special parameter values"), *conditions._table()])
+        return {"cases": list(map(repr, conditions)), "complete": conditions.complete}
+
+    def _ordinary(self, model: HMM, digits: int | None) -> None:
+        self._blocks.extend(model._edge_table(False))
+        self._states(model)
+        machine = or_undecided(model.epsilon_machine)
         if not _is_given(machine):
             self._blocks.extend(
-                [Paragraph("Stationary distribution:"), *stationary._describe(False)]
+                [Paragraph("Stationary distribution:"), *model.stationary()._describe(False)]
             )
         self._blocks.append(Heading("ε-machine"))
-        complexity = _attempt(model.statistical_complexity)
+        complexity = or_undecided(model.statistical_complexity)
         argument = complexity._argument() if isinstance(complexity, Quantity) else []
         self._data["machine"] = (
             self._no_machine(machine, is_infinite=bool(argument))
@@ -157,10 +176,7 @@ class Report(Result):
             if isinstance(machine, TreeMachine)
             else self._machine(model, machine)
         )
-        self._blocks.append(_MEASURES_HEADING)
-        self._data["measures"] = {
-            key: self._measure(getattr(model, key), name, digits) for key, name in _MEASURES.items()
-        }
+        self._measures(model, digits)
         if argument:
             self._blocks.extend([Heading(["Why ", notation.C_MU, " is infinite"]), *argument])
 
@@ -202,15 +218,10 @@ class Report(Result):
         data: dict[str, Any] = {
             "finite": machine.is_finite,
             "stationary": _by_name(machine.stationary()),
-            "transitions": _edges(machine.transitions()),
+            "transitions": edge_records(machine.transitions()),
         }
         if model.parameters:
-            conditions = machine.conditions
-            self._blocks.extend([Heading("Special parameter values"), *conditions._table()])
-            data["conditions"] = {
-                "cases": list(map(repr, conditions)),
-                "complete": conditions.complete,
-            }
+            data["conditions"] = self._special_values(machine.conditions)
         data["families"] = [
             self._family(model, family, k * (len(machine.families) > 1))
             for k, family in enumerate(machine.families, 1)
@@ -246,7 +257,7 @@ class Report(Result):
         start = len(self._blocks)
         self._blocks.append(Heading(["The sequence ", f._notation]))
         function = (
-            _attempt((family.pi if family else f).generating_function)
+            or_undecided((family.pi if family else f).generating_function)
             if len(model.states) <= 100
             else None
         )
@@ -271,7 +282,7 @@ class Report(Result):
         return data
 
     def _reversal(self, attempt: Callable[[], Proof]) -> Proof | dict[str, Any]:
-        proof = _attempt(attempt)
+        proof = or_undecided(attempt)
         if isinstance(proof, Undecided):
             return self._undecided(proof, "Its reversal")
         # The notation and the method are explained once.
@@ -309,9 +320,9 @@ class Report(Result):
         return Defining(Notated.of(*name, rank=-1), formula)
 
     def _measure(
-        self, measure: Callable[[], Quantity], name: Math, digits: int | None, is_whole: bool = True
+        self, quantity: Quantity | Undecided, name: Math, digits: int | None, is_whole: bool = True
     ) -> dict[str, Any]:
-        quantity, name = _attempt(measure), self._notation(name)
+        name = self._notation(name)
         if isinstance(quantity, Undecided):
             return self._undecided(quantity, name)
         formula = (
@@ -326,7 +337,7 @@ class Report(Result):
             self._blocks.append(
                 Equation(name, self._defining(name, formula) if is_whole else formula)
             )
-        value = _attempt(lambda: numbers.proved(quantity._amount, digits))
+        value = or_undecided(lambda: numbers.proved(quantity._amount, digits))
         if isinstance(value, Undecided):
             return data | self._undecided(value, name)
         if value is None:
@@ -353,7 +364,9 @@ class Report(Result):
 
     def _shown(self, brief: bool, taken: Iterable[str] = ()) -> list[Block]:
         blocks = super()._shown(False, taken)
-        start = 1 + next(k for k, x in enumerate(blocks) if x == _MEASURES_HEADING)
+        if MEASURES_HEADING not in blocks:
+            return blocks
+        start = 1 + blocks.index(MEASURES_HEADING)
         return [*blocks[:start], _units(blocks[start:]), *blocks[start:]]
 
     def _fragment(self) -> str:
@@ -362,40 +375,3 @@ class Report(Result):
     def to_json(self) -> str:
         """The report as JSON, with formulas as strings and proofs as certificates."""
         return json.dumps(self._data, indent=2, ensure_ascii=False, default=_as_json)
-
-
-class LawReport(Report):
-    """The report on a renewal or semi-Markov process."""
-
-    def __init__(self, model: IntervalModel, digits: int | None = None) -> None:
-        title, *laws = model._describe(False)
-        blocks = [Heading(title[0]), *laws]
-        Result.__init__(self, parameters=model.parameters, _blocks=blocks, _data={})
-        edges = model.edges() if isinstance(model, SemiMarkov) else []
-        data: dict[str, Any] = {"parameters": [symbol.name for symbol in model.parameters]}
-        if isinstance(model, Renewal):
-            formulas = {"law": model.law, "pi": model.pi(), "hazard": model.hazard()}
-            data |= formulas
-        else:
-            listing = zip(_edges([edge[:4] for edge in edges]), edges, strict=True)
-            data["edges"] = [row | {"law": edge[4]} for row, edge in listing]
-        self._data["model"] = data | {"event_rate": model.event_rate()}
-        self._blocks.append(_MEASURES_HEADING)
-        measures = {key: (getattr(model, key), _MEASURES[key]) for key in list(_MEASURES)[:3]}
-        measures["b_mu"] = (lambda: model.anatomy()["b_mu"]), notation.ANATOMY["b_mu"]
-        self._data["measures"] = {key: self._any(*pair, digits) for key, pair in measures.items()}
-
-    def _any(self, measure: Callable[[], Any], name: Math, digits: int | None) -> dict[str, Any]:
-        found: Any = _attempt(measure)
-        if not isinstance(found, Asymptotic):
-            return self._measure(lambda: found, name, digits)
-        data, parts = {}, []
-        for key in ("finite", "log_coefficient"):
-            start = len(self._blocks)
-            data[key] = self._measure(
-                partial(getattr, found, key), getattr(found, key)._name, digits, False
-            )
-            parts.append(self._blocks[start:])
-            del self._blocks[start:]
-        self._blocks.extend(found._lines(*parts))
-        return data

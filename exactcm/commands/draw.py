@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from exactcm.algebra.parsing import quoted
+from exactcm.api.processes.generalised import GeneralisedHMM
 from exactcm.api.processes.model import HMM
+from exactcm.api.processes.transducer import Transducer
 from exactcm.commands import options
 from exactcm.errors import InvalidInput
 from exactcm.files.saving import replace_file
@@ -37,6 +39,19 @@ def add(subparsers: Any) -> None:
     parser.set_defaults(run=run)
 
 
+def _machine(model: options.Given, machine: str) -> Any:
+    model = model.to_hmm() if isinstance(model, GeneralisedHMM) else model
+    if machine == "model" or isinstance(model, HMM):
+        return _MACHINES[machine](model)
+    if not isinstance(model, Transducer):
+        raise InvalidInput(
+            "a process that is given by its laws has one diagram; leave out --machine"
+        )
+    if machine != "epsilon":
+        raise InvalidInput("for a transducer, --machine is model or epsilon")
+    return model.epsilon_transducer()
+
+
 def run(arguments: argparse.Namespace) -> None:
     path = Path(arguments.output)
     kind = path.suffix.lower()[1:]
@@ -44,12 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InvalidInput(f"{quoted(path.name)} must end in one of .{', .'.join(_KINDS)}")
     if arguments.tikz and kind in ("dot", "svg"):
         raise InvalidInput(f"--tikz makes .tex, .pdf or .png, not .{kind}")
-    model = options.model_from(arguments)
-    if arguments.machine != "model" and not isinstance(model, HMM):
-        raise InvalidInput(
-            "a process that is given by its laws has one diagram; leave out --machine"
-        )
-    value = _MACHINES[arguments.machine](model)
+    [model] = options.models_from(arguments)
+    value = _machine(model, arguments.machine)
     style = Style(arguments.first, not arguments.no_probabilities, arguments.digits)._asdict()
     if arguments.tikz or kind == "tex":
         source, convert = tikz(value, document=True, **style), programs.from_latex

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import inspect
 from pathlib import Path
+from typing import Any
 
 from exactcm import catalog
 from exactcm.algebra.parsing import quoted
@@ -12,10 +13,21 @@ from exactcm.api.processes.generalised import GeneralisedHMM
 from exactcm.api.processes.model import HMM
 from exactcm.api.processes.renewal import IntervalModel, Renewal
 from exactcm.api.processes.transducer import Transducer
-from exactcm.errors import InvalidInput
+from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.files.models import load
+from exactcm.models.labels import listed
 
-_NAMES = ", ".join(catalog.names())
+#: What a command can be given.
+Given = HMM | IntervalModel | Transducer | GeneralisedHMM
+
+#: The catalog's channels and generalised models are not among its `names`.
+_BUILDERS = {name: catalog.get(name) for name in catalog.names()} | {
+    name: build
+    for name, build in inspect.getmembers(catalog, inspect.isfunction)
+    if build.__annotations__.get("return") in ("Transducer", "GeneralisedHMM") and name[0] != "_"
+}
+_NAMES = ", ".join(_BUILDERS)
+_FILE_OPTIONS = ("normalize", "encoding", "convention", "name")
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -24,42 +36,62 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     option("--law", help="in place of MODEL, a renewal process with this law in n or t")
     setting = "give a parameter a value, such as p=1/3"
     option("--set", action="append", default=[], metavar="NAME=VALUE", help=setting)
-    option("--normalize", action="store_true", help="scale each row of a file to sum to one")
-    option("--encoding", default="utf-8", help="the encoding of a file (default: utf-8)")
+    option(
+        "--normalize",
+        action="store_true",
+        default=None,
+        help="scale each row of a file to sum to one",
+    )
+    option("--encoding", help="the encoding of a file (default: utf-8)")
     sums = "whether the rows or the columns of a matrix sum to one (default: row)"
-    option("--convention", choices=("row", "column"), default="row", help=sums)
+    option("--convention", choices=("row", "column"), help=sums)
     option("--name", help="the sheet or the array of a file that has several")
 
 
-def model_from(arguments: argparse.Namespace) -> HMM | IntervalModel:
-    """The model that the arguments name, with the values of `--set`."""
+def _settings(arguments: argparse.Namespace) -> dict[str, str]:
     values: dict[str, str] = {}
     for setting in arguments.set:
         name, equals, value = (part.strip() for part in setting.partition("="))
         if not equals or name in values:
             raise InvalidInput(f"--set takes NAME=VALUE, once for each name, not {quoted(setting)}")
         values[name] = value
-    if arguments.law is not None:
-        if arguments.model is not None:
-            raise InvalidInput("give either a model or --law, and not both")
-        return Renewal(arguments.law).subs(values)
-    if (model := "sns" if arguments.model is None else arguments.model) in catalog.names():
-        build = catalog.get(model)
-        known = inspect.signature(build).parameters
-        own = {key: _like(known[key].default, values.pop(key)) for key in known if key in values}
-        return build(**own).subs(values)
-    if not Path(model).exists():
-        raise InvalidInput(f"{quoted(model)} is neither a file nor a catalog name ({_NAMES})")
-    options = {
-        key: getattr(arguments, key) for key in ("normalize", "encoding", "convention", "name")
-    }
-    if isinstance(found := load(model, **options), Transducer):
-        raise InvalidInput(
-            f"{quoted(model)} holds a transducer, and the commands take a process; in Python, "
-            "cm.load reads it, and cm.save(channel.output(model), path) saves its output"
+    return values
+
+
+def _built(name: str, values: dict[str, str], options: dict[str, Any]) -> tuple[Given, set[str]]:
+    """A catalog model or a file's, and the settings that it took as arguments."""
+    if name in _BUILDERS:
+        known = inspect.signature(_BUILDERS[name]).parameters
+        own = {key: _like(known[key].default, values[key]) for key in known if key in values}
+        return _BUILDERS[name](**own), set(own)
+    if not Path(name).exists():
+        raise InvalidInput(f"{quoted(name)} is neither a file nor a catalog name ({_NAMES})")
+    return load(name, **options), set()
+
+
+def models_from(arguments: argparse.Namespace, *others: str) -> list[Given]:
+    """The model that the arguments name, and any others. Each gets the values of `--set` that it has a name for."""
+    values, law = _settings(arguments), arguments.law
+    if law is not None and arguments.model is not None:
+        raise InvalidInput("give either a model or --law, and not both")
+    names = ["sns" if arguments.model is None else arguments.model] * (law is None) + [*others]
+    options = {key: x for key in _FILE_OPTIONS if (x := getattr(arguments, key)) is not None}
+    if options and all(name in _BUILDERS for name in names):
+        given = f"{quoted(names[0])} is a catalog name" if law is None else "--law gives none"
+        raise InvalidInput(f"--{next(iter(options))} is for a file, and {given}")
+    found = [] if law is None else [(Renewal(law), set[str]())]
+    built: list[tuple[Given, set[str]]] = [*found, *(_built(x, values, options) for x in names)]
+    known = [{x.name for x in model.parameters} - taken for model, taken in built]
+    usable = set[str]().union(*known, *(taken for _, taken in built))
+    if stray := [name for name in values if name not in usable]:
+        hint = (
+            f"the parameters are {listed(sorted(usable))}" if usable else "there are no parameters"
         )
-    found = found.subs(values)
-    return found.to_hmm() if isinstance(found, GeneralisedHMM) else found
+        raise InvalidModel(f"there is no parameter {quoted(stray[0])}; {hint}")
+    return [
+        model.subs({name: x for name, x in values.items() if name in own})
+        for (model, _), own in zip(built, known, strict=True)
+    ]
 
 
 def _like(default: object, text: str) -> object:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import textwrap
 from contextlib import suppress
 from typing import Any
 
+from exactcm.api.base import assumed_by
 from exactcm.errors import InvalidInput, library
 from exactcm.render.document import Math
 from exactcm.render.escaping import terminal_text
 from exactcm.render.printers import latex_name
+
+_TITLE_WIDTH = 48
 
 
 def module(name: str) -> Any:
@@ -53,3 +57,14 @@ def parameter(name: str) -> str:
 
 def whole_ticks(axis: Any) -> None:
     axis.set_major_locator(module("ticker").MaxNLocator(integer=True))
+
+
+def note(ax: Any, text: str) -> None:
+    """One more line above the axes."""
+    ax.set_title("\n".join(filter(None, [ax.get_title(), text])))
+
+
+def note_assumptions(ax: Any, *results: Any) -> None:
+    """A plot says what it takes on trust, as every other display does."""
+    for text in assumed_by(*results):
+        note(ax, textwrap.fill(text, _TITLE_WIDTH))

@@ -8,6 +8,7 @@ from typing import Any
 from exactcm.algebra.parsing import quoted
 from exactcm.api.inference.frontier import Frontier
 from exactcm.api.processes.family import Family
+from exactcm.api.processes.generalised import GeneralisedHMM
 from exactcm.api.processes.machines import EpsilonMachine, MixedStates
 from exactcm.api.processes.model import HMM
 from exactcm.api.values.quantity import Quantity
@@ -16,7 +17,7 @@ from exactcm.pictures import plot_information, plot_processes, plot_quantities
 
 _USUAL: dict[str, Any] = {
     "quantity": Quantity | list | tuple | Mapping,
-    "convergence": HMM,
+    "convergence": HMM | GeneralisedHMM,
     "states": EpsilonMachine | Family,
     "simplex": MixedStates,
     "frontier": Frontier,

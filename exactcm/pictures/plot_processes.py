@@ -9,17 +9,20 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.algebra import sparse
+from exactcm.algebra.fields import field_of
 from exactcm.algebra.parsing import wrong_type
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.api.base import parameter_values, require_numbers, whole_number
 from exactcm.api.inference.frontier import Frontier
 from exactcm.api.processes.family import Family, family_of
+from exactcm.api.processes.generalised import GeneralisedHMM
 from exactcm.api.processes.measures import process_of
+from exactcm.api.processes.mixture import Mixture
 from exactcm.api.processes.model import hmm_of
 from exactcm.api.values.quantity import Quantity, amount_of
 from exactcm.beliefs.search import Beliefs
-from exactcm.errors import InvalidInput, LimitExceeded
+from exactcm.errors import InvalidInput, LimitExceeded, Undecided
 from exactcm.inference.frontier import dense
 from exactcm.machines.families import numbering, numberings
 from exactcm.machines.machine import Place
@@ -49,10 +52,25 @@ def numeric_process(value: Any, given: Mapping[Any, Any] | None, values: dict[st
     return process
 
 
+def _numeric_model(value: Any, given: Mapping[Any, Any] | None, values: dict[str, Any]) -> Any:
+    """Block entropies need neither an ergodic process nor an ordinary model."""
+    if not isinstance(value, Mixture | GeneralisedHMM):
+        return hmm_of(numeric_process(value, given, values))
+    model = value.subs(*[given] * (given is not None), **values)
+    require_numbers(field_of(model.parameters))
+    return model
+
+
 def _bounds(quantity: Quantity) -> Floats:
     """The ends of an interval around a quantity. They differ visibly only if it has no formula."""
     width = None if amount_of(quantity).terms.narrows_freely else _BOUNDS_WIDTH
-    return np.array([float(end) for end in quantity.interval(width)])
+    try:
+        ends = quantity.interval(width)
+    except Undecided as refusal:
+        if refusal.enclosure is None:
+            raise
+        ends = refusal.enclosure
+    return np.array([float(end) for end in ends])
 
 
 def convergence(
@@ -67,7 +85,7 @@ def convergence(
 ) -> Any:
     """hμ(L) = H(L + 1) - H(L) and its limit or, with `block`, H(L) and its asymptote E + L hμ."""
     axes.check(ax)
-    model = hmm_of(numeric_process(value, given, values))
+    model = _numeric_model(value, given, values)
     usual = {1: 10, 2: 10, 3: 6}.get(len(model.alphabet), 4)
     last = usual if length is None else whole_number(length, "length", 1)
     budget.require("states", last, "a plot of that many lengths")
@@ -96,6 +114,7 @@ def convergence(
     if ax.get_yscale() == "linear":
         ax.ticklabel_format(axis="y", useOffset=False)
     axes.whole_ticks(ax.xaxis)
+    axes.note_assumptions(ax, measure(0))
     ax.legend()
     return ax
 

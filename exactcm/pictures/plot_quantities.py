@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -24,7 +25,6 @@ from exactcm.models.labels import listed
 from exactcm.pictures import axes
 from exactcm.pictures.plot_values import PlotFunction
 from exactcm.quantities.floats.rounding import Floats
-from exactcm.render import notation
 
 _POINTS = {1: 201, 2: 61}
 #: For a measure that needs an enclosure at each point.
@@ -32,6 +32,8 @@ _DEAR_POINTS = {1: 51, 2: 21}
 #: A value is compared with one this fraction of a step away. They differ only at a jump.
 _NUDGE = 1e-6
 _SMALLEST_JUMP = 1e-4
+#: The name of a rate, also after the sign of a derivative or a limit.
+_RATE = re.compile(r"(^| )(hμ|h_|λ|([ρrb]μ|d|[IT]\(X.+Y\))$)")
 
 
 def _named(value: Any) -> list[tuple[str, Quantity]]:
@@ -56,7 +58,7 @@ def _unit(quantity: Quantity) -> str:
         return "bits per unit time"
     if name == "dμ":
         return "dimensions"
-    if name.startswith((notation.H_MU.text, "λ")) or name in ("ρμ", "rμ", "bμ"):
+    if _RATE.search(name):
         return "bits per symbol"
     return "bit-symbols" if name == "T" else "bits"
 
@@ -85,15 +87,11 @@ def _jumps(values: Floats, nearby: Floats, function: PlotFunction) -> Any:
         return abs(values - nearby) > least * np.maximum(1, abs(values))
 
 
-def _note(ax: Any, text: str) -> None:
-    ax.set_title("\n".join(filter(None, [ax.get_title(), text])))
-
-
 def _note_infinite(ax: Any, values: Floats, title: str) -> None:
     """An infinite value cannot be drawn, so the axes say where it is."""
     if np.isinf(values).any():
         where = "where it is not drawn" if np.isfinite(values).any() else "throughout"
-        _note(ax, f"{title} is infinite {where}")
+        axes.note(ax, f"{title} is infinite {where}")
 
 
 def _special_values(quantity: Quantity) -> tuple[list[float], list[float]]:
@@ -283,10 +281,11 @@ def quantity(
         (_surface if surface else _map)(ax, grids, logs, values, jumps, title)
         _note_infinite(ax, values, named[0][0])
         if wide.any():
-            _note(ax, f"blank at {wide.sum():,} points where the proved bounds are wide")
-        return ax
-    ax = _curves(ax, named, function, grids[names[0]], is_quiet)
-    ax.set(xlabel=axes.parameter(names[0]), ylabel=title)
-    if logs:
-        ax.set_xscale("log")
+            axes.note(ax, f"blank at {wide.sum():,} points where the proved bounds are wide")
+    else:
+        ax = _curves(ax, named, function, grids[names[0]], is_quiet)
+        ax.set(xlabel=axes.parameter(names[0]), ylabel=title)
+        if logs:
+            ax.set_xscale("log")
+    axes.note_assumptions(ax, *(item for _, item in named))
     return ax

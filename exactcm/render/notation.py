@@ -27,6 +27,8 @@ _IN_WORDS = {
     IRREVERSIBILITY: "causal irreversibility",
 }
 TRANSIENT, SYNCHRONISATION = Math("T", r"\mathbf{T}"), Math("S", r"\mathbf{S}")
+INFORMATION = Math("I(X; Y)", r"I(X; Y)")
+TRANSFER = Math("T(X → Y)", r"T_{X \to Y}")
 ANATOMY = {
     "rho_mu": Math("ρμ", r"\rho_\mu"),
     "r_mu": Math("rμ", r"r_\mu"),

@@ -6,7 +6,6 @@ import yaml
 
 import exactcm as cm
 from exactcm import catalog
-from exactcm.cli import main
 
 HEADER = "source,target,input,output,probability\n"
 ODD = [("A", "A", 0, 0, None), ("A", "B", 1, 1, None)]
@@ -98,9 +97,3 @@ def test_sofic(load, kind):
 def test_faults(load, text, message):
     with pytest.raises(cm.InvalidModel, match=f"line {message}"):
         load(text)
-
-
-def test_the_commands_take_no_transducer(tmp_path, capsys):
-    cm.save(catalog.z_channel(), tmp_path / "z.csv")
-    assert main(["derive", str(tmp_path / "z.csv")]) != 0
-    assert "holds a transducer" in capsys.readouterr().err

@@ -14,7 +14,8 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import exactcm as cm
-from exactcm.api.report import LawReport, Report
+from exactcm.api.report import Report
+from exactcm.api.report_kinds import LawReport
 from exactcm.render import layout, printers
 from exactcm.render.formulas import shortening
 from exactcm.render.formulas.normal_forms import NormalForms

@@ -25,6 +25,7 @@ from exactcm.api.base import (
 from exactcm.api.processes import batches, rates
 from exactcm.api.processes.machines import EpsilonMachine, machine_of
 from exactcm.api.processes.measures import ProcessResult, word_table
+from exactcm.api.values.lengths import at_whole_length
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
 from exactcm.beliefs.signed import filtering
@@ -190,9 +191,7 @@ class GeneralisedHMM(ProcessResult):
         return batches.labelled(self._process.alphabet, drawn.reshape(*batch, last))
 
     def _at_length(self, name: Math, function: Any, L: Any) -> Quantity:
-        length = whole_number(L, "the length")
-        title = notation.applied(name, sympy.Integer(length))
-        return measured(title, self._process, function, length, grows=True)
+        return at_whole_length(self._process, name, function, L)
 
     def block_entropy(self, L: Any) -> Any:
         """H(L): the entropy of the words of length L."""

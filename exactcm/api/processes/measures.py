@@ -16,7 +16,7 @@ from exactcm.algebra.reading import read_together
 from exactcm.api.base import Distribution, Result, WordText, whole_number
 from exactcm.api.processes import batches, rates
 from exactcm.api.values.lengths import ByLength, at_length
-from exactcm.api.values.quantity import Quantity, measured
+from exactcm.api.values.quantity import Quantity, measured, never_negative
 from exactcm.api.values.sequence import Sequence
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.machines import structure
@@ -40,6 +40,10 @@ class Anatomy(Result, Mapping[str, Quantity]):
     b_mu: Quantity
     q_mu: Quantity
     sigma_mu: Quantity
+
+    def __init__(self, q_mu: Quantity, **informations: Quantity) -> None:
+        parts = {key: never_negative(x, x._name) for key, x in informations.items()}
+        super().__init__(q_mu=q_mu, **parts)
 
     def __getitem__(self, name: str) -> Quantity:
         quantity: Quantity = self.__dict__[name]

@@ -14,10 +14,11 @@ from exactcm.algebra.expressions import free_variable
 from exactcm.algebra.fields import common_field
 from exactcm.algebra.parsing import wrong_type
 from exactcm.algebra.sparse import add
-from exactcm.api.base import Distribution, Result, parameter_values, shown, table, whole_number
+from exactcm.api.base import Distribution, Result, parameter_values, shown, table
 from exactcm.api.processes.batches import SamplePath
 from exactcm.api.processes.measures import OMEGA, Anatomy, PowerSpectrum, ProcessResult
 from exactcm.api.processes.model import HMM, hmm_of
+from exactcm.api.values.lengths import at_whole_length
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
 from exactcm.caching import cached
@@ -165,9 +166,7 @@ class Mixture(HMM):
             raise NoExactForm(
                 "no formula in the length is derived for a mixture; pass a whole number"
             )
-        length = whole_number(length, "the length")
-        title = notation.applied(name, sympy.Integer(length))
-        return measured(title, self._process, function, *arguments, length, grows=True)
+        return at_whole_length(self._process, name, function, length, *arguments)
 
     def statistical_complexity(self) -> Quantity:
         """Cμ: the mean over the components, plus the entropy of the weights."""

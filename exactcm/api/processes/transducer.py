@@ -27,10 +27,7 @@ from exactcm.models.model import Model
 from exactcm.render import notation
 from exactcm.render.diagrams.diagram import Sketch
 from exactcm.render.diagrams.of_machines import add_channel
-from exactcm.render.document import Block, Inline, Math, Paragraph
-
-_INFORMATION = Math("I(X; Y)", r"I(X; Y)")
-_TRANSFER = Math("T(X → Y)", r"T_{X \to Y}")
+from exactcm.render.document import Block, Inline, Paragraph
 
 
 class Transducer(Result):
@@ -171,7 +168,7 @@ class Transducer(Result):
         """The mutual information of input and output for each symbol: hμ(X) + hμ(Y) - hμ(X, Y)."""
         joint = self._driven(model)
         rate = model.entropy_rate() + self.output(model).entropy_rate() - joint.entropy_rate()
-        return never_negative(rate, _INFORMATION)
+        return never_negative(rate, notation.INFORMATION)
 
     def transfer_entropy(self, model: Any) -> Quantity:
         """What all earlier inputs say about an output, beyond what all earlier outputs say.
@@ -181,8 +178,8 @@ class Transducer(Result):
         >>> cm.catalog.delay_channel(1).transfer_entropy(cm.catalog.fair_coin()).expr
         1
         """
-        rest = measured(_TRANSFER, self._driven(model)._process, next_output_entropy)
-        return never_negative(self.output(model).entropy_rate() - rest, _TRANSFER)
+        rest = measured(notation.TRANSFER, self._driven(model)._process, next_output_entropy)
+        return never_negative(self.output(model).entropy_rate() - rest, notation.TRANSFER)
 
     @property
     def _drawn(self) -> Sketch:

@@ -10,7 +10,7 @@ import sympy
 from exactcm.algebra.expressions import two_indices
 from exactcm.algebra.fields import common_field, field_of
 from exactcm.api.base import Result, parameter_values, whole_number
-from exactcm.api.values.quantity import Quantity, measured
+from exactcm.api.values.quantity import Quantity, measured, never_negative
 from exactcm.budget import quickly
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
@@ -18,6 +18,7 @@ from exactcm.machines.process import Process
 from exactcm.measures.blocks import block_entropy, entropy_gain
 from exactcm.measures.entropies import entropy_rate, excess_entropy_estimate
 from exactcm.measures.length_formulas import LengthFormula
+from exactcm.quantities.sources import Source
 from exactcm.render import notation, printers
 from exactcm.render.document import Block, Equation, Math, Paragraph
 
@@ -111,6 +112,13 @@ def at_length(process: Process, name: Math, function: Any, length: Any) -> Any:
     if isinstance(length, sympy.Symbol) and function in _WITH_FORMULAS:
         _ = process.mixed  # a model with no formula is refused at once
         return ByLength(process, name, function, length)
+    return at_whole_length(process, name, function, length)
+
+
+def at_whole_length(
+    source: Source, name: Math, function: Any, length: Any, *arguments: Any
+) -> Quantity:
+    """The quantity `function(source, *arguments, length)`, which is an entropy or an information."""
     length = whole_number(length, "the length")
     title = notation.applied(name, sympy.Integer(length))
-    return measured(title, process, function, length, grows=True)
+    return never_negative(measured(title, source, function, *arguments, length, grows=True), title)
