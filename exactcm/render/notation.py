@@ -82,7 +82,12 @@ def applied(name: Inline, *arguments: Inline) -> Math:
 
 
 def indexed(name: Math, index: Inline) -> Math:
-    return Math(f"{name.text}_{inline_text(index)}", f"{name.latex}_{{{inline_math(index)}}}")
+    text = inline_text(index)
+    is_compound = isinstance(index, sympy.Expr) and not re.fullmatch(r"\w+", text)
+    return Math(
+        f"{name.text}_({text})" if is_compound else f"{name.text}_{text}",
+        f"{name.latex}_{{{compact(index) if is_compound else inline_math(index)}}}",
+    )
 
 
 def separated(parts: Iterable[Inline], separator: Inline = ", ") -> list[Any]:

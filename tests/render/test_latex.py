@@ -72,3 +72,10 @@ def test_a_quotient_is_written_as_one(divisor, text):
     part = cm.catalog.biased_coin().sequence("1^n") / divisor
     assert f"P(1^n){text} = " in str(part)
     assert f"(1^n){text} = " in str(cm.prove(part, part.closed_form()))
+
+
+def test_names_say_what_they_are_of():
+    coins = cm.mixture([("1/2", cm.catalog.biased_coin(p)) for p in ("1/3", "1/2")])
+    assert str(coins.sequence("0 1^n")).startswith("  P(0 1^n) = ")
+    rate = cm.catalog.fair_coin().renyi_entropy_rate("1/2")
+    assert str(rate) == "  h_(1/2) = 1" and "h_{1/2} = 1" in cm.latex(rate, document=True)

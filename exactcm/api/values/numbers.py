@@ -47,7 +47,7 @@ class SimulatedValue(Result):
 def terms_of(amount: Amount) -> Terms:
     """Raises InvalidInput if it has parameters."""
     require_numbers(amount.field, "the quantity")
-    return amount.terms
+    return amount.for_digits
 
 
 def is_infinite(amount: Amount) -> bool:
@@ -58,7 +58,9 @@ def rounded(amount: Amount, digits: int) -> sympy.Float:
     """Correctly rounded to that many significant digits."""
     if is_infinite(amount):
         return amount.terms.formula()
-    value = enclosure.correctly_rounded(amount.terms, digits, lambda x: decimals.rounded(x, digits))
+    value = enclosure.correctly_rounded(
+        amount.for_digits, digits, lambda x: decimals.rounded(x, digits)
+    )
     shown = rational(decimals.rounded(value, digits))
     # sympy.Float goes through the text of an integer, whose length Python limits.
     return shown.evalf(digits) if abs(value) > 10**1000 else sympy.Float(shown, digits)
@@ -68,7 +70,7 @@ def nearest_float(amount: Amount) -> float:
     if is_infinite(amount):
         return float(amount.terms.formula())
     # The sign of what underflows is not proved, so -0.0 becomes 0.0.
-    return float(enclosure.correctly_rounded(amount.terms, 17, float)) + 0.0
+    return float(enclosure.correctly_rounded(amount.for_digits, 17, float)) + 0.0
 
 
 def _narrowed(amount: Amount, low: mpq, high: mpq) -> Interval:
@@ -89,7 +91,7 @@ def proved(amount: Amount, digits: int | None = None) -> sympy.Float | Interval 
     if amount.field.names or is_infinite(amount):
         return None
     try:
-        if digits or amount.terms.narrows_freely:
+        if digits or amount.for_digits.narrows_freely:
             return rounded(amount, digits or 15)
         return bounds(amount)
     except Undecided as error:
