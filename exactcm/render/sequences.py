@@ -13,14 +13,12 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.machines import sequence_terms as terms
 from exactcm.machines.families import Numbering
 from exactcm.machines.sequence_terms import Expression, Impulse, Leaf, Monomial, Weights, Words
-from exactcm.mixtures import process as mixed
 from exactcm.render import notation
 from exactcm.render.document import Defining, Math
 from exactcm.render.symbols import member, weight_letter
 
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 _ATOM = 3
-_WORD_SEQUENCES = terms.word_sequence, mixed.word_sequence
 _LARGEST_PRINTED_ORDER = 8
 _LARGEST_PRINTED_SIZE = 180
 
@@ -75,7 +73,8 @@ def expression_notation(expression: Expression) -> Math:
         if isinstance(leaf, Words):
             words = notation.pattern(leaf.pattern, leaf.alphabet, str(n))
             return notation.applied(probability_name(leaf.reversed), words)
-        if isinstance(leaf, terms.Derived) and leaf.function in _WORD_SEQUENCES:
+        # Mixtures have such a function too, in a package that is slow to import.
+        if isinstance(leaf, terms.Derived) and leaf.function.__name__ == "word_sequence":
             return name(Words(leaf.process, leaf.process.alphabet, *leaf.arguments))
         if isinstance(leaf, Weights):
             words = notation.pattern(leaf.pattern, leaf.process.alphabet, str(n))

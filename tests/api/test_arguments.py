@@ -17,3 +17,16 @@ def test_values_of_symbols_may_be_an_array_and_none_is_dropped():
     assert model.autocorrelation(np.array([-2, 2]))[0] == 4
     with pytest.raises(cm.InvalidInput, match="more values"):
         model.autocorrelation([0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: cm.parameters(5), "names such as"),
+        (lambda: cm.sweep(cm.catalog.even().entropy_rate(), {"p": [[1], [1, 0]]}), "values of p"),
+        (lambda: cm.catalog.even().sequence("1^n")[0:4:0], "a step"),
+    ],
+)
+def test_malformed_values_are_named(call, cause):
+    with pytest.raises(cm.InvalidInput, match=cause):
+        call()

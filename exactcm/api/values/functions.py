@@ -13,7 +13,7 @@ import numpy as np
 import sympy
 
 from exactcm.algebra.arrays import as_array
-from exactcm.algebra.parsing import NAME, quoted
+from exactcm.algebra.parsing import NAME, quoted, wrong_type
 from exactcm.algebra.reading import parameter_name, read_together
 from exactcm.api.base import whole_number
 from exactcm.api.values.quantity import Quantity, amount_of
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 def parameters(names: str | Iterable[str]) -> Any:
     """Plain sympy symbols: a tuple for "p q", and one symbol for "p"."""
+    if not isinstance(names, Iterable):
+        raise wrong_type(names, "names such as 'p q'")
     listing = names.replace(",", " ").split() if isinstance(names, str) else list(names)
     for name in listing or [""]:
         if not isinstance(name, str) or not NAME.fullmatch(name):
@@ -43,7 +45,10 @@ def parameters(names: str | Iterable[str]) -> Any:
 
 def _as_argument(value: Any, name: str) -> Argument:
     """An array of floats if they all mean what was given, and otherwise one of rationals and floats."""
-    array = as_array(value) if hasattr(value, "detach") else np.asarray(value)
+    try:
+        array = as_array(value) if hasattr(value, "detach") else np.asarray(value)
+    except ValueError as error:
+        raise InvalidInput(f"the values of {name} do not form an array: {error}") from None
     kind = array.dtype.kind
     if kind == "f" and array.itemsize < 8:
         # Its type says how well it is known.
