@@ -242,6 +242,11 @@ def test_what_is_assumed_is_shown_in_every_result():
             model.probability(f"1 0^{length} 1")
 
 
+def test_what_is_assumed_is_shown_in_a_plot(pyplot):
+    entropy = clock(stretch=Rational(1001, 1000)).block_entropy(1)
+    assert "assumed" in cm.plot(entropy * "p", points=2).get_title()
+
+
 def test_floats_do_not_lose_a_belief_that_comes_back():
     walk, word = cm.catalog.bloch_walk(1, 3), [0] * 60 + [1] * 60
     assert walk.beliefs(word)[-1] == pytest.approx([1, 0, 0])

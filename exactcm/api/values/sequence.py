@@ -49,10 +49,7 @@ class Recurrence(Result):
 
     def _describe(self, brief: bool) -> list[Block]:
         f = sympy.Function("f")
-        note = [
-            "for ",
-            notation.joined(self._n, notation.AT_LEAST, sympy.Integer(len(self.initial))),
-        ]
+        note = notation.from_on(self._n, len(self.initial))
         first = (Equation(f(k), value) for k, value in enumerate(self.initial))
         return [Equation(self.equation.lhs, self.equation.rhs, note), *first]
 
@@ -211,7 +208,7 @@ class Sequence(Combination):
         if not isinstance(index, slice):
             return to_sympy(self._field, self._sequence[whole_number(index, "an index")])
         start = whole_number(index.start or 0, "a start")
-        step = whole_number(index.step or 1, "a step", 1)
+        step = whole_number(1 if index.step is None else index.step, "a step", 1)
         count = max(whole_number(index.stop, "the end of a slice") - start, 0)
         return [
             to_sympy(self._field, x) for x in self._sequence.shifted(start).terms(count)[::step]
