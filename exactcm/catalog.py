@@ -24,8 +24,8 @@ from exactcm.api.processes.transducer import Transducer
 from exactcm.api.values.quantity import amount_of
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.models.entries import advising
-from exactcm.models.labels import listed
-from exactcm.models.matrices import items, letters_or_items
+from exactcm.models.labels import Labels, listed
+from exactcm.models.matrices import by_place, items, letters_or_items
 from exactcm.models.near_products import rounded_floats
 
 if TYPE_CHECKING:
@@ -194,19 +194,17 @@ def markov_chain(order: int = 1, probabilities: Any = None, alphabet: Any = (0, 
             raise InvalidModel(f"probabilities has no distribution for the history {name!r}")
         free = [sympy.Symbol(stem if len(symbols) == 2 else f"{stem}_{x}") for x in symbols[1:]]
         row = given[name] if given else [1 - sum(free), *free]
-        if isinstance(row, list | tuple) or is_array(row):
-            row = items(row, "a distribution")
-        else:
-            row = [
-                1 - row if (x := read(row).number) and x.is_computed else 1 - _expression(row),
-                row,
-            ]
+        if not (isinstance(row, list | tuple) or is_array(row)):
+            is_computed = (number := read(row).number) and number.is_computed
+            row = [1 - (row if is_computed else _expression(row)), row]
         if len(row) != len(symbols):
             raise InvalidModel(
                 f"the distribution after {name!r} has {len(row)} entries, not {len(symbols)}"
             )
-        for x, p in zip(symbols, row, strict=True):
-            edges.append((name or "A", separator.join((*history, str(x))[1:]) or "A", x, p))
+        chances = by_place(row, Labels(symbols), f"the probabilities after {name!r}")
+        for k, x in enumerate(symbols):
+            target = separator.join((*history, str(x))[1:])
+            edges.append((name or "A", target or "A", x, chances[k]))
     with advising("; divide each by their sum"):
         return HMM.from_edges(edges)
 
@@ -281,7 +279,7 @@ def alternating_biased_coins(p: Any = "p", q: Any = "q") -> HMM:
 @_source(_RENEWAL)
 def renewal(counts: Any = ("a", "b", "1 - a - b")) -> HMM:
     """1s separated by independent numbers of 0s. `counts[k]` is the probability of exactly k."""
-    if isinstance(counts, Mapping):
+    if hasattr(counts, "items"):
         lengths = {whole_number(k, "a count"): p for k, p in counts.items()}
     else:
         lengths = dict(enumerate(items(counts, "the counts")))

@@ -109,6 +109,14 @@ def labels_of(value: Any) -> list[Any] | None:
     return arrays.axis_labels(value)[0] if arrays.is_array(value) else None
 
 
+def by_place(value: Any, symbols: Labels, what: str) -> dict[int, Any]:
+    """A value for each of some symbols, by the symbol's position. Labels are matched, if there are any."""
+    listing = letters_or_items(value, what)
+    if len(listing) > len(symbols):
+        raise InvalidModel(f"there are more values than the symbols {listed(symbols)}")
+    return dict(zip(places(labels_of(value), symbols, what, "symbols"), listing, strict=False))
+
+
 def _entries(indices: Sequence[np.ndarray], values: np.ndarray) -> Iterator[Any]:
     budget.require("length", len(values), "the number of entries of a matrix")
     # A narrow float must keep its type, which says how well it is known.

@@ -8,6 +8,8 @@ from typing import Any
 
 import sympy
 
+from exactcm.algebra import expressions
+from exactcm.algebra.expressions import free_variable
 from exactcm.algebra.parsing import quoted
 from exactcm.api.base import Distribution, Result, parameter_values, shown, table, whole_number
 from exactcm.api.values.quantity import Quantity, measured
@@ -33,7 +35,7 @@ def _place(machine: Machine, state: Any) -> Place:
         return Place(None, machine.names.position[str(state)])
     if isinstance(state, tuple) and len(state) == 2 and "^" in str(state[0]):
         family = numbering(machine, read_pattern(state[0], alphabet))
-        index = sympy.sympify(state[1], strict=True)
+        index = free_variable(machine.model.field, state[1], expressions.n)
         if index.is_number:
             member = family.pattern.word(whole_number(index, "the n of a family's member"))
             return _place(machine, [alphabet[x] for x in member])

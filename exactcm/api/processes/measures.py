@@ -24,7 +24,8 @@ from exactcm.machines.process import Process
 from exactcm.machines.sequence_terms import Derived
 from exactcm.measures import anatomy, blocks, correlations, entropies, lyapunov, transients
 from exactcm.measures.crypticities import crypticity_at
-from exactcm.models.labels import Labels, listed
+from exactcm.models.labels import Labels
+from exactcm.models.matrices import by_place
 from exactcm.quantities.sources import assumptions
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
@@ -275,10 +276,8 @@ class ProcessResult(Result):
     def _values(self, values: Any) -> tuple[mpq, ...]:
         alphabet = self._process.alphabet
         if not isinstance(values, Mapping):
-            listing = list(alphabet if values is None else values)
-            if len(listing) > len(alphabet):
-                raise InvalidInput(f"there are more values than the symbols {listed(alphabet)}")
-            values = dict(zip(alphabet, listing, strict=False))
+            given = by_place(alphabet if values is None else values, alphabet, "the values")
+            values = {alphabet[k]: value for k, value in given.items()}
         by_text, result = {str(symbol): value for symbol, value in values.items()}, []
         for symbol in alphabet.position:
             try:
