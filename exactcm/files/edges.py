@@ -48,8 +48,9 @@ class Listing(NamedTuple):
     ordered: bool = False
     #: Parameters that it declares, by the identifiers that stand for them in formulas.
     parameters: Mapping[str, str] = {}
-    #: The slack of the floats that exact entries were made from: under "", or under the name of each component.
-    slacks: Mapping[str, float] = {}
+    #: The slack of the floats that exact entries were made from, and whether time was reversed since.
+    #: They stand under "", or under the name of each component.
+    roundings: Mapping[str, tuple[float, bool]] = {}
 
 
 def fault(line: int, reason: str) -> InvalidModel:
@@ -166,7 +167,8 @@ def build(listing: Listing, normalize: bool) -> Model:
         model = channels.Channel(field, states, inputs, alphabet, rows).stored()
     else:
         model = settled(field, states, alphabet, rows, [])
-    return replace(model, slack=model.slack or listing.slacks.get("", 0.0) * (field is QQ))
+    slack, is_reversal = listing.roundings.get("", (0.0, False))
+    return replace(model, slack=model.slack or slack * (field is QQ), is_reversal=is_reversal)
 
 
 def build_chain(listing: Listing, normalize: bool, convention: str) -> Model:

@@ -40,7 +40,7 @@ def read_mixture(listing: Listing, weights: list[EdgeLine], normalize: bool) -> 
             edges=lines,
             symbols=[x for x in listing.symbols if x in symbols],
             parameters={x: name for x, name in listing.parameters.items() if x in used},
-            slacks={"": listing.slacks.get(component, 0.0)},
+            roundings={"": listing.roundings.get(component, (0.0, False))},
         )
 
     draws = [

@@ -24,6 +24,7 @@ from exactcm.files.tables import (
     LAW_COLUMN,
     PARAMETER_ROW,
     RENEWAL_ROW,
+    REVERSED,
     ROUNDING_ROW,
     SYMBOL_ROW,
 )
@@ -100,13 +101,16 @@ def _edge_table(source: Model | IntervalProcess | Mixed, names: Mapping[str, str
     return [header, *rows]
 
 
-def _slacks(source: Model | IntervalProcess | Channel | Mixed) -> dict[str, float]:
-    """Without these, a loaded model would keep causal states apart that rounding alone parts."""
+def _roundings(source: Model | IntervalProcess | Channel | Mixed) -> dict[str, tuple[float, bool]]:
+    """The slack of each component, and whether it is a reversal.
+
+    Without these, a loaded model would keep causal states apart that rounding alone parts.
+    """
     if isinstance(source, Mixed):
-        return {str(x.number): x.process.model.slack for x in source.components}
+        return {str(x.number): _roundings(x.process.model)[""] for x in source.components}
     if isinstance(source, Channel):
-        return {"": slack_of(source.field, source.rows)}
-    return {"": source.slack} if isinstance(source, Model) else {}
+        return {"": (slack_of(source.field, source.rows), False)}
+    return {"": (source.slack, source.is_reversal)} if isinstance(source, Model) else {}
 
 
 def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow]:
@@ -122,9 +126,10 @@ def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow
     for name, identifier in names.items():
         if identifier != name or name not in used:
             rows.append((PARAMETER_ROW, *[""] * (first - 2), cells.name_cell(name), identifier))
-    for component, slack in _slacks(source).items():
+    for component, (slack, is_reversal) in _roundings(source).items():
         if slack:
-            rows.append((ROUNDING_ROW, *[""] * (first - 2), component, f"{slack:.1e}"))
+            gap = [REVERSED * is_reversal, *[""] * (first - 3)]
+            rows.append((ROUNDING_ROW, *gap, component, f"{slack:.1e}"))
     return (row + ("",) * (len(header) - len(row)) for row in (header, *rows))
 
 

@@ -28,6 +28,7 @@ from exactcm.models.model import Model
 
 COLUMNS = tuple(EDGE_TITLES)
 SYMBOL_ROW, PARAMETER_ROW, ROUNDING_ROW = "#symbol", "#parameter", "#rounding"
+REVERSED = "reversed"
 LAW_COLUMN, RENEWAL_ROW = "law", "#renewal"
 _VARIABLE = re.compile(r"(?<![^\W\d])[nt](?!\w)")
 _DELIMITERS = ",;\t| "
@@ -129,7 +130,7 @@ class _Body:
         self.edges: list[EdgeLine] = []
         self.symbols: list[str] = []
         self.parameters: dict[str, str] = {}
-        self.slacks: dict[str, float] = {}
+        self.roundings: dict[str, tuple[float, bool]] = {}
         self.partial: list[tuple[int, list[str]]] = []
         self.formulas: dict[str, str] = {}
 
@@ -142,8 +143,8 @@ class _Body:
             if not is_name(probability) or probability in self.parameters:
                 raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
             self.parameters[probability] = cells.name(symbol)
-        elif source == ROUNDING_ROW and not target and _SLACK.fullmatch(probability):
-            self.slacks[symbol] = float(probability)
+        elif source == ROUNDING_ROW and target in ("", REVERSED) and _SLACK.fullmatch(probability):
+            self.roundings[symbol] = float(probability), bool(target)
         elif error := next(filter(ERROR.fullmatch, values), None):
             raise fault(line, cells.error_text(error))
         elif all(values):
@@ -222,7 +223,7 @@ class _Body:
             for k, a, b, y, p, _, x in edges
         ]
         order = [symbol[cell] for cell in self.symbols]
-        return Listing(named, {}, order, bool(order), self.parameters, self.slacks)
+        return Listing(named, {}, order, bool(order), self.parameters, self.roundings)
 
 
 def _matrix(text: str, normalize: bool, clock: budget.Clock) -> Listing | InvalidModel:

@@ -134,10 +134,17 @@ class Process(Memoising):
     @cached
     def causal(self) -> Process:
         """Where to read the causal states: this process, or one within its rounding in which more of them merge."""
+        if self.is_rounded and self.model.is_reversal:
+            return self._resettled(self.recurrent)
         if not self.is_rounded or self.core.is_unifilar:
             return self
         near = rounding.with_beliefs_merged(self.model, bool(self.endless), self._finite_machine)
         return Merged(near) if near else self
+
+    def _resettled(self, reversal: Model) -> Process:
+        """A reversal is merged on its own: one rational model may not hold the merges of both directions."""
+        near = Process(rounding.resettled(reversal)).causal
+        return near if near.model.rounding else self
 
     def _finite_machine(self) -> Model | None:
         try:
@@ -242,11 +249,7 @@ class _Reversal(Process):
 
     @cached
     def causal(self) -> Process:
-        """The reversal is merged on its own: one rational model may not hold the merges of both directions."""
-        if not self.is_rounded:
-            return self
-        near = Process(rounding.resettled(self._forward.core.reversed)).causal
-        return near if near.model.rounding else self
+        return self._resettled(self._forward.core.reversed) if self.is_rounded else self
 
     @cached
     def reversed(self) -> Process:

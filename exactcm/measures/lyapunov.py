@@ -274,12 +274,14 @@ def _has_countable_beliefs(process: Process) -> bool:
 
 def infinite_exponents(process: Process) -> list[bool]:
     """For each exponent, from the greatest down, whether it is shown to be -inf. With parameters, none is."""
+    process = process.causal
     numbers = range(1, len(process.core.minimal[1][0]))
     return [not process.field.names and process.memo(Contraction).is_infinite(k) for k in numbers]
 
 
 def lyapunov_exponent(process: Process, number: int) -> Terms:
     """In bits for each symbol. On a line it is a sum of logarithms, plus 2 hμ."""
+    process = process.causal
     if not process.field.names:
         contraction = process.memo(Contraction)
         if (number, contraction.size) == (1, 2) and contraction.volume_rate:

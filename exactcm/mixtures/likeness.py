@@ -122,12 +122,15 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
 
 def is_nearly_reversible(process: Process, reversal: Process) -> bool:
     """For one that is not exactly so: whether the rounding of doubles is the only cause."""
+    if short_step := process.model.short_step:
+        process = Process(short_step)
+        reversal = process.reversed
     if (gap := rounding_gap(process, reversal)) > LARGEST_IGNORED_GAP:
         raise NoExactForm(
             "the rounding of floats may be all that tells this process from its reversal; "
             "give its probabilities as fractions"
         )
-    return gap > 0
+    return bool(gap)
 
 
 def formulas_differ(field: Field, a: Process, b: Process, values: Mapping[str, Any]) -> bool:

@@ -128,13 +128,15 @@ class Mixed(Combined):
                 rows[first + i][first + j, place[x]] = own.field.embed(p, field)
             for i, p in own.stationary.items():
                 stationary[first + i] = weight * own.field.embed(p, field)
+        slacks = [x.process.model.slack for x in self.components]
+        slacks += [models[0].slack] * (len(self.components) > 1)
         edges = (p for row in rows.values() for p in row.values())
         require_positive_somewhere(field, [*edges, *(x.weight for x in self.components)])
         return replace(
             assemble(field, Labels(states), alphabet, list(rows.values())),
             known_stationary=stationary,
             rounding=" ".join(dict.fromkeys(notes)) or None,
-            slack=max(x.process.model.slack for x in self.components) * (field is QQ),
+            slack=max(slacks) * (field is QQ),
         )
 
     @cached
@@ -170,6 +172,10 @@ class _Unreduced(Process):
     @cached
     def core(self) -> Model:
         return self.model
+
+    @cached
+    def causal(self) -> Process:
+        return self
 
 
 def _merged(

@@ -63,6 +63,8 @@ class Model(Caching):
     matrices: tuple[Matrix, ...]
     #: The model of which this is the time reversal, if it was made as one.
     original: Model | None = None
+    #: Whether its entries come from reversing time. Then rounding may still keep some of its states apart.
+    is_reversal: bool = False
     #: Whether it is known that no two states can be merged.
     is_lumped: bool = False
     #: The stationary distribution, if it is known beforehand.
@@ -73,6 +75,8 @@ class Model(Caching):
     errors: Mapping[tuple[int, int, int], float] | None = None
     #: With no parameters left: the relative error of an ordinary entry. A tiny difference may be far rougher.
     slack: float = 0.0
+    #: For exp(Q dt) of rounded rates: a model I + Q h, which keeps their errors. This is reversible if that is.
+    short_step: Model | None = None
 
     @property
     def size(self) -> int:
@@ -239,6 +243,7 @@ class Model(Caching):
             model,
             matrices=matrices,
             original=model,
+            is_reversal=True,
             is_lumped=False,
             known_stationary=weights,
             errors=None,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import permutations
 from typing import Any
@@ -11,7 +13,7 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra.expressions import formula_of
-from exactcm.algebra.fields import QQ, Field, field_of
+from exactcm.algebra.fields import QQ, Field, Scalar, field_of
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import Reading, field_for, read, read_together
 from exactcm.algebra.rounded import Rough, magnitude
@@ -23,7 +25,7 @@ from exactcm.models.matrices import grid
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import RoughRow, summed
 from exactcm.models.recipes import Recipe
-from exactcm.models.rounding import lumpable, settled
+from exactcm.models.rounding import settled, slack_of, with_coincidences, with_errors
 
 #: Towards the limit on hidden states, a state of an exponential counts this many times.
 _EXPONENTIAL_COST = 20
@@ -98,9 +100,9 @@ def from_rates(
     rows = table.rows(field, len(states), signed=lambda i, key: key[0] == i)
     resting = resting or _resting(field, rows, emits, states, alphabet)
     rows = [_balanced(field, states[i], row, (i, resting[i])) for i, row in enumerate(rows)]
-    rows, notes = _lumpable(field, states, rows, resting)
+    rows, notes = _mended(field, states, rows, resting)
     # The error of dt is common to all rates, so it brings no states together.
-    rows = [{key: rate * Rough(dt) for key, rate in row.items()} for row in rows]
+    rows = _scaled(rows, dt)
     if method == "exp":
         return _exponential(field, states, alphabet, rows, resting, notes)
     moves = _plus_identity(field.one, rows, resting)
@@ -134,15 +136,47 @@ def _plus_identity(factor: Any, rows: list[RoughRow], resting: list[int]) -> lis
     return [{key: entry for key, entry in row.items() if entry} for row in sums]
 
 
-def _lumpable(
+def _is_rounded(rows: list[RoughRow]) -> bool:
+    return any(rate.error for row in rows for rate in row.values())
+
+
+def _scaled(rows: list[RoughRow], factor: Scalar) -> list[RoughRow]:
+    return [{key: rate * Rough(factor) for key, rate in row.items()} for row in rows]
+
+
+def _short_step(
+    field: Field, rows: list[RoughRow], resting: list[int]
+) -> tuple[Scalar, list[RoughRow]]:
+    """A step h, and the rows of I + Q h. The step is so short that this matrix is invertible."""
+    _, exponent = math.frexp(max(magnitude(rate.value) for row in rows for rate in row.values()))
+    step = field(mpq(2) ** -(exponent + 2))
+    return step, _plus_identity(field.one, _scaled(rows, step), resting)
+
+
+def _mended(
     field: Field, states: Labels, rows: list[RoughRow], resting: list[int]
 ) -> tuple[list[RoughRow], list[str]]:
-    """The rates, with states that are nearly alike made exactly so, for every dt at once."""
-    if not any(rate.error for row in rows for rate in row.values()):
+    """The rates, with coincidences that hold to within rounding made exact, for every dt at once.
+
+    A subspace that I + Q h keeps is kept by every polynomial in Q.
+    """
+    if not _is_rounded(rows):
         return rows, []
-    shift = field(mpq(4 * max(magnitude(rate.value) for row in rows for rate in row.values())))
-    shifted, notes = lumpable(states, _plus_identity(shift, rows, resting))
-    return _plus_identity(-shift, shifted, resting), notes
+    numbers = (field.constant(rate.value) for row in rows for rate in row.values())
+    if field is not QQ and not any(x is None for x in numbers):
+        # Only dt is a formula, and linear relations are sought among plain numbers.
+        mended, notes = _mended(QQ, states, _mapped(rows, field.constant), resting)
+        return _mapped(mended, field), notes
+    step, moves = _short_step(field, rows, resting)
+    moves, notes = with_coincidences(states, moves)
+    return _scaled(_plus_identity(-field.one, moves, resting), 1 / step), notes
+
+
+def _mapped(rows: list[RoughRow], change: Callable[[Scalar], Scalar]) -> list[RoughRow]:
+    return [
+        {key: Rough(change(x.value), x.error, change(x.given)) for key, x in row.items()}
+        for row in rows
+    ]
 
 
 def _exponential(
@@ -163,7 +197,7 @@ def _exponential(
     generator = [
         [row.get(key, Rough(field.zero)).value for key in enumerate(resting)] for row in rows
     ]
-    is_rounded = any(rate.error for row in rows for rate in row.values())
+    is_rounded = _is_rounded(rows)
     if not is_rounded and (formulas := exponentials.exact(field, generator, field is QQ)):
         inputs = [Reading(formula_of(field, x), field.symbols) for row in generator for x in row]
         recipe = Recipe(partial(_again, states, alphabet, resting), inputs, outlives_domain=True)
@@ -176,7 +210,12 @@ def _exponential(
         )
     table = exponentials.rounded(generator)
     moves = [{(j, resting[j]): Rough(p) for j, p in enumerate(row) if p} for row in table]
-    return settled(field, states, alphabet, moves, [_EXPONENTIAL_NOTE, *notes]), None
+    model = settled(field, states, alphabet, moves, [_EXPONENTIAL_NOTE, *notes])
+    if not is_rounded:
+        return model, None
+    _, moves = _short_step(field, rows, resting)
+    short_step = with_errors(field, states, alphabet, moves, [], slack_of(field, moves))
+    return replace(model, short_step=short_step), None
 
 
 def _from_formulas(

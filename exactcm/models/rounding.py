@@ -84,12 +84,32 @@ def _classes(rows: list[RoughRow]) -> list[list[int]]:
     return graphs.closed_classes([[j for j, _ in row] for row in rows])
 
 
-def lumpable(states: Labels, rows: list[RoughRow]) -> tuple[list[RoughRow], list[str]]:
-    """The rows, with states that are nearly alike made exactly so, and a sentence if any were."""
-    if not _is_uncertain(rows):
-        return rows, []
+def _relate(rows: list[RoughRow]) -> tuple[bool, bool]:
+    """Make near linear relations exact, in place, within each small closed class.
+
+    Returns whether any were found, and whether the last class surely has no finite machine.
+    """
+    is_related = is_infinite = False
+    for members in _classes(rows):
+        if not (part := _part(rows, members)):
+            continue
+        is_plain, is_infinite = ruled_out(part)
+        if not is_plain and (related := with_relations(part)):
+            for i, row in zip(members, related, strict=True):
+                rows[i] = {(members[j], x): p for (j, x), p in row.items()}
+            is_related = True
+    return is_related, is_infinite
+
+
+def with_coincidences(states: Labels, rows: list[RoughRow]) -> tuple[list[RoughRow], list[str]]:
+    """The rows, with near mergers and near linear relations made exact, and a sentence on each kind.
+
+    Unlike `settled`, it always keeps the states.
+    """
     lumping = NearLumping(rows)
-    return lumping.lifted(lumping.merged), _merger(states, rows, lumping)
+    found = _merger(states, rows, lumping)
+    is_related, _ = _relate(lumping.merged)
+    return lumping.lifted(lumping.merged), found + [_RELATIONS] * is_related
 
 
 def with_errors(
@@ -129,16 +149,9 @@ def settled(
     slack = slack_of(field, rows)
     lumping = NearLumping(rows)
     merged, found = lumping.merged, _merger(states, rows, lumping)
+    is_related, is_infinite = _relate(merged)
+    found += [_RELATIONS] * is_related
     classes = _classes(merged)
-    is_infinite = False
-    for members in classes:
-        if not (part := _part(merged, members)):
-            continue
-        is_plain, is_infinite = ruled_out(part)
-        if not is_plain and (related := with_relations(part)):
-            for i, row in zip(members, related, strict=True):
-                merged[i] = {(members[j], x): p for (j, x), p in row.items()}
-            found.append(_RELATIONS)
     part = _part(merged, classes[0]) if len(classes) == 1 and not is_infinite else None
     is_hidden = part and any(len({x for _, x in row}) < len(row) for row in part)
     if part and is_hidden and (machine := near_beliefs(part).machine):

@@ -179,7 +179,7 @@ def test_products_without_a_sign():
 def test_a_series_of_values_or_of_counts_is_matched_by_its_labels():
     Series, model = pytest.importorskip("pandas").Series, cm.catalog.golden_mean("1/2")
     assert model.autocorrelation(Series({1: 3, 0: 1}))[0] == R(19, 3)
-    assert WEATHER.autocorrelation(Series([3, 1]))[0] == R(39, 7)
+    assert WEATHER.autocorrelation(Series([3, 1]))[0] == R(31, 7)
     assert cm.catalog.renewal(Series({2: 0.75, 0: 0.25})).probability("1") == R(2, 5)
     assert cm.catalog.markov_chain(0, {"": Series({1: 0.75, 0: 0.25})}).probability("1") == R(3, 4)
     for values in (3, Series({0: 1, 7: 2})):

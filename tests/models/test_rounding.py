@@ -432,3 +432,61 @@ def test_rounding_does_not_make_a_process_irreversible():
     assert cm.mixture([("1/2", chain(balanced)), ("1/2", cm.catalog.even("1/2"))]).is_reversible()
     with pytest.raises(cm.Undecided, match="rounding"):
         chain(balanced.astype(np.float32)).is_reversible()
+
+
+def order_one_chain_run_backwards(order):
+    """A model on words of that length, whose reversal is unifilar and has two causal states."""
+    size, chances = 2**order, np.random.default_rng(1).uniform(0.1, 0.9, 2)
+    matrices = np.zeros((2, size, size))
+    for i in range(size):
+        matrices[0, i, 2 * i % size] = 1 - chances[i % 2]
+        matrices[1, i, (2 * i + 1) % size] = chances[i % 2]
+    balance = np.vstack([(matrices.sum(axis=0).T - np.eye(size))[:-1], np.ones(size)])
+    weights = np.linalg.solve(balance, np.eye(size)[-1])
+    return cm.HMM(matrices.transpose(0, 2, 1) * weights / weights[:, None])
+
+
+def test_a_large_reversal_keeps_its_mergers_when_saved_or_taken_apart(tmp_path):
+    model = order_one_chain_run_backwards(5)
+    reversal = model.reverse()
+    cm.save(reversal, tmp_path / "a.csv")
+    cm.save(cm.mixture([("1/2", reversal), ("1/2", cm.catalog.fair_coin())]), tmp_path / "b.csv")
+    loaded, mixed = cm.load(tmp_path / "a.csv"), cm.load(tmp_path / "b.csv")
+    assert loaded == reversal
+    for x in (reversal.components()[0], loaded, loaded.reverse(), mixed.components()[0]):
+        assert count(x) == 2
+    assert model.dimension() == reversal.dimension() == 2
+    assert len(model.lyapunov_exponents()) == 1
+
+
+def with_diagonal(rates):
+    rates = np.array(rates, dtype=float) * (1 - np.eye(len(rates)))
+    return rates - np.diag(rates.sum(axis=1))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_linear_relations_among_rounded_rates_hold_for_every_step(seed):
+    # The hidden pair is entered with the law (e, 1 - e), which its own rates keep.
+    a, b, c, e = np.random.default_rng(seed).uniform([0.1, 0.1, 0.7, 0.2], [1, 1, 1, 0.8])
+    rates = with_diagonal(
+        [[0, a * e, a * (1 - e)], [b, 0, c * (1 - e)], [b + 0.3, (c - 0.3) * e, 0]]
+    )
+    for step, method in [("1/10", "exp"), ("1/10", "euler"), ("dt", "euler")]:
+        assert count(cm.HMM.from_rates(rates, [0, 1, 1], step, method)) == 2
+
+
+@pytest.mark.parametrize("step", ["1/100", 50])
+def test_rounded_rates_in_detailed_balance_are_reversible(step):
+    draw = np.random.default_rng(0).random
+    links = draw((3, 3))
+    rates = (links + links.T) * np.exp(draw((3, 1)))
+    assert cm.HMM.from_rates(with_diagonal(rates), [0, 1, 2], step, "exp").is_reversible()
+    rates[0, 1] *= 1 + 1e-9
+    assert not cm.HMM.from_rates(with_diagonal(rates), [0, 1, 2], step, "exp").is_reversible()
+
+
+def test_weights_that_differ_by_rounding_keep_a_mixture_reversible():
+    cycle, w = cm.catalog.periodic("012"), math.exp(-2)
+    for other, expected in [(math.nextafter(w, 1), True), (w + 1e-9, False)]:
+        parts = [(w, cycle), (other, cycle.reverse()), (1 - w - other, cm.catalog.fair_coin())]
+        assert cm.mixture(parts).is_reversible() is expected

@@ -334,7 +334,7 @@ class HMM(ProcessResult):
 
     def dimension(self) -> int:
         """The rank of the process. No model of it has fewer hidden states."""
-        return len(self._process.core.minimal[1][0])
+        return len(self._process.causal.core.minimal[1][0])
 
     def epsilon_machine(self) -> EpsilonMachine:
         """The recurrent causal states: classes of pasts that predict the same future.
