@@ -142,6 +142,16 @@ def table(
     return [Table(header, first), document.Paragraph(f"  and {count - len(first):,} more rows")]
 
 
+def model_title(
+    lead: str, field: Field, rounding: str | None = None, link: str = "and"
+) -> list[Any]:
+    """The first line of a model's display: what it is, its parameters, and what was done about rounding."""
+    parameters = (
+        [f", {link} parameters ", *notation.separated(field.symbols)] if field.names else []
+    )
+    return [lead, *parameters, *([f". {rounding[:-1]}"] if rounding else [])]
+
+
 def parameter_values(
     field: Field, arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> dict[str, Any]:

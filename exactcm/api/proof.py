@@ -21,8 +21,9 @@ from exactcm.api.values.sequence import Combination
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
 from exactcm.machines.sequence_terms import Words
-from exactcm.models import building
+from exactcm.models import substituting
 from exactcm.models.labels import Labels
+from exactcm.models.matrices import distinct_labels, items
 from exactcm.models.signed import ASSUMPTION
 from exactcm.models.words import Pattern, read_pattern, read_word
 from exactcm.proofs.checker.certificate import Certificate, Json
@@ -148,7 +149,7 @@ class Proof(Result):
         if argument["method"] != "example" or not self._is_sound:
             return None
         return hmm_of(
-            building.substituted(
+            substituting.substituted(
                 models[argument["model"]], dict.fromkeys(self._certificate.field.names, 0)
             )
         )
@@ -221,12 +222,12 @@ class AnyProcess(Result):
         listing = (
             list(range(symbols))
             if isinstance(symbols, int) and symbols < 10_000
-            else building.items(symbols, "the alphabet")
+            else items(symbols, "the alphabet")
         )
         if len(listing) < 2:
             raise InvalidInput("the alphabet needs at least two symbols")
         super().__init__(
-            _alphabet=building.distinct_labels(listing, len(listing), "symbols"), _reversed=reversed
+            _alphabet=distinct_labels(listing, len(listing), "symbols"), _reversed=reversed
         )
 
     @property

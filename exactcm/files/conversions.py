@@ -16,6 +16,7 @@ from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.errors import InvalidInput, InvalidModel, library
 from exactcm.models import building
 from exactcm.models.labels import listed
+from exactcm.models.matrices import distinct_labels
 from exactcm.models.model import Model
 from exactcm.quantities.floats.rounding import nearest_float
 
@@ -85,6 +86,6 @@ def from_networkx(
                     f"it has {listed(data) or 'none'}, and {option}=... names another"
                 )
         edges.append((start, end, end if symbol is None else data[symbol], data[probability]))
-    states = building.distinct_labels(list(graph), len(graph), "names of states")
+    states = distinct_labels(list(graph), len(graph), "names of states")
     declared = graph.graph.get("alphabet", ()) if symbol == "symbol" else ()
     return hmm_of(building.from_edges(edges, normalize, states, declared))

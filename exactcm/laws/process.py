@@ -25,7 +25,7 @@ from exactcm.laws.likeness import are_one_law
 from exactcm.laws.sweeps import require_normalised, unnormalised
 from exactcm.machines.process import Process
 from exactcm.measures.continuous import ContinuousProcess
-from exactcm.models import building
+from exactcm.models import building, substituting
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import items
 from exactcm.models.model import Model
@@ -196,7 +196,7 @@ class IntervalProcess(Memoising):
     def substituted(self, values: Mapping[str, Any]) -> IntervalProcess:
         chain = self.chain
         if chain and (own := {k: x for k, x in values.items() if k in chain.field.names}):
-            chain = building.substituted(chain, own)
+            chain = substituting.substituted(chain, own)
         keys = [(i, x) for i, _, x, _ in chain.edges()] if chain else self.texts
         return IntervalProcess(chain, {key: self.texts[key].substituted(values) for key in keys})
 

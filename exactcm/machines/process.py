@@ -14,7 +14,7 @@ from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
 from exactcm.machines.machine import Machine
 from exactcm.machines.minimising import minimised
-from exactcm.models import building, groups, rounding
+from exactcm.models import building, groups, rounding, substituting
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
@@ -79,7 +79,7 @@ class Process(Memoising):
             if again.model.rounding:
                 return again
         try:
-            model = building.substituted(self.model, values)
+            model = substituting.substituted(self.model, values)
             requirements = groups.substituted(self.requirements, self.field, values)
             groups.substituted(domain, self.field, values)
         except InvalidModel:

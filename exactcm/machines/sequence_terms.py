@@ -85,7 +85,7 @@ class Derived(NamedTuple):
 
 
 def word_sequence(process: Process, pattern: Pattern) -> CFinite:
-    """For `Derived`: the words of a generalised model, of which no prover may assume a sign."""
+    """For `Derived`: the words of a generalised model or a mixture, with nothing else assumed of them."""
     return process.stated.sequence(pattern)
 
 

@@ -65,6 +65,25 @@ def model_key(
     return hashlib.sha256(text.encode()).hexdigest(), tuple(used)
 
 
+def opaque_formula(
+    field: Field, coefficient: Scalar, kind: str, key: tuple[str, tuple[sympy.Symbol, ...]]
+) -> sympy.Expr:
+    """A multiple of a measure with no formula: a name made from its `model_key`, applied to the parameters."""
+    digest, own = key
+    name = f"{kind}_{digest[:_NAME_DIGITS]}"
+    symbols = [field.symbols[field.names.index(symbol.name)] for symbol in own]
+    return to_sympy(
+        field, coefficient, sympy.Function(name)(*symbols) if own else sympy.Symbol(name)
+    )
+
+
+def moved_values(move: Substitution, field: Field) -> dict[str, sympy.Expr]:
+    """What the parameters of that field become. It is empty if they all stay as they are."""
+    images = zip(move.source.names, move.images, strict=True)
+    values = {name: to_sympy(move.target, x) for name, x in images if name in field.names}
+    return {} if all(getattr(x, "name", None) == name for name, x in values.items()) else values
+
+
 class ModelMeasure(Atom):
     """A measure that is known through its model alone. Its formula is a function of the parameters."""
 
@@ -101,21 +120,12 @@ class ModelMeasure(Atom):
         return hash(self._key[0])
 
     def substituted(self, move: Substitution) -> Terms:
-        images = zip(move.source.names, move.images, strict=True)
-        values = {
-            name: to_sympy(move.target, x) for name, x in images if name in self.process.field.names
-        }
-        is_same = all(getattr(value, "name", None) == name for name, value in values.items())
-        atom = self if is_same else self._of(self.process.substituted(values))
+        values = moved_values(move, self.process.field)
+        atom = self._of(self.process.substituted(values)) if values else self
         return Terms(move.target, {atom: move.target.one})
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
-        digest, own = self._key
-        name = f"{self._name}_{digest[:_NAME_DIGITS]}"
-        symbols = [field.symbols[field.names.index(symbol.name)] for symbol in own]
-        return to_sympy(
-            field, coefficient, sympy.Function(name)(*symbols) if own else sympy.Symbol(name)
-        )
+        return opaque_formula(field, coefficient, self._name, self._key)
 
     def written(self, writer: Any) -> dict[str, Any]:
         return {"model": writer.model_number(self.process.model)}

@@ -111,7 +111,7 @@ def _is_told_by_the_past(model: Model, names: list[int]) -> bool:
 def _output_columns(joint: Combined, model: Model) -> list[Vector]:
     """For each output, its probability from each state of a model of the joint process."""
     count = len(model.alphabet) // len(joint.operands[0].alphabet)
-    return [sparse.add(map(sparse.row_sums, model.matrices[y::count])) for y in range(count)]
+    return [sparse.add(model.emitting[y::count]) for y in range(count)]
 
 
 def next_output_entropy(joint: Combined) -> Terms:

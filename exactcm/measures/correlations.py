@@ -45,9 +45,7 @@ def correlation_of(model: Model, values: tuple[mpq, ...], centred: bool) -> CFin
     row = sparse.combine(
         (v, sparse.times(model.stationary, m)) for v, m in zip(levels, model.matrices, strict=True)
     )
-    column = sparse.combine(
-        (v, sparse.row_sums(m)) for v, m in zip(levels, model.matrices, strict=True)
-    )
+    column = sparse.combine(zip(levels, model.emitting, strict=True))
     square = sum((p * v * v for p, v in zip(masses, levels, strict=True)), field.zero)
     return CFinite(
         field,

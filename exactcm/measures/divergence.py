@@ -23,9 +23,9 @@ from exactcm.algebra.elimination import stationary_vector
 from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.sparse import Vector
 from exactcm.caching import Caching, cached
+from exactcm.machines.languages import closed_parts, explored, finite_machine, language
 from exactcm.machines.process import Process
 from exactcm.measures import entropies
-from exactcm.measures.renyi import closed_parts, explored, finite_machine, language
 from exactcm.measures.windows import WindowMeasure, Windows, forecasts
 from exactcm.models.model import Edge, Model
 from exactcm.models.words import Word

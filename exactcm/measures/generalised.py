@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +13,6 @@ from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra import balls, sparse
-from exactcm.algebra.expressions import formula_text, to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
@@ -25,6 +23,7 @@ from exactcm.beliefs.signed.words import levels
 from exactcm.errors import InvalidModel, NoExactForm, TooLarge, Undecided
 from exactcm.machines.generalised import GeneralisedProcess
 from exactcm.measures import blocks, correlations, entropies
+from exactcm.measures.bounded import model_key, moved_values, opaque_formula
 from exactcm.models.model import SignedModel
 from exactcm.models.signed import checked
 from exactcm.models.words import Word
@@ -165,25 +164,16 @@ class GeneralisedMeasure(UncertifiedAtom):
         return Terms(self.process.field, {self: self.process.field.one}).guarded(Everywhere())
 
     def substituted(self, move: Substitution) -> Terms:
-        own, images = self.process.field.names, zip(move.source.names, move.images, strict=True)
-        values = {name: to_sympy(move.target, x) for name, x in images if name in own}
-        if all(getattr(value, "name", None) == name for name, value in values.items()):
+        if not (values := moved_values(move, self.process.field)):
             return Terms(move.target, {self: move.target.one})
         measure = excess_entropy if self.is_excess else entropy_rate
         return measure(self.process.substituted(values)).embedded(move.target)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
-        model = self.process.given.reduced
-        own = model.field
-        names = [f"<{name.encode().hex()}>" for name in own.names]
-        text = str(sorted((*edge, formula_text(own, p, names)) for *edge, p in model.edges()))
-        name = (
-            f"{'E' if self.is_excess else 'h_mu'}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-        )
-        symbols = [field.symbols[field.names.index(x)] for x in own.names]
-        return to_sympy(
-            field, coefficient, sympy.Function(name)(*symbols) if symbols else sympy.Symbol(name)
-        )
+        own = self.process.field
+        digest, _ = model_key(own, [self.process.given.reduced])
+        kind = "E" if self.is_excess else "h_mu"
+        return opaque_formula(field, coefficient, kind, (digest, own.symbols))
 
     def bounds(self, width: mpq) -> Interval:
         process, best = self.process, self.process.memo(_best_bounds)

@@ -29,6 +29,7 @@ from exactcm.algebra.sparse import Span, Vector
 from exactcm.algebra.weighted import Weighted
 from exactcm.caching import cached
 from exactcm.errors import NoExactForm, Undecided
+from exactcm.measures.bounded import moved_values
 from exactcm.models.words import Word
 from exactcm.quantities.proved.block_sums import NeedsPrecision
 from exactcm.quantities.proved.enclosure import from_nats
@@ -193,11 +194,8 @@ class Joining(Atom):
         return _change(self.source.lasting)
 
     def substituted(self, move: Substitution) -> Terms:
-        images = zip(move.source.names, move.images, strict=True)
-        values = {
-            name: to_sympy(move.target, x) for name, x in images if name in self.source.field.names
-        }
-        return joining(self.source.substituted(values), move.target)
+        values = moved_values(move, self.source.field)
+        return joining(self.source.substituted(values) if values else self.source, move.target)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
         own = [field.symbols[field.names.index(name)] for name in self.source.field.names]

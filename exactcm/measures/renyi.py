@@ -7,22 +7,22 @@ sum grows by the Perron root of the summed powers of the entries.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import sympy
 from flint import arb
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import balls, graphs, perron, sparse
+from exactcm.algebra import balls, perron, sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.errors import NoExactForm, Undecided
+from exactcm.machines.languages import explored, finite_machine, language
 from exactcm.machines.process import Process
 from exactcm.measures import entropies
 from exactcm.measures.windows import WindowMeasure, Windows, forecasts
-from exactcm.models.model import Edge, Model
+from exactcm.models.model import Model
 from exactcm.quantities.atoms.growth import growth, order_ball
 from exactcm.quantities.atoms.least import least
 from exactcm.quantities.terms import Interval, Terms
@@ -30,60 +30,6 @@ from exactcm.quantities.terms import Interval, Terms
 #: Towards the limit on states, a vertex of a symmetric power counts this many times.
 _COST = 20
 _NEIGHBOUR_SECONDS = 1.0
-
-
-def explored(
-    starts: Iterable[Hashable],
-    moves: Callable[[Any], Iterable[tuple[Hashable, int, Scalar]]],
-    what: str,
-    cost: int = 1,
-) -> list[Edge]:
-    """The edges of the graph that `moves` spans, which gives targets, symbols and weights."""
-    number, edges, clock = sparse.positions(starts), [], budget.Clock(f"listing {what}")
-    queue = list(number)
-    for source, vertex in enumerate(queue):
-        budget.require("states", cost * len(queue), what)
-        for target, symbol, weight in moves(vertex):
-            clock.check()
-            if number.setdefault(target, len(queue)) == len(queue):
-                queue.append(target)
-            edges.append((source, number[target], symbol, weight))
-    return edges
-
-
-def closed_parts(edges: list[Edge]) -> Iterator[list[Edge]]:
-    """The edges of each closed class, numbered afresh."""
-    graph: list[list[int]] = [[] for _ in range(1 + max(max(i, j) for i, j, *_ in edges))]
-    leaving: list[list[Edge]] = [[] for _ in graph]
-    for edge in edges:
-        graph[edge[0]].append(edge[1])
-        leaving[edge[0]].append(edge)
-    for place in map(sparse.positions, graphs.closed_classes(graph)):
-        yield [(place[i], place[j], x, p) for k in place for i, j, x, p in leaving[k]]
-
-
-def language(model: Model) -> list[Edge]:
-    """A strong unifilar graph, with weights of one, whose words are those that an irreducible model allows.
-
-    Its vertices are sets of states. From any set, some word leads on to each word of the model.
-    """
-
-    def moves(states: frozenset[int]) -> Iterator[tuple[Hashable, int, Scalar]]:
-        for x, matrix in enumerate(model.matrices):
-            if image := graphs.successors(matrix, states):
-                yield image, x, model.field.one
-
-    return next(closed_parts(explored([frozenset([0])], moves, "the sets of hidden states")))
-
-
-def finite_machine(process: Process) -> Model | None:
-    """A unifilar model of the process, if one with finitely many states is found."""
-    if process.core.is_unifilar:
-        return process.core
-    try:
-        return process.machine.as_model if process.causal.presentation.is_finite else None
-    except NoExactForm:
-        return None
 
 
 def _symmetric_power(model: Model, copies: int) -> perron.Arcs:

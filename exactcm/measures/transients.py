@@ -105,9 +105,10 @@ def transient_information(process: Process) -> Terms:
         mixed = process.mixed
     except NoExactForm:
         return TransientInformation(process).terms()
-    emitting = map(sparse.row_sums, mixed.model.matrices)
     return _summed(
-        mixed, emitting, lambda zeroth, first: univariate.add(zeroth, univariate.scale(first, -1))
+        mixed,
+        mixed.model.emitting,
+        lambda zeroth, first: univariate.add(zeroth, univariate.scale(first, -1)),
     )
 
 

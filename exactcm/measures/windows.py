@@ -39,7 +39,7 @@ _IDLE_ROUNDS = 6
 
 def forecasts(model: Model, windows: Windows) -> dict[Word, dict[int, tuple[Scalar, Scalar]]]:
     """After each word, the least and the greatest probability of each symbol that can follow."""
-    emitting, zero = list(map(sparse.row_sums, model.matrices)), model.field.zero
+    emitting, zero = model.emitting, model.field.zero
     found, clock = {}, budget.Clock("narrowing a rate")
     for word, matrix in windows.items():
         clock.check()

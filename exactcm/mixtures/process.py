@@ -11,7 +11,6 @@ from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import QQ, Field, Scalar, common_field
 from exactcm.algebra.reading import field_for
-from exactcm.algebra.sequences import CFinite
 from exactcm.caching import cached
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.machines.combinations import Combined
@@ -22,7 +21,6 @@ from exactcm.models.entries import NORMALIZE, Entries, shown, with_sum
 from exactcm.models.labels import Labels, paired
 from exactcm.models.model import Model, assemble
 from exactcm.models.rounding import settled
-from exactcm.models.words import Pattern
 
 _ROUNDED = "Components that differed only by the rounding of floats were merged."
 
@@ -212,7 +210,3 @@ def _merged(
             found[new.number] = new
             alike.append(new.number)
     return [x for x in found.values() if x.weight], is_rounded
-
-
-def word_sequence(mixed: Mixed, pattern: Pattern) -> CFinite:
-    return mixed.model.sequence(pattern)

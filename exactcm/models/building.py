@@ -3,29 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
-import numpy as np
-from gmpy2 import mpq
-
 from exactcm import budget
-from exactcm.algebra import sparse
-from exactcm.algebra.fields import QQ, Field, Scalar
+from exactcm.algebra.fields import QQ, Field
 from exactcm.algebra.parsing import quoted
-from exactcm.algebra.reading import RoundedSubstitution, field_for
-from exactcm.algebra.rounded import Rough, magnitude
-from exactcm.errors import InvalidModel, Undefined
+from exactcm.algebra.reading import field_for
+from exactcm.errors import InvalidModel
 from exactcm.models.entries import (
     NORMALIZE,
     Entries,
     Entry,
     Naming,
-    advising,
-    distribution,
     located,
-    may_be_probability,
-    shown,
 )
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import (
@@ -35,17 +25,13 @@ from exactcm.models.matrices import (
     edge_list,
     grid,
     is_absent,
-    items,
     labels_of,
     layers,
     letters_or_items,
     places,
 )
-from exactcm.models.model import Model, assemble
-from exactcm.models.near_lumping import RoughRow
+from exactcm.models.model import Model
 from exactcm.models.rounding import settled
-
-__all__ = ["advising", "assemble", "distinct_labels", "items", "may_be_probability", "shown"]
 
 T = TypeVar("T")
 
@@ -215,86 +201,3 @@ def from_emissions(chain: Any, emissions: Any, states: Any, symbols: Any, normal
         {(j, x): row[j] * b for j in row for x, b in emitting[j].items()} for row in transitions
     ]
     return settled(field, labels, alphabet, rows, [])
-
-
-def substituted(model: Model, values: Mapping[str, Any]) -> Model:
-    """The model at other parameter values. Refused if an entry leaves [0, 1] or has a pole there."""
-    substitution = RoundedSubstitution(model.field, values)
-    field = substitution.target
-    images: dict[Scalar, Rough] = {}
-    rows: list[RoughRow] = [{} for _ in model.states]
-    cancelled = set()
-    for i, j, x, probability in model.edges():
-        if probability not in images:
-            try:
-                images[probability] = image = substitution(probability)
-                valid = 0 <= (field.number(image.value) or 0) <= 1 + mpq(image.error)
-                fault = "" if valid else f"{shown(field, image.value)}, outside [0, 1]"
-            except ZeroDivisionError as error:
-                fault = (
-                    f"undefined: {error if isinstance(error, Undefined) else 'it divides by zero'}"
-                )
-            if fault:
-                name = edge_name(model.states, model.alphabet, i, j, x)
-                raise InvalidModel(f"{name}, {shown(model.field, probability)}, would be {fault}")
-        if image := images[probability]:
-            rows[i][j, x] = (
-                image.moved(0, model.errors.get((i, j, x), 0)) if model.errors else image
-            )
-        elif image.error:
-            cancelled.add(i)
-    names = edge_names(model.states, model.alphabet)
-    for i in cancelled:
-        rows[i] = distribution(field, model.states, i, rows[i], names, normalize=True)
-    notes = [model.rounding] if model.rounding else []
-    result = settled(field, model.states, model.alphabet, rows, notes)
-    if substitution.blurs_irrationals and (
-        merged := _merged_in_floats(model, result, substitution)
-    ):
-        return merged
-    if result.rounding == model.rounding or _may_merge(model, result, substitution):
-        return result
-    exact = [{key: Rough(entry.value) for key, entry in row.items()} for row in rows]
-    return settled(field, model.states, model.alphabet, exact, notes)
-
-
-def _may_merge(model: Model, result: Model, substitution: RoundedSubstitution) -> bool:
-    """Whether the formulas allow the mergers. However rough p is, it is not p + 1e-9."""
-    if result.states is not model.states:
-        return True
-    carried = sum((model.errors or {}).values())
-    return all(
-        magnitude(gap.value) <= 2 * gap.error + carried
-        for gap in map(substitution, _gaps(model, result))
-    )
-
-
-def _gaps(model: Model, result: Model) -> set[Scalar]:
-    """The formulas that are zero if the model's states can be lumped as those of the result can."""
-    totals: list[dict[Any, Scalar]] = [{} for _ in model.states]
-    for i, j, x, p in model.edges():
-        totals[i] = sparse.add([totals[i], {(result.lumping[j], x): p}])
-    first = dict(zip(result.lumping, totals, strict=True))
-    pairs = zip(result.lumping, totals, strict=True)
-    return {
-        gap for k, row in pairs for gap in sparse.add([row, sparse.scale(first[k], -1)]).values()
-    }
-
-
-def _merged_in_floats(
-    model: Model, exact: Model, substitution: RoundedSubstitution
-) -> Model | None:
-    """The model in floats, if only their rounding keeps some states of the exact one apart."""
-    kind: Any = substitution.float_type
-    edges = [
-        (exact.states[i], exact.states[j], exact.alphabet[x], kind(float(p)))
-        for i, j, x, p in exact.edges()
-    ]
-    if min(p for *_, p in edges) < np.finfo(kind).tiny:
-        return None
-    result = from_edges(edges, True, exact.states, exact.alphabet)
-    is_smaller = len(set(result.lumping)) < len(set(exact.lumping))
-    if is_smaller and list(result.states) == list(exact.states):
-        with suppress(ZeroDivisionError, InvalidModel):
-            return result if substitution.covers(_gaps(model, result)) else None
-    return None

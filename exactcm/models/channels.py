@@ -23,7 +23,7 @@ from exactcm.models.entries import Entries
 from exactcm.models.labels import Labels, listed, paired
 from exactcm.models.matrices import CHANNEL_COLUMNS, edge_list
 from exactcm.models.model import Model
-from exactcm.models.near_lumping import RoughRow, summed
+from exactcm.models.near_lumping import RoughRow, restore_sum, summed
 from exactcm.models.rounding import rough_rows, settled, slack_of, with_errors
 
 
@@ -153,8 +153,7 @@ class Channel(NamedTuple):
                 rows[i * count + x][j, y] = Rough(p.value * count, p.error * count)
         for row in rows if model.slack else ():
             # A machine that was rounded anew keeps the sum of each state, but not that of each input.
-            largest = max(row, key=lambda key: row[key].value)
-            row[largest] = row[largest].moved(1 - sum(p.value for p in row.values()))
+            restore_sum(row)
         notes = (*self.notes, model.rounding) if model.rounding else self.notes
         return self._replace(states=model.states, rows=rows, notes=notes)
 

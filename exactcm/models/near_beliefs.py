@@ -9,7 +9,7 @@ import gmpy2
 import numpy as np
 
 from exactcm.algebra import graphs, sparse
-from exactcm.models.near_lumping import RoughRow, relative_errors
+from exactcm.models.near_lumping import RoughRow, relative_errors, restore_sum
 from exactcm.models.shaking import BITS, EXACT, WIDEST_SHAKE, Shaken, ShakenModel, is_zero, rough
 
 #: So many beliefs are followed, and two more for each hidden state.
@@ -173,6 +173,5 @@ def near_beliefs(rows: list[RoughRow]) -> NearBeliefs:
             for i in place
         ]
     for row in machine:
-        largest = max(row, key=lambda key: row[key].value)
-        row[largest] = row[largest].moved(1 - sum(p.value for p in row.values()))
+        restore_sum(row)
     return NearBeliefs(True, machine)

@@ -50,6 +50,12 @@ def mended(row: RoughRow, miss: mpq) -> RoughRow | None:
     return None
 
 
+def restore_sum(row: RoughRow) -> None:
+    """Make a row of numbers that were each rounded on their own sum to one, by moving the largest."""
+    largest = max(row, key=lambda key: row[key].value)
+    row[largest] = row[largest].moved(1 - sum(p.value for p in row.values()))
+
+
 def _ends(entry: Rough) -> tuple[mpq, mpq]:
     value, error = constant(entry.value), mpq(entry.error)
     return value - error, value + error

@@ -17,6 +17,7 @@ from exactcm.algebra.sparse import Vector
 from exactcm.api.base import (
     Distribution,
     generator_from,
+    model_title,
     parameter_values,
     require_numbers,
     sympy_matrix,
@@ -25,6 +26,7 @@ from exactcm.api.base import (
 from exactcm.api.processes import batches, rates
 from exactcm.api.processes.machines import EpsilonMachine, machine_of
 from exactcm.api.processes.measures import ProcessResult, word_table
+from exactcm.api.values.lengths import at_whole_length
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
 from exactcm.beliefs.signed import filtering
@@ -68,19 +70,15 @@ class GeneralisedHMM(ProcessResult):
         """The names of the coordinates, in the order of the matrices' rows."""
         return tuple(self._given.states)
 
-    def _row(self, vector: Vector) -> sympy.Matrix:
-        given = self._given
-        return sympy.Matrix([[to_sympy(given.field, x) for x in _dense(given, vector)]])
-
     @property
     def start(self) -> sympy.Matrix:
         """The stationary row."""
-        return self._row(self._given.ends[0])
+        return _row(self._given, self._given.ends[0])
 
     @property
     def final(self) -> sympy.Matrix:
         """The column that takes the place of the column of ones."""
-        return self._row(self._given.ends[1]).T
+        return _row(self._given, self._given.ends[1]).T
 
     def matrix(self, x: Any = None) -> sympy.Matrix:
         """T^(x), or the sum over all symbols."""
@@ -162,7 +160,7 @@ class GeneralisedHMM(ProcessResult):
         if not checked(given, word, mass, first):
             text = quoted(word_text(word, given.alphabet))
             raise InvalidInput(f"the history {text} has probability zero")
-        return sympy.Matrix([[to_sympy(given.field, x / mass) for x in _dense(given, row)]])
+        return _row(given, sparse.scale(row, 1 / mass))
 
     def _followed(self, symbols: Any, start: Any, keep: bool) -> tuple[np.ndarray, Any]:
         given, row = self._given.with_start(start)
@@ -189,23 +187,18 @@ class GeneralisedHMM(ProcessResult):
         drawn = filtering.sample(self._given, math.prod(batch), last, generator_from(seed))
         return batches.labelled(self._process.alphabet, drawn.reshape(*batch, last))
 
-    def _at_length(self, name: Math, function: Any, L: Any) -> Quantity:
-        length = whole_number(L, "the length")
-        title = notation.applied(name, sympy.Integer(length))
-        return measured(title, self._process, function, length, grows=True)
-
     def block_entropy(self, L: Any) -> Any:
         """H(L): the entropy of the words of length L."""
         if isinstance(L, sympy.Symbol):
             return super().block_entropy(L)
-        return self._at_length(notation.plain("H"), measures.block_entropy, L)
+        return at_whole_length(self._process, notation.plain("H"), measures.block_entropy, L)
 
     def entropy_rate(self, L: Any = None) -> Any:
         """hμ. With no ordinary model it has proved bounds. With a length, H(L + 1) - H(L)."""
         if isinstance(L, sympy.Symbol):
             return super().entropy_rate(L)
         if L is not None:
-            return self._at_length(notation.H_MU, measures.entropy_gain, L)
+            return at_whole_length(self._process, notation.H_MU, measures.entropy_gain, L)
         return measured(notation.H_MU, self._process, measures.entropy_rate)
 
     def excess_entropy(self, L: Any = None) -> Any:
@@ -213,7 +206,9 @@ class GeneralisedHMM(ProcessResult):
         if isinstance(L, sympy.Symbol):
             return super().excess_entropy(L)
         if L is not None:
-            return self._at_length(notation.EXCESS, measures.excess_entropy_estimate, L)
+            return at_whole_length(
+                self._process, notation.EXCESS, measures.excess_entropy_estimate, L
+            )
         return measured(notation.EXCESS, self._process, measures.excess_entropy)
 
     def renyi_entropy_rate(self, order: Any) -> Quantity:
@@ -223,7 +218,7 @@ class GeneralisedHMM(ProcessResult):
 
     def mutual_information(self, lag: int = 1) -> Quantity:
         """I[X_0 : X_lag]: what one symbol says about the one `lag` steps later."""
-        return self._at_length(notation.plain("I"), measures.mutual_information, lag)
+        return at_whole_length(self._process, notation.plain("I"), measures.mutual_information, lag)
 
     def autocorrelation(self, values: Any = None, centred: bool = False) -> Sequence:
         """The mean of X_0 X_n. `values` maps symbols to numbers; `centred` subtracts the mean first."""
@@ -248,9 +243,8 @@ class GeneralisedHMM(ProcessResult):
 
     def _describe(self, brief: bool) -> list[Block]:
         given = self._given
-        title: list[Any] = [f"Generalised model with {counted(given.size, 'state', 'states')}"]
-        if given.field.names:
-            title += [", and parameters ", *notation.separated(given.field.symbols)]
+        lead = f"Generalised model with {counted(given.size, 'state', 'states')}"
+        title = model_title(lead, given.field)
         found = quickly(lambda: self.positivity) if brief else self.positivity
         where = ", where to_hmm() is valid" * (found == "polytope" and bool(given.field.names))
         proof = f"An invariant {found} proves that no word has a negative probability{where}."
@@ -265,8 +259,9 @@ class GeneralisedHMM(ProcessResult):
         return [*blocks, Paragraph(ASSUMPTION if found in (None, "assumed") else proof)]
 
 
-def _dense(given: QuasiModel, vector: Vector) -> list[Any]:
-    return sparse.to_table([vector], given.size, given.field.zero)[0]
+def _row(given: QuasiModel, vector: Vector) -> sympy.Matrix:
+    [entries] = sparse.to_table([vector], given.size, given.field.zero)
+    return sympy.Matrix([[to_sympy(given.field, x) for x in entries]])
 
 
 def representation_of(model: GeneralisedHMM) -> QuasiModel:

@@ -14,21 +14,29 @@ from exactcm.algebra.expressions import free_variable
 from exactcm.algebra.fields import common_field
 from exactcm.algebra.parsing import wrong_type
 from exactcm.algebra.sparse import add
-from exactcm.api.base import Distribution, Result, parameter_values, shown, table, whole_number
+from exactcm.api.base import (
+    Distribution,
+    Result,
+    model_title,
+    parameter_values,
+    shown,
+    table,
+)
 from exactcm.api.processes.batches import SamplePath
 from exactcm.api.processes.measures import OMEGA, Anatomy, PowerSpectrum, ProcessResult
 from exactcm.api.processes.model import HMM, hmm_of
+from exactcm.api.values.lengths import at_whole_length
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.api.values.sequence import Sequence
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput, NoExactForm
 from exactcm.machines.process import Process, counted
-from exactcm.machines.sequence_terms import Derived
+from exactcm.machines.sequence_terms import Derived, word_sequence
 from exactcm.measures import entropies, transients
 from exactcm.measures.crypticities import crypticity_at
 from exactcm.measures.quantum import quantum_complexity
 from exactcm.mixtures import likeness, measures
-from exactcm.mixtures.process import Choice, Mixed, word_sequence
+from exactcm.mixtures.process import Choice, Mixed
 from exactcm.models.labels import Labels
 from exactcm.models.words import read_pattern
 from exactcm.proofs.model_prover import prove_models
@@ -165,9 +173,7 @@ class Mixture(HMM):
             raise NoExactForm(
                 "no formula in the length is derived for a mixture; pass a whole number"
             )
-        length = whole_number(length, "the length")
-        title = notation.applied(name, sympy.Integer(length))
-        return measured(title, self._process, function, *arguments, length, grows=True)
+        return at_whole_length(self._process, name, function, length, *arguments)
 
     def statistical_complexity(self) -> Quantity:
         """Cμ: the mean over the components, plus the entropy of the weights."""
@@ -262,11 +268,8 @@ class Mixture(HMM):
 
     def _describe(self, brief: bool) -> list[Block]:
         field, components = self._process.field, self._process.components
-        title: list[Any] = [f"Mixture of {counted(len(components), 'process', 'processes')}"]
-        if field.names:
-            title += [", with parameters ", *notation.separated(field.symbols)]
-        if self.rounding:
-            title.append(f". {self.rounding[:-1]}")
+        lead = f"Mixture of {counted(len(components), 'process', 'processes')}"
+        title = model_title(lead, field, self.rounding, "with")
         rows: Iterator[list[Inline]] = (
             [str(x.number), shown(field, x.weight, brief)] for x in components
         )

@@ -18,6 +18,7 @@ from exactcm.algebra.sparse import Matrix
 from exactcm.api.base import (
     Distribution,
     Result,
+    model_title,
     parameter_values,
     shown,
     sympy_matrix,
@@ -391,11 +392,8 @@ class HMM(ProcessResult):
 
     def _describe(self, brief: bool) -> list[Block]:
         model = self._model
-        title: list[Any] = [f"Hidden Markov model with {counted(model.size, 'state', 'states')}"]
-        if model.field.names:
-            title += [", and parameters ", *notation.separated(model.field.symbols)]
-        if self.rounding:
-            title.append(f". {self.rounding[:-1]}")
+        lead = f"Hidden Markov model with {counted(model.size, 'state', 'states')}"
+        title = model_title(lead, model.field, self.rounding)
         if not brief and model.size <= _LARGEST_PRINTED_MATRIX:
             order = Paragraph(
                 [*title, ". The states, in order: ", *notation.separated(map(str, model.states))]

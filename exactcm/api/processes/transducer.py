@@ -9,7 +9,7 @@ import sympy
 
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.parsing import wrong_type
-from exactcm.api.base import Result, parameter_values, shown, table
+from exactcm.api.base import Result, model_title, parameter_values, shown, table
 from exactcm.api.processes.measures import made_from, process_of
 from exactcm.api.processes.model import HMM, hmm_of
 from exactcm.api.values.quantity import Quantity, amount_of, measured
@@ -192,11 +192,8 @@ class Transducer(Result):
 
     def _describe(self, brief: bool) -> list[Block]:
         field, states, inputs, outputs, rows, _ = self._channel
-        title: list[Any] = [f"Transducer with {counted(len(states), 'state', 'states')}"]
-        if field.names:
-            title += [", and parameters ", *notation.separated(field.symbols)]
-        if self.rounding:
-            title.append(f". {self.rounding[:-1]}")
+        lead = f"Transducer with {counted(len(states), 'state', 'states')}"
+        title = model_title(lead, field, self.rounding)
         lines: Iterator[list[Inline]] = (
             [*map(str, (states[i], states[j], inputs[x], outputs[y])), shown(field, p, brief)]
             for i, j, x, y, p in self._channel.edges()

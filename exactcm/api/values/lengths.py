@@ -111,6 +111,13 @@ def at_length(process: Process, name: Math, function: Any, length: Any) -> Any:
     if isinstance(length, sympy.Symbol) and function in _WITH_FORMULAS:
         _ = process.mixed  # a model with no formula is refused at once
         return ByLength(process, name, function, length)
+    return at_whole_length(process, name, function, length)
+
+
+def at_whole_length(
+    process: Process, name: Math, function: Any, length: Any, *arguments: Any
+) -> Quantity:
+    """The quantity `function(process, *arguments, length)`, named as in H(3)."""
     length = whole_number(length, "the length")
     title = notation.applied(name, sympy.Integer(length))
-    return measured(title, process, function, length, grows=True)
+    return measured(title, process, function, *arguments, length, grows=True)
