@@ -198,7 +198,7 @@ def entropy_gain(process: Process, length: int) -> Terms:
 
 
 def pair_probabilities(model: Model, lag: int) -> list[Scalar]:
-    """Of each symbol with each other, `lag` steps later."""
+    """P(X_0 = x, X_lag = y), for each x and y."""
     rows = [
         sparse.advance(model.field, sparse.times(model.stationary, m), model.chain, lag - 1)
         for m in model.matrices
@@ -207,7 +207,7 @@ def pair_probabilities(model: Model, lag: int) -> list[Scalar]:
 
 
 def mutual_information(process: Process, lag: int) -> Terms:
-    """Between the symbols at two times."""
+    """I[X_0 : X_lag]."""
     field, single = process.field, exact_block_entropy(process, 1)
     if not lag:
         return single

@@ -136,7 +136,10 @@ def next_output_entropy(joint: Combined) -> Terms:
 
 
 class NextOutputEntropy(WindowMeasure):
-    """It is at most that given the last few symbols, and at least that given also the state before them."""
+    """`next_output_entropy` where it has no formula.
+
+    Conditioning on the last few symbols bounds it above, and on the hidden state before them too, below.
+    """
 
     kind = "h_next"
 

@@ -79,7 +79,7 @@ def anatomy_part(limit: Callable[[str], Growing], name: str, is_sparse: bool) ->
 
 
 class ContinuousProcess(Caching):
-    """Its field has the model's parameters other than the step."""
+    """A process as its parameter `step` tends to zero. `field` has the other parameters."""
 
     def __init__(self, discrete: Process, step: str) -> None:
         self.discrete, self.step = discrete, step

@@ -40,7 +40,7 @@ _LONGEST_WORD = 2_000
 
 
 def word_probabilities(process: GeneralisedProcess, length: int) -> dict[Word, Scalar]:
-    """Those that are not zero."""
+    """The words of that length that are possible, with their probabilities."""
     model = process.given.reduced
     vectors = blocks.word_vectors(model, length).items()
     return {word: p for word, row in vectors if (p := checked(model, word, model.mass(row)))}
@@ -129,7 +129,10 @@ def _from_words(process: GeneralisedProcess) -> Iterator[tuple[Interval, Interva
 def _from_clouds(
     process: GeneralisedProcess, for_excess: bool, clock: budget.Clock
 ) -> Iterator[tuple[Interval, Interval]]:
-    """For hμ one cloud is refined as it goes. For E every step counts, so each grid starts afresh."""
+    """Bounds on hμ and E from clouds of beliefs in the invariant ellipsoid, on finer and finer grids.
+
+    For hμ one cloud is refined as it goes. For E every step counts, so each grid starts afresh.
+    """
     if not process.ellipsoid:
         return
     arrays = process.ellipsoid.on_unit_ball()

@@ -91,7 +91,7 @@ def _undecided() -> NoExactForm:
 
 
 def _sign(number: sympy.Expr) -> int:
-    """Of a real algebraic number that is not zero."""
+    """The sign of a real algebraic number that is not zero."""
 
     def attempt() -> list[arb]:
         if (value := enclosed(number, {}).real).contains(0):

@@ -41,7 +41,10 @@ class _RunSum(NamedTuple):
 
 
 def _arrivals(mixed: Presentation) -> dict[int, CFinite]:
-    """For each anchor. The states are the anchors, and the hidden states of each node of a run."""
+    """For each anchor, the probability of arriving there at time n.
+
+    The states of the recurrence are the anchors, and the hidden states of each node of a run.
+    """
     model, one = mixed.model, mixed.model.field.one
     states: list[tuple[int, int | None]] = [(0, None)]
     numbers, matrix = {states[0]: 0}, list[Vector]()

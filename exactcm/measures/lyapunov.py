@@ -51,7 +51,7 @@ _ROUGH_WIDTH = mpq(1, 10**6)
 
 
 class Contraction:
-    """The minimal representation of a process with no parameters. -inf stands for itself in its bounds."""
+    """Bounds on the Lyapunov exponents of a process with no parameters. A bound may be -math.inf."""
 
     def __init__(self, process: Process) -> None:
         self.process = process

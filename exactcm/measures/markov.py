@@ -48,7 +48,7 @@ def _next_symbol_entropy(machine: Machine, weights: Vector) -> Terms:
 
 
 def excess_entropy(process: Process) -> Terms:
-    """Raises NoExactForm unless the machine is large, and of finite Markov order."""
+    """E. Raises NoExactForm unless the machine is large, and of finite Markov order."""
     machine = _large_machine(process)
     targets = defaultdict(set)
     for single in machine.singles:

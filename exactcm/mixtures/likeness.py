@@ -28,7 +28,7 @@ LARGEST_IGNORED_GAP = 1e-13
 
 
 def mark(process: Process) -> frozenset[Any]:
-    """Equal processes have one mark, so most pairs need no proof."""
+    """The probabilities of x and xx for each symbol. Most different processes differ here, and need no proof."""
     model = process.core
     chances = (
         (x, length, model.probability((k,) * length))
@@ -47,7 +47,7 @@ def differences(field: Field, a: Process, b: Process) -> Iterator[tuple[int, Sca
 
 
 def are_one(a: Process, b: Process) -> bool:
-    """By a proof, either way."""
+    """Whether the two give every word the same probability. Either answer is proved."""
     differs = any(differences(common_field(a.field, b.field), a, b))
     return not differs and prove_models(a.core, b.core)["holds"]
 

@@ -53,7 +53,7 @@ def mean(mixed: Mixed, measure: Callable[..., Terms], *arguments: Any) -> Terms:
 
 
 def _plus(a: Terms, b: Terms) -> Terms:
-    """The first may be infinite."""
+    """a + b, where a may be infinite."""
     return a if infinite_part(a) else (a + b).collected()
 
 
@@ -73,7 +73,10 @@ def _choice_entropy(mixed: Mixed) -> Terms:
 
 
 def _apart(field: Field, a: Process, b: Process) -> list[Guard]:
-    """No guard is needed if some word tells them apart wherever all edges are positive."""
+    """Guards for the values of the parameters at which the two may become one process.
+
+    None is needed if some word tells them apart wherever all edges are positive.
+    """
     if not a.field.names and not b.field.names:
         return []
     found = []
@@ -85,7 +88,7 @@ def _apart(field: Field, a: Process, b: Process) -> list[Guard]:
 
 
 def _require_more_than_rounding(mixed: Mixed, first: Component, second: Component) -> None:
-    """With parameters, the two are compared at one valid point."""
+    """Refuse two components that may differ by rounding alone. With parameters, one valid point is tried."""
     field, a, b = mixed.field, first.process, second.process
     if not any(x.model.slack or x.model.errors for x in (a, b)):
         return

@@ -182,7 +182,7 @@ class Model(Caching):
         return self._with_errors(model, position, position)
 
     def _with_errors(self, part: Model, sources: dict[int, int], targets: Any) -> Model:
-        """A model that has some of these rows, on new numbers for the states."""
+        """`part`, with the errors of the rows that it took from this model. The maps renumber the states."""
         if not self.errors:
             return replace(part, slack=self.slack)
         errors = sparse.add(
@@ -251,7 +251,7 @@ class Model(Caching):
 
     @cached
     def transposes(self) -> list[Matrix]:
-        """Rows move under these as columns do under the matrices."""
+        """The transpose of each symbol's matrix."""
         return [sparse.transpose(matrix, self.size) for matrix in self.matrices]
 
     @cached

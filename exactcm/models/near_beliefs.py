@@ -45,7 +45,11 @@ class _Gap(NamedTuple):
 
 
 class _Search(ShakenModel):
-    """Beliefs are compared first by their marks, which are floats, and only then at high precision."""
+    """The first beliefs after one start, and their moves.
+
+    A belief's mark is three floats that depend only on its predictions. Only beliefs with close marks are
+    compared at high precision.
+    """
 
     def __init__(self, rows: list[RoughRow]) -> None:
         super().__init__(rows)
@@ -149,7 +153,10 @@ class _Search(ShakenModel):
             self._add(image)
 
     def _was_converging(self, symbol: int, target: int) -> bool:
-        """Whether the latest source was nearly one that has this move: a family meets its limit only by degrees."""
+        """Whether the belief being followed is close to an earlier one with the same move.
+
+        Then it is a late member of a family that nears its limit, and the move is no coincidence.
+        """
         distances = self._distances(self._marks[len(self.moves) - 1])
         return any(
             symbol in steps and steps[symbol].target == target and distance**2 < self._error
@@ -158,7 +165,7 @@ class _Search(ShakenModel):
 
 
 def near_beliefs(rows: list[RoughRow]) -> NearBeliefs:
-    """For an irreducible model, from the first beliefs that follow one start."""
+    """Whether rounding alone parts any of the first beliefs of an irreducible model."""
     with gmpy2.context(precision=BITS):
         search = _Search(rows)
         moves = search.moves

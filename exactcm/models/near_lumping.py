@@ -105,7 +105,7 @@ def _common(rows: list[RoughRow]) -> RoughRow | None:
 
 
 def relative_errors(rows: Iterable[RoughRow]) -> list[float]:
-    """Of the entries that have errors."""
+    """The relative error of each entry that has an error."""
     entries = (p for row in rows for p in row.values() if p.error)
     return [p.error / max(magnitude(p.value), 1e-300) for p in entries]
 

@@ -35,7 +35,10 @@ def _spans_all(start: np.ndarray, matrices: np.ndarray, error: float) -> bool:
 
 
 def stationary_weights(moves: np.ndarray) -> Any:
-    """For a stack of chains, by the elimination of Grassmann, Taksar and Heyman, which never subtracts."""
+    """The stationary weights of a stack of chains, scaled so that the first state has weight 1.
+
+    The elimination is that of Grassmann, Taksar and Heyman, which never subtracts.
+    """
     moves, weights = moves.copy(), 0 * moves[:, 0] + 1
     for k in range(moves.shape[1] - 1, 0, -1):
         moves[:, :k, k] /= moves[:, k, :k].sum(axis=1)[:, None]

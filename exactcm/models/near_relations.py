@@ -102,7 +102,7 @@ class _DenseModel(ShakenModel):
     def ranks(
         self, matrices: dict[int, Shaken], left: list[Vector], right: list[Vector]
     ) -> Finding:
-        """For the matrices `left` T `right`. One of rank 1 leads from all beliefs to the same one.
+        """The relations that fix the rank of each matrix `left` T `right`. Rank 1 means a synchronising symbol.
 
         Matrices whose rows span one space get the same rational basis, so that they lead to the same beliefs.
         """

@@ -232,7 +232,7 @@ def _from_formulas(
 def _again(
     states: Labels, alphabet: Labels, resting: list[int], entries: list[Reading]
 ) -> tuple[Model, tuple[()]]:
-    """From the entries of Q dt, where eigenvalues have met, or have changed between real and complex."""
+    """exp(Q dt) anew from the entries of Q dt, for values at which eigenvalues meet or turn complex."""
     size, (field, values) = len(states), read_together(entries)
     generator = [values[k : k + size] for k in range(0, len(values), size)]
     for i, j in permutations(range(size), 2):

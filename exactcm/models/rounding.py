@@ -120,7 +120,7 @@ def with_errors(
     notes: list[str],
     slack: float = 0.0,
 ) -> Model:
-    """The model of these rows as they are."""
+    """The model of these rows, which keeps their errors and merges nothing."""
     errors = {
         (i, j, x): p.error for i, row in enumerate(rows) for (j, x), p in row.items() if p.error
     }
@@ -133,7 +133,10 @@ def _numbered(count: int) -> Labels:
 
 
 def slack_of(field: Field, rows: Sequence[RoughRow]) -> float:
-    """`Model.slack`. Entries count by their size, since a tiny difference says nothing of the rest."""
+    """The relative error of an ordinary entry, for `Model.slack`.
+
+    It is the largest summed error of a row. So one tiny and rough entry does not make all others rough.
+    """
     if field is not QQ:
         return 0.0
     weighted = max(sum(p.error for p in row.values()) for row in rows)
@@ -143,7 +146,10 @@ def slack_of(field: Field, rows: Sequence[RoughRow]) -> float:
 def settled(
     field: Field, states: Labels, alphabet: Labels, rows: list[RoughRow], notes: list[str]
 ) -> Model:
-    """The model of rows that sum to one. `notes` say what rounding has been done before."""
+    """The model of rows that sum to one, with coincidences that hold to within their errors made exact.
+
+    `notes` say what has been done about rounding before.
+    """
     if not _is_uncertain(rows):
         return with_errors(field, states, alphabet, rows, notes)
     slack = slack_of(field, rows)
@@ -168,7 +174,10 @@ def settled(
 
 
 def _reversal_errors(model: Model) -> dict[tuple[int, int, int], float]:
-    """If the model is a reversal of entries that are rougher than its slack, how far those reach."""
+    """The errors of a reversal's entries, if some original entries are much rougher than the slack.
+
+    A rough entry moves the stationary weights, and through them other entries. Otherwise this is empty.
+    """
     original = model.original
     if not (original and original.errors and 0 < model.slack < _LARGEST_SLACK):
         return {}

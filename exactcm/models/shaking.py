@@ -23,7 +23,7 @@ from exactcm.models.near_lumping import RoughRow
 
 #: The precision in which all of this must run.
 BITS = 320
-#: A gap below this was there by no float's rounding.
+#: A gap below this is an exact zero, and not one that rounding has left.
 EXACT = 1e-50
 WIDEST_SHAKE = 1e-3
 _COPIES = 4
@@ -37,10 +37,12 @@ Shaken = Any
 
 
 def _spread(values: Shaken) -> Any:
+    """How far each number would move if the entries moved by their whole errors."""
     return abs(values[1:] - values[0]).max(axis=0) / _SHAKE
 
 
 def is_zero(values: Shaken) -> Any:
+    """For each number, whether the errors of the entries could account for all of it."""
     return abs(values[0]) <= _spread(values)
 
 
@@ -54,6 +56,7 @@ def _rational(values: Shaken) -> mpq:
 
 
 def rough(values: Shaken) -> Rough:
+    """A rational number near the unshaken value, with the error that the shaking shows."""
     return Rough(_rational(values), float(_spread(values)))
 
 

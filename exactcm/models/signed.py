@@ -212,7 +212,7 @@ def transposed(model: SignedModel) -> SignedModel:
 def checked(
     model: Model | QuasiModel, word: Word, probability: Scalar, start: Vector | None = None
 ) -> Scalar:
-    """The probability of a word, unless it is a negative number. A start of the user's takes the blame."""
+    """The probability of a word, refused if negative. If a user gave the start, the error names it."""
     if (model.field.number(probability) or 0) >= 0:
         return probability
     finding = (

@@ -215,7 +215,10 @@ def _as_formulas(field: Field, edges: _Edges) -> list[Reading]:
 
 
 def _without_rational_roots(readings: list[Reading], known: Field) -> list[Reading]:
-    """A field of rational functions would not remember which of its roots is the largest."""
+    """The readings, with each Perron root that is a rational function written out as one.
+
+    A field of rational functions would not remember which of the roots is the largest.
+    """
     if not known.names or (plain := field_for(readings, known)).has_irrationals:
         return readings
     parts = (part for reading in readings for part in irrational_parts(reading.formula))
@@ -225,7 +228,7 @@ def _without_rational_roots(readings: list[Reading], known: Field) -> list[Readi
 
 
 def _in_floats(field: Field, edges: _Edges) -> list[float]:
-    """Weights that are rounded give probabilities that are, so that rounding keeps no states apart."""
+    """The probabilities as floats. They are then read as rounded, as the weights were."""
     if field.has_irrationals:
         if any(abs(balls.exponent(w.rough)) > _LARGEST_EXPONENT for *_, w in edges):
             return []

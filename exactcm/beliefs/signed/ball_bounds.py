@@ -36,7 +36,7 @@ def _entropy(values: Floats, distance: float) -> tuple[float, float]:
 
 
 def _entropies(rows: Floats, distance: float) -> tuple[float, float, float]:
-    """Those of the masses and of the eigenvalues, and a bound on the error of each."""
+    """The entropy of the masses, that of the qubits' eigenvalues, and a bound on the error of each."""
     masses, radii = rows[:, 0], np.sqrt(np.einsum("ij,ij->i", rows[:, 1:], rows[:, 1:]))
     whole, error = _entropy(np.concatenate([masses + radii, masses - radii]) / 2, distance)
     return _entropy(masses, distance)[0], whole, error

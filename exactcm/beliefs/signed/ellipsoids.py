@@ -133,7 +133,7 @@ class Ellipsoid:
 
 
 def _forms(model: SignedModel) -> Iterator[Matrix]:
-    """Those that every invertible matrix only scales, with the belief after a reset on their edge."""
+    """Guesses of J: forms that every invertible matrix only scales, perhaps zero at the belief after a reset."""
     field, size = model.field, model.size
     places = list(combinations_with_replacement(range(size), 2))
     units: list[Matrix] = [
@@ -163,7 +163,7 @@ def _forms(model: SignedModel) -> Iterator[Matrix]:
 
 
 def invariant_ellipsoid(given: SignedModel, reduced: SignedModel) -> Ellipsoid | None:
-    """None proves nothing."""
+    """An invariant ellipsoid, if a guess finds one. None does not prove that there is none."""
     clock, one = budget.Clock("looking for an invariant ellipsoid"), given.field.one
     # The unit ball of a model whose final vector is (1, 0, 0, ...), once that has become all ones.
     ball = [{j: one for j in range(given.size) if j != i or not i} for i in range(given.size)]
