@@ -11,7 +11,7 @@ from typing import Any
 import sympy
 
 from exactcm.algebra.expressions import formula_text
-from exactcm.algebra.parsing import is_name, parse, quoted
+from exactcm.algebra.parsing import identifiers, is_name, parse, quoted
 from exactcm.algebra.reading import Reading
 from exactcm.errors import InvalidModel
 from exactcm.files import cells
@@ -19,25 +19,24 @@ from exactcm.files.edges import fault, labels_of, require_edges
 from exactcm.files.tables import long_cells
 from exactcm.models.entries import located
 from exactcm.models.signed import QuasiModel, represented
-from exactcm.proofs.writing import Writer
 
 _HEADER = ("generalised", "name", "i", "j", "entry")
 OPENING = re.compile(r"([,;\t])".join(_HEADER))
 
 
 def rows_of(model: QuasiModel) -> Iterator[tuple[str, ...]]:
-    identifiers = Writer(model.field).identifiers
+    names = identifiers(model.field.names)
     states, symbols = (
         list(map(cells.name_cell, x.position)) for x in (model.states, model.alphabet)
     )
 
     def cell(value: Any) -> str:
-        return cells.formula_cell(formula_text(model.field, value, identifiers))
+        return cells.formula_cell(formula_text(model.field, value, names))
 
     yield _HEADER
     yield from (("state", state, "", "", "") for state in states)
     yield from (("symbol", symbol, "", "", "") for symbol in symbols)
-    for name, identifier in zip(model.field.names, identifiers, strict=True):
+    for name, identifier in zip(model.field.names, names, strict=True):
         yield "parameter", cells.name_cell(name), "", "", identifier
     for i, j, x, value in model.unchanged.edges():
         yield "matrix", symbols[x], states[i], states[j], cell(value)

@@ -24,6 +24,7 @@ from exactcm.quantities.floats.rounding import Floats, Mask
 _TOLERANCE = 2e-11
 _MOST_VECTORS = 60
 _LARGEST_ORDER = 6
+_FEW_VECTORS, _SMALL_ORDER = 8, 3
 _SHIFTS = (0, 1, 2)
 
 
@@ -62,6 +63,11 @@ class Distinct:
     def complete(self) -> bool:
         return len(self.vectors) <= _MOST_VECTORS
 
+    @property
+    def is_small(self) -> bool:
+        """Whether its equations are complete, and quicker to test than `suspects`."""
+        return len(self.vectors) <= _FEW_VECTORS
+
     def suspects(self, points: Points) -> Mask:
         # Logarithms keep tiny probabilities apart, and unrelated weights keep the positions apart.
         weights = np.sqrt(np.arange(len(self.vectors[0])) * np.pi + 1)
@@ -92,6 +98,10 @@ class Separate:
     @property
     def complete(self) -> bool:
         return len(self.rows) == 1 and len(self.matrix) <= _LARGEST_ORDER
+
+    @property
+    def is_small(self) -> bool:
+        return self.complete and len(self.matrix) <= _SMALL_ORDER
 
     def equations(self) -> Iterator[list[Scalar]]:
         order, period = len(self.matrix), graphs.period(self.matrix)
@@ -136,6 +146,10 @@ class Separate:
             generator, rows, [column] = (sharp.matrix(v, order) for v in vectors)
             error = sharp.error(x for part in vectors for v in part for x in v.values())
             spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column)
+            if len(graphs.strong_components(self.matrix)) == order:
+                spectral[spectral] = _tied_suspects(
+                    *(x[..., spectral] for x in (generator, rows, column))
+                )
             suspect[testable] = spectral | ~(error < 1e-13)
         return suspect
 
@@ -144,7 +158,8 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     """Test on the simple, visible, non-zero eigenvalues of I + generator.
 
     An orbit is not periodic if it holds two of different modulus. If two orbits join at shift k, the
-    ratio of their amplitudes is c x^k for each eigenvalue x, so every pair of them brackets k.
+    ratio of their amplitudes is c x^k for each eigenvalue x, so every pair of them brackets k,
+    and it has one sign for all positive x.
     """
     generator = np.nan_to_num(generator)
     values, right = np.linalg.eig(generator)
@@ -156,6 +171,7 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     drift = 1e-12 * norm / np.abs(np.einsum("pik,pik->pk", left, right))
     blur = 1e-12 + drift / distances.min(axis=2)
     visible = np.abs(np.einsum("pik,ip->pk", left, column)) > blur * column.sum(axis=0)[:, None]
+    visible |= np.abs(left.sum(axis=1)) > blur * len(column)
     modulus = np.abs(1 + values)
     usable = visible & (blur < 1e-3) & (modulus > 1e3 * (drift + 1e-15))
     logs = np.log1p(2 * values.real + np.abs(values) ** 2) / 2
@@ -163,7 +179,8 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     gap, gap_slack = logs[:, :, None] - logs[:, None, :], slack[:, :, None] + slack[:, None, :]
     pairs = usable[:, :, None] & usable[:, None, :] & (gap > 4 * gap_slack)
 
-    amplitudes = np.abs(np.einsum("rip,pik->rpk", rows / rows.sum(axis=1, keepdims=True), right))
+    signed = np.einsum("rip,pik->rpk", rows / rows.sum(axis=1, keepdims=True), right)
+    amplitudes, is_positive = np.abs(signed), usable & (values.imag == 0) & (values.real > -1)
     least, most = np.log(np.maximum(amplitudes - blur, 0)), np.log(amplitudes + blur)
     present = np.isfinite(least)
     moving = (pairs & present[..., None] & present[:, :, None, :]).any(axis=(2, 3))
@@ -174,5 +191,40 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
         bottom = bottom / (gap + np.sign(bottom) * gap_slack)
         top = top / (gap - np.sign(top) * gap_slack)
         first = np.ceil(np.where(pairs, bottom, -np.inf).max(axis=(1, 2)))
-        suspect |= ~(first > np.where(pairs, top, np.inf).min(axis=(1, 2)))
+        signs = np.sign((signed[a] * signed[b]).real) * (is_positive & present[a] & present[b])
+        is_opposed = (signs > 0).any(axis=1) & (signs < 0).any(axis=1)
+        suspect |= ~(first > np.where(pairs, top, np.inf).min(axis=(1, 2))) & ~is_opposed
     return np.asarray(suspect)
+
+
+def _tied_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
+    """Test on a double eigenvalue m of I + generator, which has no cycles, so that they are on its diagonal.
+
+    Take the other eigenvalues out of the column. An orbit then shows (z + n) m^n, up to scale, so it is not
+    periodic if z is finite. If two orbits join at shift k, their z differ by k.
+    """
+    values, suspect = np.einsum("iip->ip", generator), np.ones(column.shape[1], dtype=bool)
+
+    def without(value: Floats, vector: Floats, size: Floats) -> tuple[Floats, Floats]:
+        return (
+            np.einsum("ijp,jp->ip", generator, vector) - value * vector,
+            np.einsum("ijp,jp->ip", np.abs(generator), size) - value * size,
+        )
+
+    for pair in combinations(range(len(values)), 2):
+        value, other = values[list(pair)]
+        if not (is_tied := (np.abs(value - other) <= -1e-12 * value) & (value > -0.999)).any():
+            continue
+        kept = column, column
+        for k in set(range(len(values))) - set(pair):
+            kept = without(values[k], *kept)
+        x, x_size, y, y_size = (
+            np.einsum("rip,ip->rp", rows, v) for v in (*kept, *without(value, *kept))
+        )
+        z = (1 + value) * x / y
+        blur = 1e-9 * (np.abs(z) + (x_size + np.abs(z) * y_size) / np.abs(y))
+        is_clear = is_tied & (np.abs(y) > 1e-4 * y_size + 1e-200).all(axis=0)
+        for a, b in combinations(range(len(rows)), 2):
+            is_clear &= np.abs(z[a] - z[b] - np.rint(z[a] - z[b])) > blur[a] + blur[b]
+        suspect &= ~is_clear
+    return suspect
