@@ -285,3 +285,10 @@ def test_arguments_have_their_documented_names():
     assert model.power(x=0, n=1) == model.matrix(x=0) and model.resolvent(x=1, z=0) == sympy.eye(2)
     assert cm.latex(x=p) == "p" and "digraph" in cm.dot(x=model) and "tikz" in cm.tikz(x=model)
     assert cm.lambdify(parameters=[p], quantity_or_list=model.entropy_rate())(1) == 0
+
+
+def test_the_index_of_a_member_of_a_pair_may_be_a_name():
+    machine = cm.catalog.sns("1/2", "1/3").bidirectional_machine()
+    weight = machine.weight(("0 1^n", "m"), "0")
+    [m] = weight.free_symbols
+    assert weight.subs(m, 3) == machine.weight("0 1^3", "0") != 0
