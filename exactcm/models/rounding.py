@@ -84,12 +84,32 @@ def _classes(rows: list[RoughRow]) -> list[list[int]]:
     return graphs.closed_classes([[j for j, _ in row] for row in rows])
 
 
-def lumpable(states: Labels, rows: list[RoughRow]) -> tuple[list[RoughRow], list[str]]:
-    """The rows, with states that are nearly alike made exactly so, and a sentence if any were."""
-    if not _is_uncertain(rows):
-        return rows, []
+def _relate(rows: list[RoughRow]) -> tuple[bool, bool]:
+    """Make near linear relations exact, in place, within each small closed class.
+
+    Returns whether any were found, and whether the last class surely has no finite machine.
+    """
+    is_related = is_infinite = False
+    for members in _classes(rows):
+        if not (part := _part(rows, members)):
+            continue
+        is_plain, is_infinite = ruled_out(part)
+        if not is_plain and (related := with_relations(part)):
+            for i, row in zip(members, related, strict=True):
+                rows[i] = {(members[j], x): p for (j, x), p in row.items()}
+            is_related = True
+    return is_related, is_infinite
+
+
+def with_coincidences(states: Labels, rows: list[RoughRow]) -> tuple[list[RoughRow], list[str]]:
+    """The rows, with near mergers and near linear relations made exact, and a sentence on each kind.
+
+    Unlike `settled`, it always keeps the states.
+    """
     lumping = NearLumping(rows)
-    return lumping.lifted(lumping.merged), _merger(states, rows, lumping)
+    found = _merger(states, rows, lumping)
+    is_related, _ = _relate(lumping.merged)
+    return lumping.lifted(lumping.merged), found + [_RELATIONS] * is_related
 
 
 def with_errors(
@@ -100,7 +120,7 @@ def with_errors(
     notes: list[str],
     slack: float = 0.0,
 ) -> Model:
-    """The model of these rows as they are."""
+    """The model of these rows, which keeps their errors and merges nothing."""
     errors = {
         (i, j, x): p.error for i, row in enumerate(rows) for (j, x), p in row.items() if p.error
     }
@@ -113,7 +133,10 @@ def _numbered(count: int) -> Labels:
 
 
 def slack_of(field: Field, rows: Sequence[RoughRow]) -> float:
-    """`Model.slack`. Entries count by their size, since a tiny difference says nothing of the rest."""
+    """The relative error of an ordinary entry, for `Model.slack`.
+
+    It is the largest summed error of a row. So one tiny and rough entry does not make all others rough.
+    """
     if field is not QQ:
         return 0.0
     weighted = max(sum(p.error for p in row.values()) for row in rows)
@@ -123,22 +146,18 @@ def slack_of(field: Field, rows: Sequence[RoughRow]) -> float:
 def settled(
     field: Field, states: Labels, alphabet: Labels, rows: list[RoughRow], notes: list[str]
 ) -> Model:
-    """The model of rows that sum to one. `notes` say what rounding has been done before."""
+    """The model of rows that sum to one, with coincidences that hold to within their errors made exact.
+
+    `notes` say what has been done about rounding before.
+    """
     if not _is_uncertain(rows):
         return with_errors(field, states, alphabet, rows, notes)
     slack = slack_of(field, rows)
     lumping = NearLumping(rows)
     merged, found = lumping.merged, _merger(states, rows, lumping)
+    is_related, is_infinite = _relate(merged)
+    found += [_RELATIONS] * is_related
     classes = _classes(merged)
-    is_infinite = False
-    for members in classes:
-        if not (part := _part(merged, members)):
-            continue
-        is_plain, is_infinite = ruled_out(part)
-        if not is_plain and (related := with_relations(part)):
-            for i, row in zip(members, related, strict=True):
-                merged[i] = {(members[j], x): p for (j, x), p in row.items()}
-            found.append(_RELATIONS)
     part = _part(merged, classes[0]) if len(classes) == 1 and not is_infinite else None
     is_hidden = part and any(len({x for _, x in row}) < len(row) for row in part)
     if part and is_hidden and (machine := near_beliefs(part).machine):
@@ -155,7 +174,10 @@ def settled(
 
 
 def _reversal_errors(model: Model) -> dict[tuple[int, int, int], float]:
-    """If the model is a reversal of entries that are rougher than its slack, how far those reach."""
+    """The errors of a reversal's entries, if some original entries are much rougher than the slack.
+
+    A rough entry moves the stationary weights, and through them other entries. Otherwise this is empty.
+    """
     original = model.original
     if not (original and original.errors and 0 < model.slack < _LARGEST_SLACK):
         return {}
