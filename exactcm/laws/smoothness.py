@@ -26,6 +26,7 @@ from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.errors import InvalidModel, LimitExceeded, NoExactForm, Undecided
 from exactcm.laws.constants import Enclosed, ball
+from exactcm.laws.evaluation import Compiler, TooWide
 from exactcm.laws.formulas import put, released
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
@@ -244,18 +245,17 @@ class CrudeCalculus(Calculus):
 
 def _unit(formula: sympy.Expr, x: sympy.Symbol, mean: arb) -> sympy.Expr:
     """A power of two near the total of x times the formula, so that few digits of it are asked for."""
-    largest = 0
-    for k in range(-8, 48):
-        place = sympy.Rational(float(mean.mid()) * 1.5 ** (k * max(k, 8) / 8))
-        place = sympy.ceiling(place) if x.is_integer else place
-        with suppress(InvalidModel), balls.precision(64):
-            point = Enclosed.of(ball(place))
-            value = (
-                ball(put(formula, {x: point} | dict.fromkeys(formula.atoms(sympy.Heaviside), 1)))
-                * point.ball
-                * (1 + point.ball)
-            )
-            largest = max(largest, balls.exponent(value) if value.is_finite() and value > 0 else 0)
+    largest, smooth = 0, put(formula, dict.fromkeys(formula.atoms(sympy.Heaviside), 1))
+    with balls.precision(64):
+        evaluate = Compiler(x, ball).logarithm(smooth)
+        for k in range(-8, 48):
+            place = mean.mid() * arb(1.5) ** (k * max(k, 8) / 8)
+            place = place.mid().ceil() if x.is_integer else place.mid()
+            with suppress(InvalidModel, TooWide):
+                sign, logarithm = evaluate(place, None)
+                value = logarithm.exp() * sign * place * (1 + place)
+                if value.is_finite() and value > 0:
+                    largest = max(largest, balls.exponent(value))
     return Enclosed.of(arb(2) ** largest)
 
 

@@ -21,13 +21,13 @@ from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational
 from exactcm.quantities.proved import block_sums
 from exactcm.quantities.proved.moments import with_enough_precision
+from exactcm.quantities.symbolic import derived_sums
 from exactcm.quantities.symbolic.entropy_functions import ExactSubstitution, as_decimals, eta
 from exactcm.quantities.symbolic.in_balls import NotExponential, enclosed, modes_in
 
 _HEAD = 2
 _MOST_BITS = 3_000
 _LONGEST_SIDE = 4_096
-_MOST_TERMS = 20_000
 
 
 def _put_in_sum(whole: sympy.Sum, old: sympy.Expr, new: sympy.Expr) -> sympy.Expr | None:
@@ -98,33 +98,25 @@ class DerivedSum(ExactSubstitution, sympy.Sum):
         return _put_in_sum(self, old, new)
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
-        [(n, start, _)], function = self.limits, as_decimals(self.function)
-
-        def attempt() -> list[arb]:
-            result, recent = arb(0), arb(0)
-            for k in range(_MOST_TERMS):
-                term = enclosed(function, {n: acb(int(start) + k)}).real
-                result, recent = result + term, recent + abs(term)
-                if k % 16 == 15:
-                    if not recent * k > abs(result) * arb(2) ** -(prec + 8):
-                        return [result] if result.rel_accuracy_bits() > prec else []
-                    recent = arb(0)
-            return []
-
-        try:
-            found = None if self.free_symbols else with_enough_precision(attempt, prec + 64)
-        except NotExponential:
-            return None
-        return _as_float(found[0], prec) if found else None
+        return _derived(self, prec, derived_sums.summed)
 
 
-class DerivedIntegral(sympy.Integral):
-    """An integral that sympy does not take for a number."""
+class DerivedIntegral(Integral):
+    """An integral that sympy does not take for a number. `sympy.N` takes each time scale in turn."""
 
     is_number = False
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
-        return None if self.free_symbols else sympy.Integral(*self.args).evalf(prec_to_dps(prec))
+        return _derived(self, prec, derived_sums.integrated)
+
+
+def _derived(whole: sympy.Expr, prec: int, total: Callable[..., arb]) -> sympy.Expr | None:
+    if whole.free_symbols:
+        return None
+    [(variable, start, _)], function = whole.limits, as_decimals(whole.function)
+    return as_float(
+        lambda bits: [total(function, variable, int(start), bits - 48)], prec, may_vanish=True
+    )
 
 
 def _floats(f: sympy.Expr, variable: sympy.Symbol, count: int) -> list[complex]:
@@ -176,7 +168,7 @@ def _evaluate(whole: Sum | Integral, prec: int, continuous: bool) -> sympy.Expr 
         return [sum((enclosed(function.subs(variable, start + k), {}).real for k in head), value)]
 
     head = range(0 if continuous else _HEAD)
-    return _digits(attempt, prec)
+    return as_float(attempt, prec)
 
 
 def _weight_of(call: sympy.Expr, function: sympy.Expr, variable: sympy.Symbol) -> sympy.Poly | None:
@@ -200,13 +192,13 @@ def _finite_sum(
             whole += enclosed(function, {variable: acb(k)})
         return [whole.real]
 
-    return _digits(attempt, prec, may_vanish=True)
+    return as_float(attempt, prec, may_vanish=True)
 
 
-def _digits(
+def as_float(
     attempt: Callable[[int], list[arb]], prec: int, may_vanish: bool = False
 ) -> sympy.Expr | None:
-    """A small sum needs more places for as many digits."""
+    """A ball that is found to so many binary places, as a float. A small one needs more places."""
     bits = prec + 64
     try:
         while (
@@ -220,8 +212,4 @@ def _digits(
                 )
     except NotExponential:
         return None
-    return _as_float(value, prec)
-
-
-def _as_float(value: arb, prec: int) -> sympy.Expr:
     return rational(balls.endpoints(value.mid())[0]).evalf(prec_to_dps(prec) + 2)
