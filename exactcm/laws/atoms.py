@@ -147,6 +147,10 @@ class LawMeasure(LawAtom):
     def depends_on(self, field: Field, name: str) -> bool:
         return name in self.process.field.names
 
+    def derivative(self, field: Field, name: str, of_terms: Any) -> Terms:
+        is_constant = not self.is_lost and self._formula.is_Rational
+        return Terms(field) if is_constant else super().derivative(field, name, of_terms)
+
     def jet(self, box: Any) -> Any:
         from exactcm.laws.smoothness import crude_jet  # most runs never need it
 

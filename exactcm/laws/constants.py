@@ -60,8 +60,11 @@ def _number(value: sympy.Expr) -> Any:
     if value.is_Add or value.is_Mul:
         return sum(x) if value.is_Add else math.prod(x)
     if value.is_Pow:
-        exponent = released(value.exp)
-        return x[0] ** (int(exponent) if exponent.is_Integer else x[1])
+        if not (exponent := released(value.exp)).is_Integer:
+            return x[0] ** x[1]
+        # FLINT's real power of a small ball around zero is NaN.
+        is_around_zero = isinstance(x[0], arb) and x[0].contains(0)
+        return (acb(x[0]) ** int(exponent)).real if is_around_zero else x[0] ** int(exponent)
     if name in _METHODS and len(x) == 1:
         return getattr(x[0], name)()
     if name == "largest_root":

@@ -31,6 +31,7 @@ from exactcm.laws.formulas import put, released
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
 from exactcm.laws.merging import Ages
+from exactcm.laws.peaks import summands
 from exactcm.laws.process import IntervalProcess
 from exactcm.laws.sweeps import Integrals, Sweep
 from exactcm.quantities.calculus.jets import JetBox
@@ -72,13 +73,17 @@ class _Walk:
         self.features[formula] = None
         return _Size(arb(1), 0.5)
 
+    def _parts(self, formula: sympy.Expr) -> Sequence[sympy.Expr]:
+        """Of a sum or a product. Constant terms stay together, since one may vanish where their sum does not."""
+        return summands(formula, self._x) if formula.is_Add else formula.args
+
     def _sign(self, formula: sympy.Expr) -> int:
         """1 or -1 if the formula is plainly of one sign, and otherwise 0."""
         if not formula.has(self._x):
             value = self._calculus.number(formula)[0]
             return int(value > 0) - int(value < 0)
         if formula.is_Mul or formula.is_Add:
-            signs = list(map(self._sign, formula.args))
+            signs = list(map(self._sign, self._parts(formula)))
             return math.prod(signs) if formula.is_Mul else signs[0] * (len(set(signs)) == 1)
         if formula.is_Pow:
             return int(self._sign(formula.base) > 0)
@@ -92,7 +97,7 @@ class _Walk:
             jet = self._calculus.number(formula)
             return _Size(steepness(self._box, [-jet if jet[0] < 0 else jet]))
         if formula.is_Mul or (formula.is_Add and self._sign(formula)):
-            return sum(map(self.relative, formula.args), _NONE)
+            return sum(map(self.relative, self._parts(formula)), _NONE)
         if formula.is_Pow and not (self._calculus.moves(formula.exp) or formula.exp.has(self._x)):
             return self.relative(formula.base) * _Size(
                 2 * abs(self._calculus.number(formula.exp)[0]) + 2

@@ -182,10 +182,8 @@ def _weighted(box: JetBox, body: Weighted, moments: Iterable[arb_series]) -> arb
     )
 
 
-def _without_signs(box: JetBox, f: CFinite) -> CFinite:
-    """The stages of a law may have negative weights here. With the fastest first, they often have none."""
-    if not any(box.of(x)[0] < 0 for x in f.entries()):
-        return f
+def _fastest_first(box: JetBox, f: CFinite) -> CFinite:
+    """The stages of a law may have negative weights here. In this order, they often have none."""
     numerator, factors = f.generating_function
     if any(len(factor) > 2 for factor, _ in factors):
         return f
@@ -193,6 +191,12 @@ def _without_signs(box: JetBox, f: CFinite) -> CFinite:
     poles += [f.field.zero] * (len(numerator) - len(poles))
     poles.sort(key=lambda x: box.of(x)[0].mid())
     return CFinite.in_turn(f.field, f.terms(len(poles)), poles) if poles else f
+
+
+def _has_positive_weights(box: JetBox, f: CFinite) -> bool:
+    """In continuous time, where the diagonal holds none."""
+    moves = (x for i, row in enumerate(f.matrix) for j, x in row.items() if i != j)
+    return all(box.of(x)[0] > 0 for x in (*f.row.values(), *f.column.values(), *moves))
 
 
 def integral_bound(box: JetBox, body: Weighted) -> arb_series:
@@ -204,7 +208,12 @@ def integral_bound(box: JetBox, body: Weighted) -> arb_series:
     """
     if not box.is_crude:
         raise NoExactForm("an integral has only bounds on its derivatives")
-    f, size = body.sequence, body.sequence.order
+    f = body.sequence
+    if not _has_positive_weights(box, f) and _has_positive_weights(
+        box, g := _fastest_first(box, f)
+    ):
+        f = g
+    size = f.order
     row, column, *matrix = (_jets(box, v) for v in (f.row, f.column, *f.matrix))
     diagonal = [entries.pop(i) for i, entries in enumerate(matrix)]
     once = steepness(box, row.values()) + steepness(box, column.values())
@@ -242,7 +251,9 @@ def series_jet(box: JetBox, body: Weighted) -> arb_series:
     """In nats. A crude one sums no terms, and is only a bound."""
     if body.continuous:
         return integral_bound(box, body)
-    f = _without_signs(box, body.sequence)
+    f = body.sequence
+    if any(box.of(x)[0] < 0 for x in f.entries()):
+        f = _fastest_first(box, f)
     side, column = RowJets(box, f), _jets(box, f.column)
     if not side.lifetime.is_finite():
         return box.unknown
