@@ -8,13 +8,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import sympy
 from sympy import S
 
+from exactcm import budget
+from exactcm.algebra import balls
 from exactcm.algebra.expressions import unused_symbol
-from exactcm.errors import NoExactForm
+from exactcm.errors import NoExactForm, Undecided
+from exactcm.laws.constants import ball, generic_point
 from exactcm.laws.exponentials import is_rational
 from exactcm.laws.formulas import Held, call, power, put, released
 from exactcm.laws.inert import LawIntegral, LawSum
@@ -240,6 +245,28 @@ def _tidied(value: sympy.Expr, law: Law) -> sympy.Expr:
     return put(put(value, inside), back)
 
 
+def _signs_matter(plain: list[Summed], tidied: list[Summed]) -> bool:
+    """Whether tidying changed a value where one or two parameters are negative, and the total is still one.
+
+    A rate of sqrt(a b) allows that, and sqrt(a) sqrt(b) then has the wrong sign.
+    """
+    pairs = zip(plain, tidied, strict=True)
+    gaps = [a - b for x, y in pairs for a, b in zip(x[:2], y[:2], strict=True) if a != b]
+    total, point = sympy.Add(*(x.mass for x in plain)), {}
+    if gaps:
+        point = generic_point({s for x in plain for y in x[:2] for s in y.free_symbols})
+    clock = budget.Clock("the total of a law")
+    for negative in combinations_with_replacement(point, 2):
+        clock.check()
+        at = point | {s: -point[s] for s in negative}
+        with suppress(Undecided), balls.precision(128):
+            if abs(ball(put(total, at)) - 1) < 1e-9 and not all(
+                abs(ball(put(gap, at))) < 1e-9 for gap in gaps
+            ):
+                return True
+    return False
+
+
 def _factored(value: sympy.Expr) -> sympy.Expr:
     return sympy.factor(value) if value.is_Add and is_rational(value) else value
 
@@ -288,11 +315,16 @@ class ClosedForms:
     """The total of a law, its first moment in t or in n + 1, and its tail."""
 
     def __init__(self, law: Law) -> None:
-        self._law, self._parts = law, []
+        self._law = law
         try:
-            for low, term in _shifted_terms(law):
-                mass, mean, share = (_added if law.is_discrete else _integrated)(Shape(term, law.x))
-                self._parts.append((low, Summed(_tidied(mass, law), _tidied(mean, law), share)))
+            rule = _added if law.is_discrete else _integrated
+            plain = [(low, rule(Shape(term, law.x))) for low, term in _shifted_terms(law)]
+            self._parts = [
+                (low, Summed(_tidied(x.mass, law), _tidied(x.mean, law), x.share))
+                for low, x in plain
+            ]
+            if _signs_matter([x for _, x in plain], [x for _, x in self._parts]):
+                self._parts = plain
             self.mass = _factored(sympy.Add(*(part.mass for _, part in self._parts)))
             means = (x.mass * (x.mean + low + int(law.is_discrete)) for low, x in self._parts)
             self.moment = _factored(sympy.Add(*means))

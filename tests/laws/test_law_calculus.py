@@ -107,3 +107,14 @@ def test_a_law_has_a_limit_in_a_parameter_that_is_added_to_the_time():
     found = finite_rate("3*a^3/(a + t)^4").limit("a", 2)
     truth = (mpmath.log(mpf(2) / 3) + mpf(4) / 3) / mpmath.log(2)
     assert float(found.evalf(12)) == pytest.approx(float(truth), rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("law", "point", "rate"),
+    [
+        ("2*a*b*t*exp(-a*b*t^2)", {"a": -1, "b": -4}, 4 / mpmath.sqrt(mpmath.pi)),
+        ("(1 + a)/2*sqrt(a^2)*exp(-sqrt(a^2)*t) + (1 - a)/2*3/(1 + t)^4", {"a": -0.5}, 8 / 7),
+    ],
+)
+def test_a_closed_form_holds_at_negative_parameters(law, point, rate):
+    assert sympy.N(cm.Renewal(law).event_rate().subs(point)) == pytest.approx(float(rate))

@@ -21,6 +21,8 @@ from exactcm.quantities.symbolic.summand_tails import SummandTail
 
 _FIRST_TEST, _FEW_TERMS, _MOST_TERMS = 32, 400, 20_000
 _MOST_PANELS = 400
+#: Beyond this, quadrature takes minutes.
+_MOST_INTEGRATED_BITS = 256
 
 _Summand = Callable[[Any], arb]
 
@@ -49,7 +51,8 @@ def summed(function: sympy.Expr, n: sympy.Symbol, start: int, bits: int) -> arb:
         if k == next_test:
             if _is_negligible(rest := tail.beyond(arb(k)), result, bits):
                 return result + balls.within(rest)
-            if k > start + _FEW_TERMS and (excess := _excess(at, k, result, bits)) is not None:
+            is_slow = k > start + _FEW_TERMS and bits <= _MOST_INTEGRATED_BITS
+            if is_slow and (excess := _excess(at, k, result, bits)) is not None:
                 return _from_panels(at, tail, result + excess, arb(k), arb(4 * k), bits)
             next_test += k // 2
         result += at(k)
@@ -82,7 +85,7 @@ def _from_panels(
     at: _Summand, tail: SummandTail, total: arb, low: arb, high: arb, bits: int
 ) -> arb:
     """The total, plus the integral from `low` on. The first panel ends at `high`."""
-    for _ in range(_MOST_PANELS):
+    for _ in range(_MOST_PANELS if bits <= _MOST_INTEGRATED_BITS else 0):
         total += _panel(at, low, high, total, bits)
         if not total.is_finite():
             return total
