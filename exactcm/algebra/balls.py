@@ -134,6 +134,13 @@ def ball_matrix(rows: Sequence[Mapping[int, Scalar]], width: int) -> arb_mat:
     return arb_mat([[ball(row[j]) if j in row else 0 for j in range(width)] for row in rows])
 
 
+def positive_solution(matrix: arb_mat) -> list[arb] | None:
+    """The x with A x = 1, if it is positive. With A = r - M and M >= 0, that shows M^n to fall faster than r^n."""
+    size = matrix.nrows()
+    found = matrix.solve(arb_mat(size, 1, [1] * size), nonstop=True).entries()
+    return found if all(x > 0 for x in found) else None
+
+
 def exp_coefficient(power: arb, *polynomial: arb) -> arb:
     """The coefficient of that power of x in the remainder of exp(x), on division by the polynomial."""
     *lower, last = polynomial

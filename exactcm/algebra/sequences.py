@@ -240,10 +240,10 @@ class CFinite:
         function, one = self.generating_function, self.field.one
         denominator = function.denominator(one)
         size = max(len(denominator) - 1, len(function.numerator))
-        last = {size - k: -c for k, c in enumerate(denominator) if k and c}
-        matrix = [*({k: one} for k in range(1, size)), last][:size]
-        column = {k: x for k, x in enumerate(self.terms(size)) if x}
-        return CFinite(self.field, {0: one} if size else {}, matrix, column)
+        recurrence = [-c for c in denominator[1:]] + [self.field.zero] * size
+        if not size:
+            return CFinite(self.field, {}, [], {})
+        return CFinite.recurrent(self.field, self.terms(size), recurrence[:size][::-1])
 
     def moment(self, degree: int = 0) -> Scalar:
         """The sum of binomial(n + degree, degree) f_n. The matrix's powers must tend to zero."""

@@ -18,7 +18,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra import rational_functions as multivariate
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
 from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, term_table
 
 Coefficients = Sequence[Scalar]
@@ -74,6 +74,16 @@ def inverse(a: Coefficients, modulus: Coefficients) -> list[Scalar]:
     if not new:
         raise ZeroDivisionError("the polynomials share a factor")
     return scale(new_factor, 1 / new[0])
+
+
+def inverse_in(field: Field, a: Coefficients, modulus: Coefficients) -> list[Scalar]:
+    """As `inverse`, by FLINT where the field is Q."""
+    if field is not QQ:
+        return inverse(a, modulus)
+    words = sum(map(QQ.size, (*a, *modulus)))
+    budget.require("bits", 64 * words * len(modulus), "dividing by a polynomial in a root")
+    found = to_flint(a).xgcd(to_flint(modulus))[1]
+    return list(map(from_fmpq, found.coeffs()))
 
 
 def evaluate(a: Coefficients, point: Scalar) -> Scalar:

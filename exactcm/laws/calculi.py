@@ -16,6 +16,7 @@ from exactcm.laws.closed_forms import closed_forms
 from exactcm.laws.constants import Enclosed, ball
 from exactcm.laws.formulas import put
 from exactcm.laws.inert import LawIntegral, LawSum
+from exactcm.laws.joined import joined_logarithm
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
 from exactcm.laws.merging import Ages
@@ -68,7 +69,7 @@ class BallCalculus(Calculus):
 
     def joined_entropy(self, law: Law) -> arb:
         mass, bits = self.mass(law), self._bits + max(-balls.exponent(self.duration), 0)
-        return mass.log() - neighbours.joined_logarithm(law, bits) / mass**2
+        return mass.log() - joined_logarithm(law, bits) / mass**2
 
 
 class FormulaCalculus(Calculus):

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cmp_to_key, partial, reduce
+from operator import sub
 from typing import NamedTuple
 
 import sympy
@@ -163,7 +164,7 @@ def _candidates(law: Law, field: Field, sign: Callable[[Scalar], int]) -> Iterat
     if len(poles) == len(counts) and not head:
         yield _side_by_side({pole: c for (pole, _), c in terms.items()}, is_discrete)
     # With the fastest stages first, the weights are most often positive.
-    poles = [field.zero] * head + sorted(poles, key=cmp_to_key(lambda a, b: sign(a - b)))
+    poles = [field.zero] * head + sorted(poles, key=cmp_to_key(lambda a, b: sign(sub(a, b))))
     derivatives = (
         sum(c * math.perm(j, k) * b ** (j - k) for (b, k), c in terms.items() if k <= j)
         for j in range(len(poles))

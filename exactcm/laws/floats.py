@@ -9,23 +9,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 import sympy
-from flint import arb
 from numpy.polynomial import legendre
 from sympy import S
 
-from exactcm.algebra import balls
 from exactcm.errors import NoExactForm
-from exactcm.laws.exponentials import element, is_rational
-from exactcm.laws.formulas import Held, put
+from exactcm.laws.float_formulas import FloatFormulas
+from exactcm.laws.formulas import put
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
 from exactcm.laws.merging import Ages
-from exactcm.laws.peaks import components, summands
+from exactcm.laws.peaks import components
 from exactcm.laws.process import IntervalProcess
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
@@ -34,69 +32,10 @@ _SCAN = 1.5 * np.sinh(np.linspace(-6, 6, 73))
 _NEGLIGIBLE = -38.0
 _MOST_AT_A_NODE = 0.3
 _NODES, _PANELS, _HEAD = 12, 18, 160
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
-_element = lru_cache(maxsize=1 << 10)(element)
-
-
-def _log_gamma(x: Floats) -> Floats:
-    x = np.where(x > 0, x, np.nan)
-    near = np.minimum(x, 10.0)
-    below = np.where(x < 10, np.log(math.prod(near + k for k in range(10))), 0)
-    x = np.where(x < 10, x + 10, x)
-    series = np.polyval(_STIRLING[::-1], 1 / (x * x)) / x
-    return (x - 0.5) * np.log(x) - x + math.log(2 * math.pi) / 2 + series - below
 
 
 def _eta(x: Floats) -> Floats:
     return -x * np.log2(np.where(x == 0, 1.0, x))
-
-
-class FloatFormulas:
-    """Formulas in x on arrays, whose first axis is that of the points."""
-
-    def __init__(self, points: Points, x: sympy.Symbol) -> None:
-        self._points, self._x = points, x
-
-    def value(self, formula: sympy.Expr, y: Any = None) -> Any:
-        if formula == self._x:
-            return y
-        if is_rational(formula) and not formula.has(self._x):
-            found = self._points.value(_element(self._points.field, formula))
-            return np.reshape(found, (-1, 1))
-        if formula.is_NumberSymbol:
-            return np.full((1, 1), float(formula))
-        if isinstance(formula, sympy.log):
-            return self.logarithm(formula.args[0], y)
-        if not formula.args:
-            raise NoExactForm("no rule in floats")
-        inner, name = [self.value(part, y) for part in formula.args], type(formula).__name__
-        if formula.is_Add or formula.is_Mul or name == "Max":
-            return reduce({"Add": np.add, "Mul": np.multiply, "Max": np.maximum}[name], inner)
-        if name in ("Pow", "exp", "floor"):
-            return getattr(np, name.replace("Pow", "power"))(*inner)
-        if isinstance(formula, Held):
-            return inner[0]
-        if name not in ("gamma", "zeta", "erf", "erfc") or formula.has(self._x):
-            raise NoExactForm("no rule in floats")
-        with balls.precision(64):
-            return np.array([[float(getattr(arb(z), name)())] for z in inner[0].ravel().tolist()])
-
-    def logarithm(self, formula: sympy.Expr, y: Any = None) -> Any:
-        """NaN unless every factor is positive, and every term that depends on x."""
-        if formula.is_Mul:
-            fixed = sympy.Mul(*(k for k in formula.args if is_rational(k) and not k.has(self._x)))
-            others = (k for k in formula.args if not is_rational(k) or k.has(self._x))
-            return sum((self.logarithm(k, y) for k in others), np.log(self.value(fixed)))
-        if formula.is_Add and formula.has(self._x):
-            terms = summands(formula, self._x)
-            return reduce(np.logaddexp, (self.logarithm(term, y) for term in terms))
-        if formula.is_Pow:
-            return self.logarithm(formula.base, y) * self.value(formula.exp, y)
-        if isinstance(formula, sympy.exp):
-            return self.value(formula.args[0], y)
-        if isinstance(formula, sympy.gamma | sympy.factorial):
-            return _log_gamma(self.value(formula.args[0], y) + isinstance(formula, sympy.factorial))
-        return np.log(self.value(formula, y))
 
 
 def _from_start(law: Law) -> tuple[sympy.Expr, sympy.Expr]:
@@ -140,7 +79,7 @@ class _Sampled:
             (part, self.logarithm(np.arange(head)[None], part).max(axis=1, initial=-np.inf))
             for part in parts * (len(parts) > 1)
         ]
-        skipped, self.places, self.weights, slope = self._rule(int(_PANELS * fineness))
+        self._skipped, self.places, self.weights, slope = self._rule(int(_PANELS * fineness))
         is_seen = self._sees_each_part()
         self.logarithms = self.logarithm(self.places)
         self.values = f = np.exp(self.logarithms)
@@ -153,7 +92,7 @@ class _Sampled:
             self._add_head(head, beyond[:, :1])
         self.mass = self.total(self.values)
         #: Before this the law has no weight.
-        self.delay = self.start + (0 if law.is_discrete else skipped)
+        self.delay = self.start + (0 if law.is_discrete else self._skipped)
         self.is_valid = (np.abs(self.mass - 1) < 1e-12) & (self.start >= 0) & is_seen
 
     def logarithm(self, y: Any, part: sympy.Expr | None = None) -> Floats:
@@ -202,8 +141,7 @@ class _Sampled:
         v = a + half * (2 * np.arange(panels)[:, None] + 1 + places).ravel()
         y = np.exp(centre + width * np.sinh(v))
         slope = y * width * np.cosh(v) * half
-        self._skipped = np.exp(low)
-        return self._skipped, self._origin + y, slope * np.tile(weights, panels), slope
+        return np.exp(low), self._origin + y, slope * np.tile(weights, panels), slope
 
     def _add_head(self, head: int, beyond: Floats) -> None:
         """The first terms go one by one, and the Euler-Maclaurin formula joins the rest to them."""

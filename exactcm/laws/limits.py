@@ -24,8 +24,8 @@ from exactcm.errors import InvalidInput, NoExactForm
 from exactcm.laws.atoms import LawAtom, proved_bounds
 from exactcm.laws.constants import Enclosed
 from exactcm.laws.inert import LawIntegral
+from exactcm.laws.joined import joined_logarithm
 from exactcm.laws.law import Law
-from exactcm.laws.neighbours import joined_logarithm
 from exactcm.measures import anatomy, continuous
 from exactcm.measures.continuous import ContinuousProcess, Growing
 from exactcm.quantities.atoms.logarithms import nats

@@ -18,7 +18,8 @@ from exactcm.laws import measures
 from exactcm.laws.atoms import LawMeasure
 from exactcm.laws.closed_forms import geometric_when
 from exactcm.laws.exponentials import element
-from exactcm.laws.floats import FloatFormulas, may_be_memoryless
+from exactcm.laws.float_formulas import FloatFormulas
+from exactcm.laws.floats import may_be_memoryless
 from exactcm.laws.likeness import memoryless
 from exactcm.laws.merging import age_states
 from exactcm.laws.process import IntervalProcess

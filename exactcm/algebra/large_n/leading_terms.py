@@ -23,7 +23,7 @@ from exactcm.algebra.closed_forms import from_binomials, partial_fractions
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.large_n.branches import Assumed, OpenSign, by_branches
-from exactcm.algebra.large_n.roots import InRoots, RootRing, inverse_modulo
+from exactcm.algebra.large_n.roots import InRoots, RootRing
 from exactcm.algebra.periods import root_period
 from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput, Undecided
@@ -67,7 +67,7 @@ class _Division:
             # The j-th part multiplies binomial(n, j) x^(n - j).
             parts = []
             for j, part in enumerate(principal):
-                scale = inverse_modulo(field, [field.zero] * j + divisor, modulus)
+                scale = univariate.inverse_in(field, [field.zero] * j + divisor, modulus)
                 parts.append(univariate.divide(univariate.times(part, scale), modulus)[1])
             parts = from_binomials(field, parts)
             for i in (i for i, root in enumerate(roots) if root.polynomial == tuple(modulus)):

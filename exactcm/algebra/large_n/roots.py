@@ -20,7 +20,7 @@ from exactcm import budget
 from exactcm.algebra import balls, sparse, univariate
 from exactcm.algebra.closed_forms import content, factored_in, polynomial_in
 from exactcm.algebra.expressions import to_sympy
-from exactcm.algebra.fields import QQ, Field, Scalar, from_fmpq
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.large_n.branches import Assumed, OpenSign
 from exactcm.algebra.univariate import Coefficients
 from exactcm.errors import Undecided
@@ -118,7 +118,7 @@ class RootRing:
             return self.constant(1 / a[self._unit])
         [g] = used
         return self.of(
-            g, inverse_modulo(self.field, self._split(a, g)[self._unit], self._moduli[g])
+            g, univariate.inverse_in(self.field, self._split(a, g)[self._unit], self._moduli[g])
         )
 
     def power_product(self, exponents: Sequence[int]) -> InRoots:
@@ -245,12 +245,3 @@ class RootRing:
         return sympy.Add(
             *(to_sympy(field, c, *(x ** key[g] for g, x in roots.items())) for key, c in a.items())
         )
-
-
-def inverse_modulo(field: Field, a: Coefficients, modulus: Coefficients) -> list[Scalar]:
-    if field is not QQ:
-        return univariate.inverse(a, modulus)
-    words = sum(map(QQ.size, (*a, *modulus)))
-    budget.require("bits", 64 * words * len(modulus), "dividing by a polynomial in a root")
-    found = univariate.to_flint(a).xgcd(univariate.to_flint(modulus))[1]
-    return list(map(from_fmpq, found.coeffs()))

@@ -14,7 +14,7 @@ from typing import Any
 
 from flint import arb, arb_mat
 
-from exactcm.algebra import graphs
+from exactcm.algebra import balls, graphs
 from exactcm.quantities.calculus.jets import JetBox
 
 _RADII = 8
@@ -50,14 +50,6 @@ def _from_below(side: Any, n: int, column: Mapping[int, Any]) -> Iterator[tuple[
         yield bound(v, v, v * lower)
 
 
-def _positive_solution(rate: arb, upper: arb_mat) -> arb_mat | None:
-    """The x with (rate - U) x = 1. If it is positive, the powers of U fall faster than those of the rate."""
-    size = upper.nrows()
-    diagonal = _table([{i: rate} for i in range(size)], size, arb)
-    x = (diagonal - upper).solve(arb_mat(size, 1, [1] * size), nonstop=True)
-    return x if all(entry > 0 for entry in x.entries()) else None
-
-
 def edge_tail(
     box: JetBox, side: Any, n: int, row: Mapping[int, Any], column: Mapping[int, Any], degree: int
 ) -> list[arb]:
@@ -82,15 +74,16 @@ def edge_tail(
     radii = iter([widest * arb(2) ** (-8 * k) for k in range(1 if box.wide else _RADII)])
     largest = partial(ceiling, d := next(radii))
     upper = _table(side.matrix, size, largest)
+    identity = _table([{i: 1} for i in range(size)], size, arb)
     for order in range(1, box.order + 1):
         # If F is at most A s^k for this s, then s^order / r^(order - 1) = t^2.
         t = r.root(2 * order + 2)
-        while (x := _positive_solution(r / t / t, upper)) is None:
+        while (x := balls.positive_solution(identity * (r / t / t) - upper)) is None:
             if (d := next(radii, None)) is None:
                 return bounds
             upper = _table(side.matrix, size, largest := partial(ceiling, d))
-        top = max((largest(c) / x[j, 0]).upper() for j, c in column.items())
-        amplitude = (_table([row], size, largest) * x)[0, 0] * top
+        top = max((largest(c) / x[j]).upper() for j, c in column.items())
+        amplitude = sum(largest(y) * x[j] for j, y in row.items()) * top
         # One factor t^k holds down (n + k)^degree and the logarithm, and the other sums.
         far = (degree + 1) / -t.log()
         logarithm = 2**order + abs(amplitude.log()) - a.log() - r.log() * far

@@ -10,14 +10,9 @@ import sympy
 
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import Substitution
-from exactcm.errors import (
-    Undecided,
-    UnknownLimit,
-)
+from exactcm.errors import Undecided, UnknownLimit
 from exactcm.quantities.amounts import Amount, Part
-from exactcm.quantities.atoms.products import (
-    singular_powers,
-)
+from exactcm.quantities.atoms.products import singular_powers
 from exactcm.quantities.calculus.approaches import Approach
 from exactcm.quantities.calculus.lifted_guards import (
     borders_of,

@@ -12,12 +12,7 @@ from gmpy2 import mpq
 from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.reading import Substitution
 from exactcm.caching import Caching, cached
-from exactcm.errors import (
-    Indeterminate,
-    NoExactForm,
-    NoValue,
-    Undecided,
-)
+from exactcm.errors import Indeterminate, NoExactForm, NoValue, Undecided
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.products import (
     NEGATIVE_BASE,
@@ -27,10 +22,7 @@ from exactcm.quantities.atoms.products import (
     singular_powers,
 )
 from exactcm.quantities.calculus.jumps import jumps
-from exactcm.quantities.calculus.lifted_guards import (
-    guards_of,
-    moved_constraints,
-)
+from exactcm.quantities.calculus.lifted_guards import guards_of, moved_constraints
 from exactcm.quantities.calculus.samples import is_somewhere_nonzero, samples
 from exactcm.quantities.infinity import infinite_part
 from exactcm.quantities.sources import assumptions

@@ -18,20 +18,12 @@ from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution, read_together
 from exactcm.caching import Caching, cached
-from exactcm.errors import (
-    InvalidModel,
-    NoDerivative,
-    NoValue,
-)
+from exactcm.errors import InvalidModel, NoDerivative, NoValue
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.approaches import Approach, put_by_name
 from exactcm.quantities.calculus.derivatives import differentiated
 from exactcm.quantities.calculus.jumps import has_a_sign, is_smooth, jumps
-from exactcm.quantities.calculus.lifted_guards import (
-    guards_of,
-    lifted,
-    moved_constraints,
-)
+from exactcm.quantities.calculus.lifted_guards import guards_of, lifted, moved_constraints
 from exactcm.quantities.calculus.multiplying import Multiplied
 from exactcm.quantities.sources import Measure
 from exactcm.quantities.terms import Terms

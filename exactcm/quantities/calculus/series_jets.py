@@ -16,7 +16,7 @@ from typing import Any
 from flint import arb, arb_mat, arb_series
 
 from exactcm import budget
-from exactcm.algebra import graphs
+from exactcm.algebra import balls, graphs
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
@@ -98,8 +98,8 @@ class RowJets:
             lowered[i, i] = 1
             for j, x in row.items():
                 lowered[i, j] -= x[0].abs_upper()
-        times = lowered.solve(arb_mat(size, 1, [1] * size), nonstop=True).entries()
-        lifetime = max(u.abs_upper() for u in times) if all(u > 0 for u in times) else arb("inf")
+        times = balls.positive_solution(lowered) or []
+        lifetime = max((u.abs_upper() for u in times), default=arb("inf"))
         # A path crosses from one strong component to another fewer times than there are components.
         parts = list(graphs.strong_components(exact))
         home = {i: k for k, members in enumerate(parts) for i in members}
@@ -224,8 +224,7 @@ def integral_bound(box: JetBox, body: Weighted) -> arb_series:
         lowered[i, i] = -diagonal[i][0].upper()
         for j, x in entries.items():
             lowered[i, j] = -x[0].abs_upper()
-    u = lowered.solve(arb_mat(size, 1, [1] * size), nonstop=True).entries()
-    if not all(x > 0 for x in u):
+    if (u := balls.positive_solution(lowered)) is None:
         return box.unknown
     lifetime, fastest = max(x.abs_upper() for x in u), max(x[0].abs_upper() for x in diagonal)
     inverse = (2 * lifetime * (stay + 2 * jump * fastest) + jump + once + stay).abs_upper()
