@@ -26,10 +26,12 @@ from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.errors import InvalidModel, LimitExceeded, NoExactForm, Undecided
 from exactcm.laws.constants import Enclosed, ball
+from exactcm.laws.evaluation import Compiler, TooWide
 from exactcm.laws.formulas import put, released
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
 from exactcm.laws.merging import Ages
+from exactcm.laws.peaks import summands
 from exactcm.laws.process import IntervalProcess
 from exactcm.laws.sweeps import Integrals, Sweep
 from exactcm.quantities.calculus.jets import JetBox
@@ -71,13 +73,17 @@ class _Walk:
         self.features[formula] = None
         return _Size(arb(1), 0.5)
 
+    def _parts(self, formula: sympy.Expr) -> Sequence[sympy.Expr]:
+        """Of a sum or a product. Constant terms stay together, since one may vanish where their sum does not."""
+        return summands(formula, self._x) if formula.is_Add else formula.args
+
     def _sign(self, formula: sympy.Expr) -> int:
         """1 or -1 if the formula is plainly of one sign, and otherwise 0."""
         if not formula.has(self._x):
             value = self._calculus.number(formula)[0]
             return int(value > 0) - int(value < 0)
         if formula.is_Mul or formula.is_Add:
-            signs = list(map(self._sign, formula.args))
+            signs = list(map(self._sign, self._parts(formula)))
             return math.prod(signs) if formula.is_Mul else signs[0] * (len(set(signs)) == 1)
         if formula.is_Pow:
             return int(self._sign(formula.base) > 0)
@@ -91,7 +97,7 @@ class _Walk:
             jet = self._calculus.number(formula)
             return _Size(steepness(self._box, [-jet if jet[0] < 0 else jet]))
         if formula.is_Mul or (formula.is_Add and self._sign(formula)):
-            return sum(map(self.relative, formula.args), _NONE)
+            return sum(map(self.relative, self._parts(formula)), _NONE)
         if formula.is_Pow and not (self._calculus.moves(formula.exp) or formula.exp.has(self._x)):
             return self.relative(formula.base) * _Size(
                 2 * abs(self._calculus.number(formula.exp)[0]) + 2
@@ -244,18 +250,17 @@ class CrudeCalculus(Calculus):
 
 def _unit(formula: sympy.Expr, x: sympy.Symbol, mean: arb) -> sympy.Expr:
     """A power of two near the total of x times the formula, so that few digits of it are asked for."""
-    largest = 0
-    for k in range(-8, 48):
-        place = sympy.Rational(float(mean.mid()) * 1.5 ** (k * max(k, 8) / 8))
-        place = sympy.ceiling(place) if x.is_integer else place
-        with suppress(InvalidModel), balls.precision(64):
-            point = Enclosed.of(ball(place))
-            value = (
-                ball(put(formula, {x: point} | dict.fromkeys(formula.atoms(sympy.Heaviside), 1)))
-                * point.ball
-                * (1 + point.ball)
-            )
-            largest = max(largest, balls.exponent(value) if value.is_finite() and value > 0 else 0)
+    largest, smooth = 0, put(formula, dict.fromkeys(formula.atoms(sympy.Heaviside), 1))
+    with balls.precision(64):
+        evaluate = Compiler(x, ball).logarithm(smooth)
+        for k in range(-8, 48):
+            place = mean.mid() * arb(1.5) ** (k * max(k, 8) / 8)
+            place = place.mid().ceil() if x.is_integer else place.mid()
+            with suppress(InvalidModel, TooWide):
+                sign, logarithm = evaluate(place, None)
+                value = logarithm.exp() * sign * place * (1 + place)
+                if value.is_finite() and value > 0:
+                    largest = max(largest, balls.exponent(value))
     return Enclosed.of(arb(2) ** largest)
 
 

@@ -50,6 +50,12 @@ def mended(row: RoughRow, miss: mpq) -> RoughRow | None:
     return None
 
 
+def restore_sum(row: RoughRow) -> None:
+    """Make a row of numbers that were each rounded on their own sum to one, by moving the largest."""
+    largest = max(row, key=lambda key: row[key].value)
+    row[largest] = row[largest].moved(1 - sum(p.value for p in row.values()))
+
+
 def _ends(entry: Rough) -> tuple[mpq, mpq]:
     value, error = constant(entry.value), mpq(entry.error)
     return value - error, value + error
@@ -99,7 +105,7 @@ def _common(rows: list[RoughRow]) -> RoughRow | None:
 
 
 def relative_errors(rows: Iterable[RoughRow]) -> list[float]:
-    """Of the entries that have errors."""
+    """The relative error of each entry that has an error."""
     entries = (p for row in rows for p in row.values() if p.error)
     return [p.error / max(magnitude(p.value), 1e-300) for p in entries]
 

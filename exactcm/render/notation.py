@@ -27,6 +27,8 @@ _IN_WORDS = {
     IRREVERSIBILITY: "causal irreversibility",
 }
 TRANSIENT, SYNCHRONISATION = Math("T", r"\mathbf{T}"), Math("S", r"\mathbf{S}")
+INFORMATION = Math("I(X; Y)", r"I(X; Y)")
+TRANSFER = Math("T(X → Y)", r"T_{X \to Y}")
 ANATOMY = {
     "rho_mu": Math("ρμ", r"\rho_\mu"),
     "r_mu": Math("rμ", r"r_\mu"),
@@ -80,7 +82,12 @@ def applied(name: Inline, *arguments: Inline) -> Math:
 
 
 def indexed(name: Math, index: Inline) -> Math:
-    return Math(f"{name.text}_{inline_text(index)}", f"{name.latex}_{{{inline_math(index)}}}")
+    text = inline_text(index)
+    is_compound = isinstance(index, sympy.Expr) and not re.fullmatch(r"\w+", text)
+    return Math(
+        f"{name.text}_({text})" if is_compound else f"{name.text}_{text}",
+        f"{name.latex}_{{{compact(index) if is_compound else inline_math(index)}}}",
+    )
 
 
 def separated(parts: Iterable[Inline], separator: Inline = ", ") -> list[Any]:

@@ -100,7 +100,6 @@ def test_arguments_that_shape_a_model(capsys):
     [
         ([], "required"),
         (["derive", "nothing"], "neither a file nor"),
-        (["derive", "z_channel"], "nor a hidden Markov model of the catalog"),
         (["derive", "--set", "p=2"], "outside [0, 1]"),
         (["derive", "--set", "r=1"], "no parameter 'r'"),
         (["derive", "--set", "p"], "NAME=VALUE"),

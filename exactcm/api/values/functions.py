@@ -33,7 +33,7 @@ _FLOATS = frozenset({float, np.float64})
 def parameters(names: str | Iterable[str]) -> Any:
     """Plain sympy symbols: a tuple for "p q", and one symbol for "p"."""
     if not isinstance(names, Iterable):
-        raise wrong_type(names, 'names such as "p q" (those of a model are `model.parameters`)')
+        raise wrong_type(names, "names such as 'p q'")
     given = names.replace(",", " ").split() if isinstance(names, str) else names
     listing = list(budget.finite(given, "the names"))
     for name in listing or [""]:
@@ -47,7 +47,10 @@ def parameters(names: str | Iterable[str]) -> Any:
 
 def _as_argument(value: Any, name: str) -> Argument:
     """An array of floats if they all mean what was given, and otherwise one of rationals and floats."""
-    array = as_array(value) if hasattr(value, "detach") else np.asarray(value)
+    try:
+        array = as_array(value) if hasattr(value, "detach") else np.asarray(value)
+    except ValueError as error:
+        raise InvalidInput(f"the values of {name} do not form an array: {error}") from None
     kind = array.dtype.kind
     if kind == "f" and array.itemsize < 8:
         # Its type says how well it is known.
