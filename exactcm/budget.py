@@ -102,12 +102,12 @@ def finite(items: Iterable[T], what: str) -> Iterable[T]:
 
 
 @contextmanager
-def allocating() -> Iterator[None]:
-    """Around work on arrays of a size that the user chose, which the limits allow but the machine may not."""
+def allocating(advice: str = "split the batch") -> Iterator[None]:
+    """Around work on data of a size that the user chose, which the limits allow but the machine may not."""
     try:
         yield
-    except MemoryError as error:
-        raise LimitExceeded(f"the arrays do not fit in memory; split the batch ({error})") from None
+    except MemoryError:
+        raise LimitExceeded(f"the data do not fit in memory; {advice}") from None
 
 
 def met_a_limit() -> Callable[[], bool]:
@@ -169,6 +169,14 @@ def progress_bar(
 
     hidden = (False if "ipykernel" in sys.modules else None) if show is None else not show
     return tqdm(desc=what, total=total, bar_format=layout, leave=False, disable=hidden)
+
+
+def timed(items: Iterable[T], what: str) -> Iterator[T]:
+    """The items, for as long as one stage may take."""
+    clock = Clock(what)
+    for done, item in enumerate(items):
+        clock.check(done)
+        yield item
 
 
 def tracked(items: Sequence[T], what: str) -> Iterator[T]:

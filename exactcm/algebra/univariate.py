@@ -6,7 +6,7 @@ come from FLINT, once denominators are cleared.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from math import comb
@@ -27,15 +27,11 @@ Coefficients = Sequence[Scalar]
 _FEW_PRODUCTS = 400
 
 
-def _passes(count: int, width: int) -> Iterator[int]:
+def _passes(count: int, width: int) -> Iterable[int]:
     """Numbers for that many passes over so many coefficients, within the limit on time."""
-    clock = (
-        budget.Clock("arithmetic on long polynomials") if count * width > _FEW_PRODUCTS else None
-    )
-    for number in range(count):
-        if clock:
-            clock.check()
-        yield number
+    if count * width <= _FEW_PRODUCTS:
+        return range(count)
+    return budget.timed(range(count), "arithmetic on long polynomials")
 
 
 def trim(a: Coefficients) -> list[Scalar]:

@@ -106,7 +106,7 @@ class Filter:
 
     def _advanced(self, symbols: Indices, state: Floats, out: Floats | None) -> Floats:
         """log2 of the unnormalised beliefs after the symbols, from those before them."""
-        clock, result = budget.Clock("following sequences", None), np.empty_like(state)
+        clock, result = budget.Clock("following sequences"), np.empty_like(state)
         width = max(
             1,
             _FLOATS_AT_ONCE // (self._size * (self._symbols if self._in_floats else self._degree)),

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections import Counter
 from itertools import combinations_with_replacement, product, zip_longest
 
+from exactcm import budget
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel
 from exactcm.files import cells
@@ -20,6 +22,7 @@ _UNIT = re.compile(r"|-|[(\[][^\d,]*[)\]]")
 
 #: What introduces a matrix, as MATLAB's "P =" does.
 _CAPTION = re.compile(r"\w+ =|[\w ]+\w:")
+_STAGE = "reading a matrix"
 
 
 def _values(row: list[str]) -> int:
@@ -34,7 +37,7 @@ def _block(table: list[Line]) -> list[Line]:
     """The rows of the matrix, with the one above, without titles, notes, totals and margins."""
     rows = [
         (line, row)
-        for line, row in table
+        for line, row in budget.timed(table, _STAGE)
         if (sum(map(bool, row)) > 1 or row[-1] == "1")
         and not next(filter(None, row)).startswith(("#", "%"))
         and not all(map(_UNIT.fullmatch, row))
@@ -42,7 +45,7 @@ def _block(table: list[Line]) -> list[Line]:
     ]
     numeric = [
         k
-        for k, (_, row) in enumerate(rows)
+        for k, (_, row) in enumerate(budget.timed(rows, _STAGE))
         if 2 * _values(row) >= sum(map(bool, row)) - 1 + (len(row) < 2)
     ]
     rows = rows[max(numeric[0] - 1, 0) : numeric[-1] + 1] if numeric else []
@@ -159,7 +162,7 @@ def read_matrix(table: list[Line], grouping: str) -> Listing | None:
     with located(f"line {block[0][0]}"):
         targets = [states[j] for j in places(titles or None, states, "the columns", "rows")]
     edges = []
-    for source, (line, row) in zip(states, body, strict=True):
+    for source, (line, row) in budget.timed(zip(states, body, strict=True), _STAGE):
         # A blank is 0 if the sum says so. Counts have no sum to check.
         if len(row) > len(targets) or (grouping and sum(map(bool, row)) < len(targets)):
             raise fault(
@@ -189,8 +192,14 @@ def shape_fault(table: list[Line]) -> InvalidModel:
 
 
 def _words(text: str) -> list[Line]:
-    lines = ((k, line.split()) for k, line in enumerate(re.split(r"\r\n?|\n", text), 1))
-    return [(k, row) for k, row in lines if row and row[0][0] not in "%#"]
+    """The lines that are no remarks. None has over four words, so any more are left as one."""
+    rows: list[Line] = []
+    for k, line in enumerate(budget.timed(io.StringIO(text, newline=None), _STAGE), 1):
+        if (row := line.split(maxsplit=4)) and row[0][0] not in "%#":
+            # The sizes take up to two lines.
+            require_edges(len(rows) - 1)
+            rows.append((k, row))
+    return rows
 
 
 def _sizes(words: list[str], count: int) -> list[int]:

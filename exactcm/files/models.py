@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from exactcm import budget
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.api.processes.generalised import GeneralisedHMM, representation_of
 from exactcm.api.processes.mixture import Mixture, mixed_of, mixture_of
@@ -73,6 +74,7 @@ def _format_of(text: str) -> str:
     return "yaml" if re.search(r"^schema: +\W?sofic", text, re.MULTILINE) else "csv"
 
 
+@budget.allocating("leave out what is not the model")
 def _model(
     data: bytes, format: str | None, normalize: bool, encoding: str, convention: str, name: Any
 ) -> Model | IntervalProcess | Mixed | QuasiModel:

@@ -54,7 +54,7 @@ class Record(dict[str, Any]):
 def _json_lines(text: str) -> Iterator[int]:
     """The line on which each object opens, in the order in which they close."""
     line, opened = 1, []
-    for match in _JSON_MARK.finditer(text):
+    for match in budget.timed(_JSON_MARK.finditer(text), "reading JSON"):
         mark = match[0]
         if mark == "\n":
             line += 1
@@ -70,6 +70,7 @@ def _json_lines(text: str) -> Iterator[int]:
 
 def from_json(text: str) -> Any:
     """The document as records, lists and texts."""
+    budget.require("length", sum(map(text.count, ",[{")), "the number of values")
     lines = iter(list(_json_lines(text)))
     try:
         return json.loads(
@@ -94,6 +95,7 @@ def from_yaml(text: str) -> Any:
     stack: list[tuple[int, list[Any]]] = [(1, [])]
     try:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            clock.check()
             kind, line = type(event), event.start_mark.line + 1
             if kind is yaml.AliasEvent:
                 raise fault(line, "aliases are not read; write the value out")
@@ -103,7 +105,6 @@ def from_yaml(text: str) -> Any:
                 null = not event.style and event.value in _YAML_NULLS
                 stack[-1][1].append(None if null else event.value)
             elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
-                clock.check()
                 stack.append((line, []))
                 if len(stack) > _DEEPEST:
                     raise fault(line, f"it is nested deeper than the limit of {_DEEPEST}")

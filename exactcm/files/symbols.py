@@ -8,12 +8,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
+from exactcm import budget
 from exactcm.algebra.parsing import quoted
 from exactcm.api.inference.reconstruction import Counts
 from exactcm.errors import InvalidInput
@@ -200,8 +201,9 @@ class _Reader:
         places = {x: seen.position[str(symbol)] for x, symbol in symbols.items()} | {_BREAK: end}
         positions = np.array([places.get(x, gap) for x in texts], np.min_scalar_type(gap))[ranks]
         positions = positions[positions <= end] if gap > end else positions
-        for k, piece in enumerate(np.split(positions, np.flatnonzero(positions == end))):
-            self._is_fresh, piece = self._is_fresh or k > 0, piece[k > 0 :]
+        cuts = [-1, *np.flatnonzero(positions == end).tolist(), len(positions)]
+        for before, after in pairwise(cuts):
+            self._is_fresh, piece = self._is_fresh or before >= 0, positions[before + 1 : after]
             if len(piece):
                 yield self._is_fresh, values, piece
                 self._is_fresh, self.total = False, self.total + len(piece)
@@ -280,6 +282,7 @@ def _array(symbols: list[int | str]) -> np.ndarray:
     return values.astype(np.int8) if abs(values).max(initial=0) < 100 else values
 
 
+@budget.allocating("use read_counts")
 def read_symbols(
     path: str | os.PathLike[str],
     separator: str | None = None,
@@ -306,10 +309,14 @@ def read_symbols(
     """
     options = Options(separator, header, lines, column, footer, gaps, encoding, name)
     sequences: list[list[Positions]] = []
-    for fresh, values, positions in _chunks(path, options):  # noqa: B007
-        sequences += [[]] * fresh
+    chunks = budget.timed(_chunks(path, options), "reading symbols")
+    for fresh, values, positions in chunks:  # noqa: B007
+        if fresh:
+            sequences.append([])
+            budget.require("terms", len(sequences), "the number of sequences")
         sequences[-1].append(positions)
-    arrays = [np.concatenate([values[part] for part in parts]) for parts in sequences]
+    whole = budget.timed(sequences, "reading symbols")
+    arrays = [np.concatenate([values[part] for part in parts]) for parts in whole]
     return arrays if lines == "sequences" or gaps == "split" or len(arrays) > 1 else arrays[0]
 
 

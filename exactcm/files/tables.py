@@ -77,19 +77,30 @@ def long_cells(length: int) -> Iterator[None]:
             csv.field_size_limit(before)
 
 
+def _lines(text: str, header: _Header) -> Iterator[str]:
+    """Those below the header. Splitting one cannot be interrupted, so its cells are counted first."""
+    for line in islice(io.StringIO(text, newline=""), header.line, None):
+        if len(line) > _LONGEST_HEADER:
+            marks = line.count(header.delimiter) + line.count("\t") * (header.delimiter == " ")
+            budget.require("terms", marks, "the cells of one line")
+        yield line
+
+
 def _rows(text: str, header: _Header, clock: budget.Clock) -> Iterator[Line]:
     """The rows below the header that hold anything, without empty cells at their ends."""
-    lines: Iterator[str] = islice(io.StringIO(text, newline=""), header.line, None)
+    lines = _lines(text, header)
     if not header.line:
         # A matrix may be printed with brackets, and with tabs among its spaces.
         lines = (re.sub(r"^\s*\[+(?!,|\d+,\])|(?<![,\[]\d)(?<!,)\]+,?\s*$", "", x) for x in lines)
         lines = (" ".join(x.split()) if header.delimiter == " " else x for x in lines)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
-    line = header.line + 1
+    line, count = header.line + 1, 0
     for raw in reader:
         clock.check()
         row = [cells.trimmed(cell) for cell in raw]
         if row != header.cells and not all(not cell or _RULE.fullmatch(cell) for cell in row):
+            # Each edge may have a row of declarations or remarks beside it.
+            budget.require("terms", (count := count + 1) / 2, "half the rows of a table")
             yield line, row[: max(k for k, cell in enumerate(row, 1) if cell)]
         line = header.line + reader.line_num + 1
 
@@ -266,7 +277,8 @@ def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalP
     if convention != "row":
         raise InvalidInput("convention is for a matrix, and this is a table of edges")
     body = _Body(header, counts=normalize)
-    for line, row in (rows := _without_row_names(rows, header)):
+    rows = _without_row_names(rows, header)
+    for line, row in budget.timed(rows, "reading the edges"):
         body.add(line, row)
     if (column := _law_column(header, rows)) is None:
         if not is_transducer and (weights := body.weights()):

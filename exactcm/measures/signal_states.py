@@ -28,6 +28,7 @@ NOWHERE, UNLISTED = -1, -2
 _APART, _UNKNOWN, _MERGED = -1, -2, -3
 
 _WHAT = "solving for the overlaps of signal states"
+_TABLE = "the overlaps of so many pairs of states, for each symbol,"
 _FEW_PAIRS = 200
 #: The size of a dense solve in balls that takes about that long.
 _PAIRS_IN_A_SECOND = 150
@@ -59,6 +60,7 @@ class SignalStates:
         meets = _may_merge(onward, length) if self._is_whole else np.ones((size, size), dtype=bool)
         self.first, self.second = np.nonzero(np.triu(meets, 1))
         self.count = len(self.first)
+        budget.require("length", self.count * len(symbols) / 4, _TABLE)
         numbers = np.full((size + 2, size + 2), _APART)
         numbers[self.first, self.second] = numbers[self.second, self.first] = range(self.count)
         numbers[range(size), range(size)] = _MERGED
@@ -96,9 +98,8 @@ class SignalStates:
     def _step(self, amplitudes: Any, values: Any) -> Any:
         """Z times the values."""
         padded = np.concatenate([values, np.zeros((3, *values.shape[1:]), values.dtype)])
-        return sum(
-            a * padded[targets] for a, targets in zip(amplitudes, self._targets, strict=True)
-        )
+        by_symbol = budget.timed(zip(amplitudes, self._targets, strict=True), _WHAT)
+        return sum(a * padded[targets] for a, targets in by_symbol)
 
     def _sources(self, amplitudes: Any) -> Any:
         """b. If there are unlisted states, two columns take their overlaps as 0 and as 1."""
@@ -126,9 +127,9 @@ class SignalStates:
         """(I - Z)^-1 times the sources, by Gauss and Seidel's sweeps, or densely if that is quicker."""
         values, clock = np.zeros((self.count + 3, *sources.shape[1:])), budget.Clock(_WHAT)
         for sweep in count() if self.count > _FEW_PAIRS else ():
-            clock.check()
             before = values.copy()
             for row in self._rows:
+                clock.check()
                 reached = amplitudes[:, row] * values[self._targets[:, row]]
                 values[row] = sources[row] + reached.sum(axis=0)
             if not (np.abs(values - before) > 8 * UNIT * np.abs(values).max(axis=0)).any():
@@ -195,6 +196,7 @@ class SignalStates:
 
     def in_floats(self, weights: Floats, chances: Floats, error: Any) -> tuple[Floats, Floats]:
         """The entropy in bits and its error, from numbers with that relative error. Points come last."""
+        require_time(len(weights))
         amplitudes = self._amplitudes(np.sqrt(chances))
         accuracy = error + (len(chances) + 6) * UNIT
         if self.length is None:
@@ -235,6 +237,8 @@ class SignalStates:
         # The first is always among them, so that there is a matrix.
         states = np.union1d(pairs[:, self.second < size], [0])
         require_time(len(states), bits)
+        # FLINT aborts if the memory runs out. A ball takes the room of many floats.
+        budget.require("length", self._targets.size * (2 + bits / 256), _TABLE)
         with balls.precision(bits + _GUARD_BITS):
             weights, roots = (
                 _each(lambda x: balls.ball(x).sqrt(), np.array(x, dtype=object)[..., None])
@@ -267,9 +271,10 @@ def _may_merge(onward: Any, length: int | None) -> Any:
     size, clock = onward.shape[1], budget.Clock(_WHAT)
     meets = np.diag(np.arange(size + 1) < size)
     for _ in count() if length is None else range(length):
-        clock.check()
-        known = meets.sum()
-        meets[:size, :size] |= np.any([meets[np.ix_(x, x)] for x in onward], axis=0)
-        if meets.sum() == known:
+        before = meets.copy()
+        for targets in onward:
+            clock.check()
+            meets[:size, :size] |= before[targets][:, targets]
+        if (meets == before).all():
             break
     return meets[:size, :size]

@@ -92,7 +92,8 @@ def by_symbol(matrices: Mapping[Any, Any], states: Any, what: str) -> Matrices:
     if not matrices:
         raise InvalidModel("the model has no states: there are no matrices")
     alphabet = distinct_labels(list(matrices), len(matrices), "symbols")
-    grids = [grid(matrix, f"{what} of {quoted(symbol)}") for symbol, matrix in matrices.items()]
+    given = budget.timed(matrices.items(), "reading the matrices")
+    grids = [grid(matrix, f"{what} of {quoted(symbol)}") for symbol, matrix in given]
     labels = states_of(grids, states)
     cells = [matrix.placed(labels, labels) for matrix in grids]
 

@@ -64,10 +64,7 @@ def advising(advice: str) -> Iterator[None]:
 
 
 def _timed(entries: Iterable[Entry]) -> Iterator[Entry]:
-    clock = budget.Clock("reading the entries of a model")
-    for done, entry in enumerate(entries, 1):
-        clock.check(done)
-        yield entry
+    return budget.timed(entries, "reading the entries of a model")
 
 
 class Entries:

@@ -220,8 +220,8 @@ def layers(matrices: Any) -> dict[Any, Any] | Grid:
     if len(shape) == 2:
         return grid(matrices, "the transition matrix")
     if len(shape) == 3:
+        budget.require("terms", max(shape), "the number of symbols or states")
         if (filled := arrays.stored(matrices)) is not None:
-            budget.require("terms", max(shape), "the number of states")
             grids = [Grid(f"the matrix of '{x}'", shape[1], shape[2], []) for x in range(shape[0])]
             for x, *entry in _entries(*filled):
                 grids[x].entries.append(tuple(entry))
@@ -302,7 +302,8 @@ def edge_list(edges: Any, fields: Sequence[str] = tuple(EDGE_TITLES)) -> list[Se
                 order.insert(2, place)
             columns = tuple(columns[k] for k in order)
         edges = zip(*columns, strict=True)
-    listing = [items(edge, f"edge {k}") for k, edge in enumerate(items(edges, "the edges"), 1)]
+    given = budget.timed(items(edges, "the edges"), "reading the edges")
+    listing = [items(edge, f"edge {k}") for k, edge in enumerate(given, 1)]
     for k, edge in enumerate(listing, 1):
         if len(edge) != len(fields):
             advice = "; a transducer comes from cm.Transducer.from_edges" * (len(edge) == 5)

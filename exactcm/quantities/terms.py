@@ -331,7 +331,8 @@ class Terms:
         whole = total(
             field, [self, *(atom.first_terms(field).scaled(c) for atom, c in self.atoms.items())]
         )
-        parts = (atom.formula(field, c) for atom, c in whole.atoms.items())
+        multiples = budget.timed(whole.atoms.items(), "writing a formula")
+        parts = (atom.formula(field, c) for atom, c in multiples)
         return sympy.Add(to_sympy(field, whole.constant), *parts)
 
     def enclosure(self, width: mpq) -> Interval:

@@ -243,9 +243,7 @@ def compare_machines(
     if prior is not None and not callable(prior):
         raise wrong_type(prior, "a function that gives the prior weight of a candidate")
     tally, given = _whole(data), list[Any]()
-    clock = budget.Clock("listing the candidates")
-    for candidate in candidates:
-        clock.check(len(given))
+    for candidate in budget.timed(candidates, "listing the candidates"):
         given.append(candidate)
         budget.require("states", len(given), "the number of candidates")
     if not given:

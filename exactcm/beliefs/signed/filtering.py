@@ -28,6 +28,7 @@ _UNDERFLOW = 1e-280
 #: Up to this length, exact numbers cost no more than long ones.
 _SHORT = 200
 _BATCH_ENTRIES = 2**21
+_STAGE = "following sequences"
 
 
 class _Walk:
@@ -48,9 +49,9 @@ class _Walk:
         size = max(_BATCH_ENTRIES // (model.size * max(model.size, len(model.alphabet))), 1)
         for bits in (_FLOAT_BITS, _LONG_BITS)[: 1 + (length > _SHORT)]:
             with suppress(TooLarge), np.errstate(all="ignore"), gmpy2.context(precision=bits):
-                parts = np.split(lost, range(size, len(lost), size))
+                parts = budget.timed(np.split(lost, range(size, len(lost), size)), _STAGE)
                 lost = np.concatenate([x[self._twice(x, bits)] if len(x) else x for x in parts])
-        for k in lost.tolist():
+        for k in budget.timed(lost.tolist(), _STAGE):
             self.logs[k] = self._exactly(k)
 
     def _array(self, rows: Matrix, bits: int) -> Any:
@@ -71,12 +72,11 @@ class _Walk:
         floor = _UNDERFLOW * (bits == _FLOAT_BITS)
         pair = np.tile([first, first + first * noise[-1]], (len(chosen), 1, 1))
         length, is_lost = symbols.shape[1], np.zeros(len(chosen), dtype=bool)
-        chances, clock = (
-            np.empty((length, len(chosen), 2)),
-            budget.Clock("following sequences", None),
-        )
+        chances, clock = np.empty((length, len(chosen), 2)), budget.Clock(_STAGE)
         for step in range(length):
             clock.check(step, length)
+            if step > _SHORT:
+                clock.check_pace(step, length)
             if self._draws is not None:
                 laws = (pair @ emitting).astype(float)
                 is_lost |= ~(np.abs(laws[:, :1] - np.abs(laws)).max(axis=(1, 2)) < _TOLERANCE)

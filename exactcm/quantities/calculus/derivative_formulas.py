@@ -28,6 +28,15 @@ _Coefficients = dict[Orders, sympy.Expr]
 #: How many terms of a polynomial in FLINT cost as much as one of these in sympy.
 _DEARNESS = 100
 _HIGHEST_GATHERED = 6
+_SECONDS_A_NODE = 5e-5
+_STAGE = "the formula of a derivative"
+
+
+def _affordable(formula: sympy.Expr) -> sympy.Expr:
+    """A pass of sympy over a formula cannot be interrupted, so it is refused on an estimate."""
+    for size, _ in enumerate(sympy.preorder_traversal(formula)):
+        budget.require("seconds", size * _SECONDS_A_NODE, _STAGE)
+    return formula
 
 
 def derivative_formula(inner: Terms, orders: Orders, at: Substitution) -> sympy.Expr:
@@ -36,7 +45,13 @@ def derivative_formula(inner: Terms, orders: Orders, at: Substitution) -> sympy.
         with suppress(NoExactForm):
             return sympy.Add(*(_SeriesFormula(x, orders, at).formula() for x in bodies if x))
     symbols = at.source.symbols
-    found = inner.formula().diff(*((x, k) for x, k in zip(symbols, orders, strict=True) if k))
+    found = inner.formula()
+    # sympy's own higher derivatives take time exponential in the order.
+    steps = [x for x, k in zip(symbols, orders, strict=True) for _ in range(k)]
+    for x in budget.timed(steps, _STAGE):
+        found = _affordable(found).diff(x)
+    if len(steps) > 1:
+        found = sympy.factor_terms(sympy.signsimp(_affordable(found)))
     values = {x: to_sympy(at.target, image) for x, image in zip(symbols, at.images, strict=True)}
     return found.subs({x: y for x, y in values.items() if x != y}, simultaneous=True)
 
@@ -63,7 +78,7 @@ def _of_product(a: _Coefficients, b: _Coefficients, orders: Orders) -> sympy.Exp
 def _logarithm(f: _Coefficients) -> _Coefficients:
     """The Taylor coefficients of ln f, from f (ln f)' = f'. sympy's own derivatives would take hours."""
     (lowest, first), *later = f.items()
-    ratios, clock = {x: c / first for x, c in later}, budget.Clock("the formula of a derivative")
+    ratios, clock = {x: c / first for x, c in later}, budget.Clock(_STAGE)
     slopes: _Coefficients = {}
     for x, ratio in ratios.items():
         clock.check()

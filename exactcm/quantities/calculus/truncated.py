@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from exactcm.quantities.terms import Terms, total
 
 #: The order of a series with no remainder.
 EXACT = 10**6
+_STAGE = "a product of series"
 
 
 def _times(a: Terms, b: Terms) -> Terms:
@@ -23,11 +25,12 @@ def _times(a: Terms, b: Terms) -> Terms:
     if not (a.atoms and b.atoms):
         return a.scaled(b.constant) if a.atoms else b.scaled(a.constant)
     field = a.field
-    budget.require("terms", 100 * len(a.atoms) * len(b.atoms), "a product of series")
+    budget.require("terms", 100 * len(a.atoms) * len(b.atoms), _STAGE)
     pairs = (
         product(field, [(Terms(field, {x: c}), 1), (Terms(field, {y: d}), 1)])
-        for x, c in a.atoms.items()
-        for y, d in b.atoms.items()
+        for (x, c), (y, d) in budget.timed(
+            itertools.product(a.atoms.items(), b.atoms.items()), _STAGE
+        )
     )
     return total(field, [*pairs, a.scaled(b.constant), replace(b, constant=0).scaled(a.constant)])
 
@@ -81,11 +84,13 @@ class Truncated:
 
     def __mul__(self, other: Truncated) -> Truncated:
         remainders = self._remainder_times(other), other._remainder_times(self)
-        order, clock = min(k for k, _ in remainders), budget.Clock("a product of series")
+        order, clock = min(k for k, _ in remainders), budget.Clock(_STAGE)
         pairs, logs = [], 0
         for i, a in self.coefficients.items():
-            clock.check()
-            pairs += [(i + j, _times(a, b)) for j, b in other.coefficients.items() if i + j < order]
+            for j, b in other.coefficients.items():
+                if i + j < order:
+                    clock.check()
+                    pairs.append((i + j, _times(a, b)))
             if order - i in other.coefficients:
                 logs = max(logs, self.degree(a) + self.degree(other.coefficients[order - i]))
         return self.like(pairs, *remainders, (order, logs))

@@ -23,6 +23,8 @@ from exactcm.quantities.proved.strides import best_strides
 from exactcm.quantities.proved.tails import tail_bounds
 
 _LARGEST_VARIATION = 0.9
+#: What a block takes at the least, for each bit of each coefficient of its Taylor series.
+_SECONDS_A_BIT = 1e-7
 
 
 class NeedsPrecision(Exception):
@@ -144,6 +146,10 @@ class _Walk:
             return None
         digits = self.bits + balls.exponent(value * abs(slope).exp()) + 12
         length = max(digits // 2, 12) + max(mode.polynomial.length() for mode in self.modes)
+        # A product of series cannot be interrupted.
+        budget.require(
+            "seconds", _SECONDS_A_BIT * length * self.bits, "so many digits of a slow sum"
+        )
         expansion = expand(self.modes, centre, radius, slope, length)
         variation = (expansion.variation() / expansion.coefficients[0]).abs_upper()
         if not variation < _LARGEST_VARIATION:

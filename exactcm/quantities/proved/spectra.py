@@ -21,8 +21,8 @@ from exactcm.quantities.floats.rounding import LIBRARY, SLACK, TINY, UNIT, Float
 _CLUSTER_BITS = 22
 #: Fannes's bound holds up to this distance between two spectra.
 _FARTHEST = 0.3
-#: For each cube of the size, at 64 bits. It is about half of what was measured.
-_SECONDS_A_STEP = 5e-8
+#: For each cube of the size, in balls of 64 bits and in floats. They err on the low side.
+_SECONDS_A_STEP, _SECONDS_IN_FLOATS = 5e-8, 2e-10
 
 
 def float_entropy(values: Floats, distance: Floats) -> tuple[Floats, Floats]:
@@ -50,10 +50,11 @@ def float_spectral_entropy(matrices: Floats, radii: Floats) -> tuple[Floats, Flo
     return value, np.where(skew < 1e-3, error + SLACK * skew * (np.abs(value) + 2), np.inf)
 
 
-def require_time(size: int, bits: int) -> None:
-    """Refuse `spectral_entropy` on an estimate, since a product of matrices cannot be interrupted."""
-    seconds = _SECONDS_A_STEP * size**3 * (bits / 64) ** 1.6
-    budget.require("seconds", seconds, f"{bits * 0.3:,.0f} digits of {size:,} eigenvalues")
+def require_time(size: int, bits: int | None = None) -> None:
+    """Refuse a spectrum to so many bits, or in floats, on an estimate. Its products cannot be interrupted."""
+    step = _SECONDS_A_STEP * (bits / 64) ** 1.6 if bits else _SECONDS_IN_FLOATS
+    digits = f"{bits * 0.3:,.0f} digits of " if bits else ""
+    budget.require("seconds", step * size**3, f"{digits}{size:,} eigenvalues")
 
 
 def _entries(matrix: arb_mat) -> Any:
