@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from exactcm.errors import InvalidInput, LimitExceeded, OutOfTime, TooLarge, Undecided
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Limits(NamedTuple):
@@ -35,6 +36,8 @@ class Limits(NamedTuple):
 _QUIET_SECONDS = 2.0
 #: Of a stage's time, what must have passed before its pace means anything.
 _SHARE_TO_JUDGE = 0.01
+#: How many stages' time is shared among the terms of one sum.
+_SHARED = 3
 _PRINTING_SECONDS = 0.5
 _REFRESH_SECONDS = 0.25
 _DEFAULTS = Limits()
@@ -177,6 +180,20 @@ def timed(items: Iterable[T], what: str) -> Iterator[T]:
     for done, item in enumerate(items):
         clock.check(done)
         yield item
+
+
+def sharing(compute: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """The result for each item, for work that takes all the time it gets. Many get no more than a few would."""
+    if len(items) <= _SHARED:
+        return list(map(compute, items))
+    allowed = {name: getattr(current(), name) for name in ("seconds", "search_seconds")}
+    start, results = time.thread_time(), []
+    for done, item in enumerate(items):
+        spent, left = time.thread_time() - start, len(items) - done
+        shares = {k: max((_SHARED * x - spent) / left, x / len(items)) for k, x in allowed.items()}
+        with lowered(**shares):
+            results.append(compute(item))
+    return results
 
 
 def tracked(items: Sequence[T], what: str) -> Iterator[T]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.sparse import Direction
 from exactcm.beliefs.orbits import Orbit
@@ -52,7 +53,7 @@ def minimised(presentation: Presentation) -> Machine:
         return place(move.target, 0 if move.step is None else n + move.step)
 
     singles = []
-    for group in groups.values():
+    for group in budget.timed(groups.values(), "listing the causal states"):
         index, n = min(group, key=lambda member: len(nodes[member[0]].history) + member[1])
         node, belief = nodes[index], beliefs[index, n]
         moves = {x: (target(index, n, x), p) for x, p in presentation.emissions(belief).items()}

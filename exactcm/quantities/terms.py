@@ -105,7 +105,13 @@ class Atom(ABC):
     def enclosure(cls, multiples: Multiples, width: mpq) -> Interval:
         """As `bounds`, for the sum."""
         share = width / len(multiples)
-        ends = [_scaled(atom.bounds(share / _size(c)), c, share) for atom, c in multiples]
+
+        def bounded(multiple: tuple[Atom, Scalar]) -> Interval:
+            atom, c = multiple
+            return _scaled(atom.bounds(share / _size(c)), c, share)
+
+        ends = [bounded(x) for x in multiples if not x[0].is_dear]
+        ends += budget.sharing(bounded, [x for x in multiples if x[0].is_dear])
         return sum(low for low, _ in ends), sum(high for _, high in ends)
 
     def simulated(self, generator: np.random.Generator) -> tuple[float, float] | None:

@@ -6,13 +6,16 @@ import pickle
 import time
 from fractions import Fraction
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import pytest
+import sympy
 from gmpy2 import mpq
 
 import exactcm as cm
 from exactcm import budget
+from exactcm.beliefs.averages.engine import Averages
 from exactcm.errors import OutOfTime, TooLarge
 from exactcm.measures import renewal_signals
 from exactcm.models.model import Model
@@ -148,6 +151,81 @@ def test_repeats_within_a_quantity_count():
         repeated(lambda x: x * x, rate() / rate(), 30)
 
 
+def written(name, text):
+    Path(name).write_text(text)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.tra", "1 1\n" + "0 0 1\n" * 200, "the number of edges"),
+        ("a.csv", "a\n" * 300, "the rows of a table"),
+        ("a.csv", "0," * 60_000, "the cells of one line"),
+        ("a.json", "[" + "1," * 30_000 + "1]", "the number of values"),
+        ("a.fasta", ">a\nAC\n" * 200, "the number of sequences"),
+    ],
+    ids=range(5),
+)
+def test_a_file_is_refused_before_it_is_all_held(tmp_path, name, text, cause):
+    read = cm.read_symbols if name.endswith("fasta") else cm.load
+    with cm.limits(terms=100, length=20_000), pytest.raises(TooLarge, match=cause):
+        read(written(tmp_path / name, text))
+
+
+def test_an_empty_array_with_a_huge_axis_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((10**12, 0, 0)))
+    with pytest.raises(TooLarge, match="symbols or states"):
+        cm.load(tmp_path / "a.npy")
+
+
+def test_the_overlaps_of_cq_must_fit():
+    with cm.limits(length=500), pytest.raises(TooLarge, match="pairs of states"):
+        ring(50).quantum_complexity()
+    with cm.limits(length=1_000), pytest.raises(TooLarge, match="pairs of states"):
+        ring(30).quantum_complexity().evalf(20)
+
+
+def test_digits_of_a_slow_sum_are_refused_on_an_estimate():
+    stored = cm.catalog.sns("1e-30", "1e-31").statistical_complexity()
+    with cm.limits(seconds=2), pytest.raises(TooLarge, match="digits of a slow sum"):
+        stored.evalf(2_500)
+
+
+def test_many_terms_share_the_time_of_a_few(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "thread_time", lambda: now[0])
+
+    def greedy(is_hard):
+        now[0] += budget.current().seconds * is_hard
+        return budget.current().seconds
+
+    with cm.limits(seconds=10):
+        assert budget.sharing(greedy, [True] * 60) == pytest.approx([0.5] * 60)
+        assert budget.sharing(greedy, [False] * 59 + [True])[-1] == 10
+
+
+def test_the_components_of_a_mixture_share_their_time(monkeypatch):
+    allowed = []
+
+    def bounds(*_):
+        allowed.append(budget.current().seconds)
+        return mpq(0), mpq(1)
+
+    monkeypatch.setattr(Averages, "bounds", bounds)
+    parts = [("1/6", cm.catalog.noisy_chain(Fraction(1, k), "1/10")) for k in range(3, 9)]
+    cm.mixture(parts).entropy_rate().interval()
+    assert allowed[0] == pytest.approx(budget.current().seconds / 2, rel=0.01)
+
+
+def test_a_high_derivative_has_a_formula():
+    p, h = sympy.Symbol("p"), cm.catalog.golden_mean().entropy_rate()
+    plain = -(p * sympy.log(p, 2) + (1 - p) * sympy.log(1 - p, 2)) / (2 - p)
+    third = sympy.Rational(1, 3)
+    found = h.diff("p", 5).expr.subs(p, third)
+    assert float(found) == pytest.approx(float(plain.diff(p, 5).subs(p, third)), rel=1e-12)
+
+
 def semi_markov():
     return cm.SemiMarkov([(0, 1, 0, 1, "exp(-t)"), (1, 0, 1, 1, "3/(1 + t)^4")])
 
@@ -163,10 +241,25 @@ def semi_markov():
         ("collecting products", lambda: rate() * rate()),
         ("narrowing a product", lambda: float(1 / GOLDEN.entropy_rate())),
         ("arithmetic on long polynomials", lambda: ring(30).sequence("0^n").asymptotics()),
+        ("drawing a sample", lambda: GOLDEN.sample(10)),
+        ("drawing a sample", lambda: GOLDEN.sample((100, 10))),
+        ("following sequences", lambda: GOLDEN.log_likelihood([0, 1])),
+        ("following sequences", lambda: cm.catalog.bloch_walk(1, 3).sample(10)),
+        ("reading the matrices", lambda: cm.HMM([[[0.5]], [[0.5]]])),
+        ("reading the edges", lambda: ring(3)),
+        ("writing a formula", lambda: rate().expr),
+        ("the formula of a derivative", lambda: rate().diff("p", 2).expr),
+        ("reading a matrix", lambda: cm.load(written("a.tra", "1 1\n0 0 1"))),
+        ("reading a matrix", lambda: cm.load(written("a.csv", "0,1\n1,0"))),
+        ("reading JSON", lambda: cm.load(written("a.json", "[]"))),
+        ("reading YAML", lambda: cm.load(written("a.yaml", "1"))),
+        ("reading symbols", lambda: cm.read_symbols(written("a.txt", "0110"))),
         ("looking for a simple fraction", lambda: simplest(mpq(2, 7), mpq(2, 7))),
     ],
 )
-def test_long_loops_watch_the_clock(monkeypatch, stage, call):
+def test_long_loops_watch_the_clock(monkeypatch, tmp_path, stage, call):
+    monkeypatch.chdir(tmp_path)
+
     class Spent(budget.Clock):
         def __init__(self, what, limit="seconds"):
             super().__init__(what, limit)
