@@ -144,16 +144,11 @@ def test_the_name_of_a_type_has_one_meaning():
 def test_only_an_atom_knows_its_kind():
     from exactcm.quantities.terms import KINDS
 
-    for kind in KINDS.values():
-        for module, tree in TREES.items():
-            tests = (
-                node
-                for node in ast.walk(tree)
-                if isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance"
-            )
-            assert not any(
-                kind.__name__ in ast.unparse(test.args[1]).split(" | ") for test in tests
-            ), module
+    kinds = {kind.__name__ for kind in KINDS.values()}
+    for module, tree in TREES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "isinstance":
+                assert kinds.isdisjoint(ast.unparse(node.args[1]).split(" | ")), module
 
 
 def test_types_are_shipped():

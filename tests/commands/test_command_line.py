@@ -41,7 +41,7 @@ def test_a_mixture_has_measures_but_no_machine(capsys, tmp_path):
     cm.save(cm.mixture(parts), path := str(tmp_path / "mixture.csv"))
     status, output, _ = run(capsys, "derive", path, "--format", "json")
     data = json.loads(output)
-    assert status == 0 and "mixture" in data["machine"]["undecided"]
+    assert status == 0 and "machine" not in data
     assert [x["formula"] for x in data["measures"].values()] == ["3/2", "1/2", "3/2", "0", "0"]
     assert "Cμ = 3/2" in run(capsys, "derive", path)[1]
 

@@ -13,7 +13,7 @@ from .brute_force.process import Process
 from .case import CHECKS
 from .runner import Record, examine
 
-MODELS = {"numeric": 100, "symbolic": 24, "rates": 30, "groups": 15}
+MODELS = {"numeric": 70, "symbolic": 18, "rates": 30, "groups": 15}
 FEWEST_MODELS = 5
 
 

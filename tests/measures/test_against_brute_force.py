@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 import sympy
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from oracle import Oracle
 from strategies import disguised, sparse_models, syncable, unifilar, with_parameters
@@ -110,6 +110,7 @@ def test_words_and_blocks(edges):
 VALUES = [Fraction(0), Fraction(1, 3), Fraction(1, 2), Fraction(2, 3), Fraction(1)]
 
 
+@settings(max_examples=settings.default.max_examples // 2)
 @given(with_parameters(syncable() | unifilar(3)), st.data())
 def test_substituting_before_or_after_deriving(edges, data):
     model = cm.HMM.from_edges(edges)

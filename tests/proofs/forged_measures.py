@@ -112,7 +112,7 @@ def _claim_of_derived_terms(process, measure, witness):
         terms, writer = MeasureChain(0, model, witness).terms(measure), Writer(field)
         writer.witnessed(model, witness)
         sides = [ClaimSide(0, [(1, part)]) for part in (measure, GivenSum(terms, False))]
-        claim = dict(zip(("left", "right"), map(writer.side, sides), strict=True))
+        claim = writer.sides(sides, {0: 0})
         kinds = opposed([terms], [terms]).items()
         steps = {kind.kind: kind.rewriting(field, atoms, writer) for kind, atoms in kinds}
         claim |= {"kind": "quantities", "positive": []}

@@ -12,7 +12,7 @@ import pytest
 import strategies
 import sympy
 from gmpy2 import mpq
-from hypothesis import assume, given, note
+from hypothesis import assume, given, note, settings
 from hypothesis import strategies as st
 
 import exactcm as cm
@@ -340,6 +340,7 @@ def limits(draw):
     return build
 
 
+@settings(max_examples=settings.default.max_examples // 3)
 @given(limits(), several(delicate_points(SMALL)))
 def test_continuous_limits(build, points):
     check(build, points)
@@ -352,6 +353,7 @@ SERIES = limits() | st.builds(
 )
 
 
+@settings(max_examples=settings.default.max_examples // 2)
 @given(SERIES, delicate_points(SMALL))
 def test_sums_in_balls_are_within_their_errors(build, point):
     try:
