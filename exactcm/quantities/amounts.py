@@ -106,7 +106,7 @@ class Amount(Caching):
     @cached
     def nesting(self) -> tuple[int, int]:
         """How deep its products, derivatives and limits nest, and their number with every repeat counted."""
-        inner = [x.nesting for source in self.sources for x in getattr(source, "operands", ())]
+        inner = [x.nesting for source in self.sources for x in getattr(source, "inner_amounts", ())]
         return max((1 + depth for depth, _ in inner), default=0), sum(1 + k for _, k in inner)
 
     @property

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import reduce
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -218,12 +219,17 @@ def test_the_components_of_a_mixture_share_their_time(monkeypatch):
     assert allowed[0] == pytest.approx(budget.current().seconds / 2, rel=0.01)
 
 
-def test_a_high_derivative_has_a_formula():
-    p, h = sympy.Symbol("p"), cm.catalog.golden_mean().entropy_rate()
-    plain = -(p * sympy.log(p, 2) + (1 - p) * sympy.log(1 - p, 2)) / (2 - p)
-    third = sympy.Rational(1, 3)
-    found = h.diff("p", 5).expr.subs(p, third)
-    assert float(found) == pytest.approx(float(plain.diff(p, 5).subs(p, third)), rel=1e-12)
+def qubit():
+    return cm.catalog.markov_chain(1, {"0": "p", "1": "1 - p"}).quantum_complexity()
+
+
+def test_a_higher_derivative_has_a_formula():
+    def plain(p):
+        x = 0.5 + mpmath.sqrt(p * (1 - p))
+        return -x * mpmath.log(x, 2) - (1 - x) * mpmath.log(1 - x, 2)
+
+    found = qubit().diff("p", 3).expr.subs("p", sympy.Rational(1, 4))
+    assert float(found) == pytest.approx(float(mpmath.diff(plain, 0.25, 3)), rel=1e-10)
 
 
 def semi_markov():
@@ -247,8 +253,13 @@ def semi_markov():
         ("following sequences", lambda: cm.catalog.bloch_walk(1, 3).sample(10)),
         ("reading the matrices", lambda: cm.HMM([[[0.5]], [[0.5]]])),
         ("reading the edges", lambda: ring(3)),
+        ("evaluating a formula", lambda: cm.catalog.biased_coin("1/(p + 2) + 1/(p + 3)")),
+        ("listing the causal states", lambda: cm.catalog.sns().epsilon_machine()),
         ("writing a formula", lambda: rate().expr),
-        ("the formula of a derivative", lambda: rate().diff("p", 2).expr),
+        (
+            "the formula of a derivative",
+            lambda: qubit().diff("p").expr,
+        ),
         ("reading a matrix", lambda: cm.load(written("a.tra", "1 1\n0 0 1"))),
         ("reading a matrix", lambda: cm.load(written("a.csv", "0,1\n1,0"))),
         ("reading JSON", lambda: cm.load(written("a.json", "[]"))),
@@ -269,3 +280,8 @@ def test_long_loops_watch_the_clock(monkeypatch, tmp_path, stage, call):
     monkeypatch.setattr(budget, "Clock", Spent)
     with pytest.raises(OutOfTime, match=stage):
         call()
+
+
+def test_a_measure_of_combined_models_has_a_derivative():
+    both = cm.product(cm.catalog.biased_coin(), GOLDEN).entropy_rate()
+    assert float(both.diff("p").subs(p="1/3")) == pytest.approx(1)

@@ -39,11 +39,6 @@ def test_long_sums_and_modest_cancelling_are_right():
     assert coin("1 - (1/3 - 1/4 + 1/5) * 2 - -1/7").probability("0") == sympy.Rational(121, 210)
 
 
-def test_a_long_formula_stops_at_the_deadline():
-    with cm.limits(seconds=1e-9), pytest.raises(cm.LimitExceeded, match="evaluating a formula"):
-        coin("+".join(f"1/(p + {k})" for k in range(2000)))
-
-
 @pytest.mark.parametrize("text", ["n^1999", "(n + 1)^100", "(3^99999)^n * n^50"])
 def test_powers_of_n(text):
     with pytest.raises(cm.LimitExceeded, match="the powers of n"):

@@ -40,12 +40,12 @@ class Multiplied(Caching):
         return common_field(*(amount.field for amount, _ in self.factors))
 
     @property
-    def operands(self) -> list[Amount]:
+    def inner_amounts(self) -> list[Amount]:
         return [amount for amount, _ in self.factors]
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return assumptions(self.operands)
+        return assumptions(self.inner_amounts)
 
     def constraints(self) -> dict[Scalar, str]:
         parts = (

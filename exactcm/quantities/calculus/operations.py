@@ -42,7 +42,7 @@ def _own_terms(source: Any) -> Terms:
 
 def _measured(source: Any) -> Amount:
     """If a formula of an operand waits for `subs`, so does this one."""
-    operands = source.operands
+    operands = source.inner_amounts
     if any(x.nesting[0] >= _DEEPEST for x in operands):
         raise LimitExceeded(
             f"products, powers, derivatives and limits of quantities may nest {_DEEPEST} deep; "
@@ -78,7 +78,7 @@ class _AtAPlace(Caching):
     place: sympy.Expr
 
     @property
-    def operands(self) -> list[Amount]:
+    def inner_amounts(self) -> list[Amount]:
         return [self.amount]
 
     @cached
