@@ -227,6 +227,16 @@ def test_a_bernstein_form_does_not_cancel():
         assert abs(Fraction(value) / formula(*map(Fraction, point)) - 1) <= error
 
 
+@pytest.mark.parametrize(("centre", "degree"), [(3, 9), (-2, 11), (3, 14), (-2, 21)])
+def test_a_long_polynomial_that_cancels_outside_the_unit_cube(centre, degree):
+    coin = cm.catalog.biased_coin(f"1/3 + (k - ({centre}))^{degree}")
+    offsets = np.array([-0.7, -0.3, 0.1, 0.5, 0.8])
+    p = 1 / 3 + offsets**degree
+    truth = -p * np.log2(p) - (1 - p) * np.log2(1 - p)
+    found = cm.lambdify("k", coin.entropy_rate())(centre + offsets)
+    assert found == pytest.approx(truth, abs=1e-10)
+
+
 @pytest.mark.parametrize("width", ["plain", "long", "wide"])
 def test_cycles_are_within_their_bound_at_each_width(width):
     run = {(0, 1): "1 - p", (1, 2): "1 - q", (2, 0): "9/10", (2, 2): "1/10"}

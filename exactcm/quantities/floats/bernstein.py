@@ -51,7 +51,8 @@ class BernsteinForm(NamedTuple):
             np.einsum("ip,ip->p", halves[0], table @ halves[1])
             for table in (self.coefficients, absolute)
         )
-        return values, (sizes * error + absolute.sum() * TINY) / np.abs(values)
+        # Outside the cube the products have either sign, and so may `sizes`.
+        return values, (np.abs(sizes) * error + absolute.sum() * TINY) / np.abs(values)
 
 
 @lru_cache(maxsize=1 << 8)
