@@ -44,7 +44,8 @@ _NARROW = {
     np.float32: Precision(2.0**-23, 2e-6, 4, 7, 300, 2.0**-22),
     np.float16: Precision(2.0**-10, 4e-3, 2, 4, 12, 2.0**-10),
 }
-_FARTHEST_FRACTION = 5e-16
+#: How far a double can be from the simple fraction that it means.
+GAP = 5e-16
 #: Above this, the last bits of a float16 are often all zero by chance.
 _LARGEST_RESIDUE = 1e-5
 #: The most by which a row of float32s misses 1.
@@ -127,8 +128,8 @@ def read_float(number: Any) -> Float:
     if digits >= (precision.short + 1 if precision is DOUBLE else precision.full):
         size = abs(value)
         reach = size * precision.reach
-        if precision is DOUBLE and (_is_difference(size, DOUBLE) or reach > _FARTHEST_FRACTION):
-            reach = _FARTHEST_FRACTION
+        if precision is DOUBLE and (_is_difference(size, DOUBLE) or reach > GAP):
+            reach = GAP
         simple = simple_fraction(value, precision.denominator, reach)
     return Float(value, simple or mpq(text.replace(".e", "e")), digits, precision)
 

@@ -12,8 +12,7 @@ from exactcm.beliefs.cones import SMALLEST, Tables, odds, ranges
 from exactcm.beliefs.paths import END
 from exactcm.beliefs.primes import Prime
 from exactcm.beliefs.views import Visits
-from exactcm.quantities.floats.rounding import Floats, Indices, Mask
-from exactcm.quantities.proved.float_sums import EPSILON
+from exactcm.quantities.floats.rounding import UNIT, Floats, Indices, Mask
 
 #: The most exact numbers that are held. One with more than that many bits counts as several.
 _MOST_NUMBERS, _BITS_A_NUMBER = 30_000_000, 400
@@ -98,14 +97,14 @@ class ConeGraph:
         self, view: Indices, node: Indices, exact: Any, matrix: Floats, depth: Indices, weight: Any
     ) -> None:
         size = self.tables.size
-        self.error = max(self.error, (depth.max() + size + 2) * (size + 4) * EPSILON)
+        self.error = max(self.error, (depth.max() + size + 2) * (size + 4) * UNIT)
         followed = np.delete(matrix, -2, axis=2)
         is_tiny = ((followed < SMALLEST) & (followed > 0)).any(axis=(1, 2))
         found = [prime.of_cones(node, exact, self._spend) for prime in self._primes]
         residues = np.reshape(found, (-1, len(node), self._width + 1)).transpose(1, 0, 2)
         corners = self.tables.corners(node, matrix[..., : self._width])
         shares = corners / corners.sum(axis=1)[:, None]
-        widths = (np.fmax.reduce(shares) - np.fmin.reduce(shares)).max(axis=0) + EPSILON
+        widths = (np.fmax.reduce(shares) - np.fmin.reduce(shares)).max(axis=0) + UNIT
         self._store(
             self.count,
             view=view,

@@ -19,7 +19,8 @@ from exactcm.algebra import sparse
 from exactcm.algebra.sparse import Direction, Matrix
 from exactcm.beliefs.subspaces import Subspaces
 from exactcm.beliefs.trees import Patience, symbol_bits
-from exactcm.quantities.proved.float_sums import EPSILON, EntropySum
+from exactcm.quantities.floats.rounding import UNIT
+from exactcm.quantities.proved.float_sums import EntropySum
 from exactcm.quantities.terms import Interval
 
 
@@ -83,11 +84,11 @@ class Endings:
                 for state, p in states.items():
                     below[parent][state] += p
                 rests[parent] += rest
-        accuracy = 1.01 * EPSILON * len(self._nodes) * (len(self._model.alphabet) + 2)
+        accuracy = 1.01 * UNIT * len(self._nodes) * (len(self._model.alphabet) + 2)
         low, high = EntropySum(), EntropySum()
         for total, own in ((low, joined), (high, apart)):
             total.add(np.array(shared + own), 1, accuracy)
-            total.add(np.array([p for _, p, _ in self._nodes]), -1, EPSILON)
+            total.add(np.array([p for _, p, _ in self._nodes]), -1, UNIT)
         lost = -sum((mpq(float(entry[0])) for entry in self._queue), mpq(0)) * (1 + mpq(1, 2**50))
         missing = self._patience.summed_lengths(lost + mpq(1, 10**300))
         return low.bounds()[0], high.bounds()[1] + missing * symbol_bits(self._model)

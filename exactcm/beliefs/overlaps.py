@@ -25,8 +25,8 @@ from exactcm.beliefs.averages.arithmetic import MARGIN
 from exactcm.beliefs.cone_graph import ConeGraph, TooManyCones
 from exactcm.beliefs.primes import Prime
 from exactcm.beliefs.views import Views, Visits
-from exactcm.quantities.floats.rounding import Floats, Indices
-from exactcm.quantities.proved.float_sums import EPSILON, LN2, logarithm
+from exactcm.quantities.floats.rounding import UNIT, Floats, Indices
+from exactcm.quantities.proved.float_sums import LN2, logarithm
 from exactcm.quantities.terms import Interval
 
 _MOST_PAIRS, _PAIRS_AT_ONCE = 50_000_000, 500_000
@@ -171,9 +171,9 @@ class _Problems:
             places, edges = graph.edges(cones[goes_on])
             walks = graph.target[edges] * kinds + walks[goes_on][places] % kinds
             walks, chances, most = _summed(walks, chances[goes_on][places] * graph.chance[edges])
-            error += 3 * graph.error + (most + 1) * EPSILON
+            error += 3 * graph.error + (most + 1) * UNIT
         totals = (_summed(*map(np.concatenate, zip(*x, strict=True)))[:2] for x in (ended, dropped))
-        return passed, next(totals), next(totals), error + (move + 1) * EPSILON
+        return passed, next(totals), next(totals), error + (move + 1) * UNIT
 
     def _bounds(self) -> tuple[float, float, float]:
         graph = self._graph
@@ -185,7 +185,7 @@ class _Problems:
         is_mixed = (counts[places] > 1) & (shares > 0)
         weights = chances[is_mixed, None] * graph.worth[walks[is_mixed] // self._kinds]
         least, most = -logarithm(shares[is_mixed]) @ weights
-        error += 3 * graph.error + (len(weights) + self._kinds + 50) * EPSILON
+        error += 3 * graph.error + (len(weights) + self._kinds + 50) * UNIT
         error *= 4 * MARGIN * (most + weights[:, 1].sum())
         return max(least - error, 0), most + error, told
 

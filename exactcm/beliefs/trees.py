@@ -30,8 +30,8 @@ from exactcm.beliefs.subspaces import Subspaces
 from exactcm.errors import Undecided
 from exactcm.models.model import Model
 from exactcm.models.words import Word
-from exactcm.quantities.floats.rounding import Floats, Mask
-from exactcm.quantities.proved.float_sums import EPSILON, EntropySum
+from exactcm.quantities.floats.rounding import UNIT, Floats, Mask
+from exactcm.quantities.proved.float_sums import EntropySum
 from exactcm.quantities.terms import Interval
 
 #: Chances are whole multiples of one over this. Floats add such numbers exactly.
@@ -187,14 +187,12 @@ class Observer:
         targets = list(range(size)) * len(sources)
         forgetting = np.reshape(rows, (-1, size)) @ np.array(sparse.to_table(chain, size, 0), float)
         table = np.array(edges).T
-        probabilities = np.concatenate(
-            [table[2], forgetting.ravel() * (1 - 2 * (size + 4) * EPSILON)]
-        )
+        probabilities = np.concatenate([table[2], forgetting.ravel() * (1 - 2 * (size + 4) * UNIT)])
         kept = probabilities > 1 / _WHOLE
         return (
             np.concatenate([table[0], np.repeat(sources, size)]).astype(np.intp)[kept],
             np.concatenate([table[1], targets]).astype(np.intp)[kept],
-            probabilities[kept] * (1 - 6 * EPSILON),
+            probabilities[kept] * (1 - 6 * UNIT),
         )
 
     def _known(self) -> Mask:

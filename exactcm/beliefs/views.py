@@ -19,8 +19,7 @@ from flint import fmpz_mat
 
 from exactcm.beliefs.cones import SMALLEST, Tables
 from exactcm.beliefs.paths import END, NOW
-from exactcm.quantities.floats.rounding import Floats, Indices
-from exactcm.quantities.proved.float_sums import EPSILON
+from exactcm.quantities.floats.rounding import UNIT, Floats, Indices
 
 _WORK_A_VIEW, _WORK_A_VISIT, _WORK_A_SWEEP = 20_000, 1_500, 1_500
 _LARGEST_DENSE = 400
@@ -176,9 +175,9 @@ class Visits:
                 values = values + change
             return values
 
-        accuracy = min(max(self._threshold / 100, 100 * EPSILON), 1e-4)
+        accuracy = min(max(self._threshold / 100, 100 * UNIT), 1e-4)
         guess = solved(first, lambda values, change: change <= accuracy * values)
-        rounding = (np.bincount(rows, minlength=1).max() + 8) * EPSILON
+        rounding = (np.bincount(rows, minlength=1).max() + 8) * UNIT
         misfit = np.abs(first + carried(guess) - guess) + 4 * rounding * guess
         slack = 4 * solved(misfit, lambda _, change: change <= misfit / 4)
         low, high = np.fmax(guess - slack, 0), guess + slack

@@ -12,6 +12,7 @@ from strategies import syncable
 import exactcm as cm
 from exactcm.algebra import balls
 from exactcm.quantities.atoms.series import Series
+from exactcm.quantities.floats.rounding import UNIT
 from exactcm.quantities.proved import float_sums, moments
 from exactcm.quantities.proved.direct_sums import Powers, direct_moments
 
@@ -116,7 +117,7 @@ def test_the_float_logarithm_keeps_its_bound():
             abs(mpmath.log(a) - b) / (1 + abs(b))
             for a, b in zip(x.tolist(), float_sums.logarithm(x).tolist(), strict=True)
         ]
-    assert max(errors) < 8 * float_sums.EPSILON
+    assert max(errors) < 8 * UNIT
 
 
 def test_quantities_format_as_numbers():

@@ -24,7 +24,7 @@ import numpy as np
 from exactcm import budget
 from exactcm.beliefs.averages.arithmetic import MARGIN, UNDERFLOW
 from exactcm.beliefs.averages.information import RoundedModel
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import UNIT, Floats
 
 _MOST_STATES = 32
 _MOST_MINORS = 4_000_000
@@ -103,5 +103,5 @@ def _decay(matrix: Floats) -> tuple[float, float] | None:
     except np.linalg.LinAlgError:
         return None
     vector = np.maximum(vector, 1)
-    rate = float((matrix @ vector / vector).max()) * (1 + (len(matrix) + 4) * 2.0**-52)
+    rate = float((matrix @ vector / vector).max()) * (1 + (len(matrix) + 4) * 2 * UNIT)
     return (rate, float(vector.max())) if rate < 1 else None

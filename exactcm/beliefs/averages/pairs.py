@@ -23,8 +23,8 @@ from numpy.typing import NDArray
 from exactcm.algebra import balls
 from exactcm.beliefs.averages.arithmetic import MARGIN, TOTAL_ROUNDINGS, total
 from exactcm.beliefs.averages.information import RoundedModel
-from exactcm.quantities.floats.rounding import Floats
-from exactcm.quantities.proved.float_sums import EPSILON, logarithm
+from exactcm.quantities.floats.rounding import UNIT, Floats
+from exactcm.quantities.proved.float_sums import logarithm
 
 Complexes = NDArray[np.complexfloating]
 
@@ -44,7 +44,7 @@ def _turns(logarithms: Floats, period: int) -> Complexes:
 
 def _turn_error(logarithms: Floats) -> float:
     """The error of such a turn, and of a product with it, if t comes from two logarithms of those sizes."""
-    return EPSILON * (150 + 12 * float(np.abs(logarithms).max()))
+    return UNIT * (150 + 12 * float(np.abs(logarithms).max()))
 
 
 class Pairs:
@@ -92,7 +92,7 @@ class Pairs:
         solutions = sums * np.complex128(0.5 + 0.5j) + sums.transpose(0, 2, 1) * (0.5 - 0.5j)
         onward = np.s_[..., targets[:, first], targets[:, second]]
         images = (moves * solutions[onward]).sum(axis=1)
-        rounding = (model.symbols + 20) * EPSILON
+        rounding = (model.symbols + 20) * UNIT
         residuals = np.abs(images - solutions[:, first, second]).max(axis=1)
         residuals += (rounding + np.arange(count) * _turn_error(logarithms)) * np.abs(
             solutions
@@ -112,6 +112,6 @@ class Pairs:
             sums = sums * turns + term.take(places)
         largest = np.abs(terms).max(axis=1)
         rounding = largest @ (np.arange(len(terms)) * _turn_error(logarithms))
-        rounding += largest.sum() * (TOTAL_ROUNDINGS + 20) * EPSILON
+        rounding += largest.sum() * (TOTAL_ROUNDINGS + 20) * UNIT
         value = float(total(np.real(sums) * np.sqrt(weights[0]) * np.sqrt(weights[1])))
         return value, MARGIN * float(weights.sum()) * (self.error + rounding)

@@ -27,6 +27,7 @@ from exactcm.errors import NoExactForm
 from exactcm.models.model import Model
 from exactcm.quantities.calculus.jets import JetBox
 from exactcm.quantities.calculus.series_jets import steepness
+from exactcm.quantities.floats.rounding import UNIT
 
 #: For each measure: the weight of d_n, and how many symbols on either side it looks at for each n.
 _SUMS: dict[Average, tuple[list[float], int]] = {
@@ -72,7 +73,7 @@ def _over(
             return None
         matrices[x, j, i] = float(value)
         accuracy = max(accuracy, float((value.rad() / value.lower()).upper()))
-    accuracy = 1.01 * accuracy + (3 * model.size + symbols + 8) * 2.0**-52
+    accuracy = 1.01 * accuracy + (3 * model.size + symbols + 8) * 2 * UNIT
     rounded: Any = SimpleNamespace(
         size=model.size, symbols=symbols, matrices=matrices, accuracy=accuracy
     )

@@ -20,8 +20,7 @@ import math
 import numpy as np
 
 from exactcm import budget
-from exactcm.quantities.floats.rounding import Floats
-from exactcm.quantities.proved.float_sums import EPSILON
+from exactcm.quantities.floats.rounding import UNIT, Floats
 
 _MOST_STEPS, _MOST_ENTRIES = 2_000, 3_000_000
 
@@ -30,7 +29,7 @@ def _entropy(values: Floats, distance: float) -> tuple[float, float]:
     """The sum of -x log2 x, and its error if the values are that far from the true ones in all."""
     positive = values[values > 0]
     result = -float(positive @ np.log2(positive))
-    return result, distance * math.log2(values.size / distance) + EPSILON * (values.size + 16) * (
+    return result, distance * math.log2(values.size / distance) + UNIT * (values.size + 16) * (
         abs(result) + 1
     )
 
@@ -56,7 +55,7 @@ class BallCloud:
 
     def __init__(self, start: Floats, stacked: Floats, cells: int) -> None:
         self.cells, self._rows, self._stacked = cells, start, stacked
-        self._distance = self._step_error = 4 * (start.shape[1] + 2) ** 3 * EPSILON
+        self._distance = self._step_error = 4 * (start.shape[1] + 2) ** 3 * UNIT
         #: For each step: bounds on the means of f from below and g from above, the mean of S, and its error.
         self._means: list[tuple[float, float, float, float]] = []
 
@@ -74,7 +73,7 @@ class BallCloud:
             low, high = next_whole - whole - error, next_masses - masses + error
             means.append((low, high, whole - masses, 2 * error))
             self._rows, count = _merged(following, self.cells)
-            self._distance += 2 * count * size * EPSILON
+            self._distance += 2 * count * size * UNIT
             # The gap is the fall of S in a step, which merging undoes in the end.
             if clock.remaining <= 0 or (
                 step > 4 and means[-2][2] - means[-1][2] < (high - low) / 10
@@ -91,5 +90,5 @@ class BallCloud:
         lower, upper, mixedness, errors = np.array(self._means).T
         below, above = (np.cumsum(np.append(0, x[:-1])) for x in (lower - high, upper - low))
         least = (below + mixedness[0] - errors[0] - mixedness - errors).max()
-        slack = 8 * len(errors) ** 2 * EPSILON * (1 + high)
+        slack = 8 * len(errors) ** 2 * UNIT * (1 + high)
         return float(least - slack), float((above + mixedness + errors).min() + slack)

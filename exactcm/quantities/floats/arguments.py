@@ -12,13 +12,11 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from exactcm.algebra.rounded import DOUBLE, float_meaning, precision_of
+from exactcm.algebra.rounded import DOUBLE, GAP, float_meaning, precision_of
 from exactcm.quantities.floats.rounding import UNIT, Floats, Mask, nearest_float
 
 Argument = NDArray[Any]
 
-#: How far a float can be from the simple fraction that it means.
-GAP = 5e-16
 #: Outside these sizes, every float is the nearest to the number that it means.
 LEAST_MOVED, _MOST_MOVED = 9e-7, 8
 _FEW = 8

@@ -17,7 +17,7 @@ from gmpy2 import mpq
 
 from exactcm.algebra.fields import Field, Scalar, formal
 from exactcm.algebra.rational_functions import term_table
-from exactcm.quantities.floats.arguments import GAP
+from exactcm.algebra.rounded import GAP
 from exactcm.quantities.floats.factors import factored
 from exactcm.quantities.floats.rounding import LIBRARY, SLACK, UNIT, float_in_range
 

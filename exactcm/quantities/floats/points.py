@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
-from numpy.typing import NDArray
 
 from exactcm.algebra.fields import Field, Scalar, from_fmpq, to_fmpq
 from exactcm.algebra.rational_functions import over_rationals
+from exactcm.algebra.rounded import GAP
 from exactcm.algebra.sparse import Matrix
-from exactcm.quantities.floats.arguments import GAP, LEAST_MOVED, Argument, as_meant, meaning
+from exactcm.quantities.floats.arguments import LEAST_MOVED, Argument, as_meant, meaning
 from exactcm.quantities.floats.bernstein import bernstein_form
 from exactcm.quantities.floats.factors import (
     FactorValues,
@@ -38,11 +38,12 @@ from exactcm.quantities.floats.rounding import (
     TINY,
     UNIT,
     Floats,
+    Indices,
     Mask,
     float_in_range,
 )
 
-Selection = Mask | NDArray[np.intp]
+Selection = Mask | Indices
 
 #: A factor whose relative error could pass this is evaluated exactly: at first, and once sharpened.
 _ROUGH, _SHARP = 2e-12, 32 * UNIT
@@ -127,7 +128,7 @@ class Points:
 
     def distinct(
         self, where: Selection, names: Iterable[str] | None = None
-    ) -> tuple[list[dict[str, Any]], NDArray[np.intp]]:
+    ) -> tuple[list[dict[str, Any]], Indices]:
         """The selected points as they were given, without repeats, and the place of each among them."""
         names = list(self.field.names if names is None else names)
         # A float and a rational may compare equal, and still mean different numbers.

@@ -15,7 +15,7 @@ import numpy as np
 from gmpy2 import mpfr, mpq
 from numpy.typing import NDArray
 
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import Floats, Indices
 
 #: Terms of the exponential series, for one short step of continuous time.
 TAYLOR_DEGREE = 5
@@ -34,7 +34,7 @@ class Power(Protocol):
 
     def then(self, other: Self) -> Self: ...
 
-    def take(self, kept: NDArray[np.intp]) -> Self: ...
+    def take(self, kept: Indices) -> Self: ...
 
 
 def _times(a: _Numbers, b: _Numbers) -> _Numbers:
@@ -92,7 +92,7 @@ class FloatPower(NamedTuple):
         jumps += self.rests[:, None] * other.jumps
         return FloatPower.of(jumps, self.resting + other.resting)
 
-    def take(self, kept: NDArray[np.intp]) -> FloatPower:
+    def take(self, kept: Indices) -> FloatPower:
         return FloatPower(*(array.take(kept, axis=-1) for array in self))
 
 
@@ -121,7 +121,7 @@ class WidePower(NamedTuple):
         with gmpy2.context(precision=_WIDE_BITS):
             return WidePower(_times(self.entries, other.entries))
 
-    def take(self, kept: NDArray[np.intp]) -> WidePower:
+    def take(self, kept: Indices) -> WidePower:
         return WidePower(self.entries.take(kept, axis=-1))
 
 

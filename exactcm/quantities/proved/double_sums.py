@@ -19,10 +19,11 @@ from exactcm.algebra.balls import ball_matrix
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix
 from exactcm.errors import TooLarge
+from exactcm.quantities.floats.rounding import UNIT
 from exactcm.quantities.proved.block_sums import NeedsPrecision
 from exactcm.quantities.proved.direct_sums import Powers
 from exactcm.quantities.proved.enclosure import from_nats
-from exactcm.quantities.proved.float_sums import EPSILON, EntropySum
+from exactcm.quantities.proved.float_sums import EntropySum
 from exactcm.quantities.proved.gauss_rules import Rule, rule_for
 from exactcm.quantities.proved.moments import with_enough_precision
 from exactcm.quantities.proved.tails import tail_bounds
@@ -134,7 +135,7 @@ def _rule(f: CFinite, powers: Powers, horizon: int, reach: arb, bits: int) -> Ru
 def _in_floats(rows: arb_mat, columns: arb_mat) -> arb:
     """The sum of eta over the entries of rows times columns transposed, in nats, computed in floats.
 
-    An entry is its float to a relative EPSILON, or else to a radius whose effect is added apart.
+    An entry is its float to a relative UNIT, or else to a radius whose effect is added apart.
     """
     entries = [
         np.array([[(max(float(x), 0), float(x.rad())) for x in line] for line in m.tolist()])
@@ -146,9 +147,7 @@ def _in_floats(rows: arb_mat, columns: arb_mat) -> arb:
     clock = budget.Clock("summing a double series")
     for start in range(0, len(left), step):
         clock.check(start, len(left))
-        total.add(
-            left[start : start + step] @ right.T + 1e-300, 1, (2 * right.shape[1] + 8) * EPSILON
-        )
+        total.add(left[start : start + step] @ right.T + 1e-300, 1, (2 * right.shape[1] + 8) * UNIT)
     shift = arb(4 * right.shape[1] * (a * db + b * da + da * db) + 1e-290)
     low, high = map(balls.ball, total.bounds())
     return low.union(high) * arb.const_log2() + balls.within(

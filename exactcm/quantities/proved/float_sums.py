@@ -7,9 +7,8 @@ import math
 import numpy as np
 from gmpy2 import mpq
 
-from exactcm.quantities.floats.rounding import Floats
+from exactcm.quantities.floats.rounding import UNIT, Floats
 
-EPSILON = 2.0**-53
 _BLOCK = 128
 LN2 = (mpq(6931471805599453094, 10**19), mpq(6931471805599453095, 10**19))
 #: Two floats whose sum is ln 2, to 32 digits.
@@ -17,11 +16,11 @@ _LN2_PARTS = (0.6931471805599453, 2.3190468138462996e-17)
 
 
 def logarithm(x: Floats) -> Floats:
-    """ln x, to within 16 EPSILON (1 + |ln x|). No library promises a bound, so this is a series.
+    """ln x, to within 16 UNIT (1 + |ln x|). No library promises a bound, so this is a series.
 
     With x = m 2^e, m in [1/2, 1) and u = (m - c)/(m + c) for c near sqrt(1/2), |u| < 0.172, and
     ln(m/c) = 2 (u + u^3/3 + ...), of which eleven terms leave less than 1e-18. Extended floats get
-    thirteen, which leave less than 1e-21, and 2^-64 takes the place of EPSILON.
+    thirteen, which leave less than 1e-21, and 2^-64 takes the place of UNIT.
     """
     number = x.dtype.type
     mantissa, exponent = np.frexp(x)
@@ -53,7 +52,7 @@ class EntropySum:
         # A relative change d in x moves x ln x by less than 2 d x (1 + |ln x|).
         size = abs(value) + float(x.sum())
         self._slack += abs(factor) * (
-            size * (2 * accuracy + (_BLOCK + 32) * EPSILON) + x.size * 1e-250
+            size * (2 * accuracy + (_BLOCK + 32) * UNIT) + x.size * 1e-250
         )
         return values
 
@@ -64,7 +63,7 @@ class EntropySum:
 
 
 def blocked_sum(values: Floats) -> float:
-    """Whatever order numpy adds in, a short block errs by under 128 EPSILON of its absolute sum."""
+    """Whatever order numpy adds in, a short block errs by under 128 UNIT of its absolute sum."""
     flat = values.reshape(-1)
     return (
         math.fsum(np.add.reduceat(flat, np.arange(0, len(flat), _BLOCK)).tolist())
