@@ -254,7 +254,7 @@ def semi_markov():
         ("reading the matrices", lambda: cm.HMM([[[0.5]], [[0.5]]])),
         ("reading the edges", lambda: ring(3)),
         ("evaluating a formula", lambda: cm.catalog.biased_coin("1/(p + 2) + 1/(p + 3)")),
-        ("listing the causal states", lambda: cm.catalog.sns().epsilon_machine()),
+        ("listing the causal states", lambda: ring(3).epsilon_machine()),
         ("writing a formula", lambda: rate().expr),
         (
             "the formula of a derivative",
