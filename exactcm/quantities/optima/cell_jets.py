@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 from math import perm, prod
 
@@ -13,12 +14,14 @@ from exactcm.quantities.calculus.jets import Orders, taylor
 from exactcm.quantities.optima import cells, ranges
 from exactcm.quantities.optima.cells import Cell
 from exactcm.quantities.optima.scopes import as_balls
-from exactcm.quantities.terms import Terms
+from exactcm.quantities.terms import Interval, Terms
 
 #: The order of the remainder, by the number of parameters that move.
 _ORDERS = (0, 6, 4, 3)
 _SPARE_BITS = 24
 _NARROW = mpq(1, 2**20)
+#: Newton's method goes on while a step shrinks each side this many times.
+_GAIN = 4
 
 
 def raised(orders: Orders, axis: int) -> Orders:
@@ -61,13 +64,13 @@ class CellJets:
             with balls.precision(self._bits):
                 value = self._whole[own] * prod(map(perm, own))
                 if self._centred is not self._whole:
-                    value = value.intersection(self._expanded(own))
+                    value = value.intersection(self._expanded(own, self._moves))
             self._found[own] = value
         return self._found[own]
 
-    def _expanded(self, own: Orders) -> arb:
+    def _expanded(self, own: Orders, moves: dict[Orders, arb]) -> arb:
         return sum(
-            (self._centred[x] * self._moves[y] * c for x, y, c in _shifts(own, self._order)), arb(0)
+            (self._centred[x] * moves[y] * c for x, y, c in _shifts(own, self._order)), arb(0)
         )
 
     def at_middle(self, orders: Orders) -> arb:
@@ -92,13 +95,44 @@ class CellJets:
             )
 
     def critical_part(self) -> Cell | None:
-        """The part of the cell that can hold a zero of the gradient, by a step of Newton's method."""
-        cell, zero = self._cell, (0,) * len(self._cell)
+        """The part of the cell that can hold a zero of the gradient, by Newton's method.
+
+        Steps after the first use the same Taylor series, for as long as they gain much.
+        """
+        zero = (0,) * len(self._cell)
         units = [raised(zero, k) for k in self._axes]
         with balls.precision(self._bits):
-            steps = self._hessian(len(units)).solve(
-                arb_mat([[self.at_middle(x)] for x in units]), nonstop=True
-            )
+            cell = self._cell
+            part = self._stepped(cell, self._hessian(len(units)), map(self.at_middle, units))
+            while part and all(self._has_gained(cell[k], part[k]) for k in self._axes):
+                cell = part
+                part = self._stepped(cell, *self._derivatives(cell))
+        return part
+
+    def _has_gained(self, old: Interval, new: Interval) -> bool:
+        """A zero that is exactly at the middle would gain for ever, so the precision sets an end."""
+        return bool(mpq(1, 2**self._bits) < _GAIN * (new[1] - new[0]) < old[1] - old[0])
+
+    def _derivatives(self, part: Cell) -> tuple[arb_mat, list[arb]]:
+        """The Hessian over a part of the cell, and the gradient at the middle of that part."""
+
+        def moves(cell: Cell) -> dict[Orders, arb]:
+            sides = [[x - sum(self._cell[k]) / 2 for x in cell[k]] for k in self._axes]
+            offsets = [balls.ball(a).union(balls.ball(b)) for a, b in sides]
+            return {
+                x: prod(
+                    (y for y, k in zip(offsets, x, strict=True) for _ in range(k)), start=arb(1)
+                )
+                for x in self._whole
+            }
+
+        over, at, axes = moves(part), moves(cells.middle(part)), range(len(self._axes))
+        units = [raised((0,) * len(axes), k) for k in axes]
+        hessian = arb_mat([[self._expanded(raised(x, k), over) for k in axes] for x in units])
+        return hessian, [self._expanded(x, at) for x in units]
+
+    def _stepped(self, cell: Cell, hessian: arb_mat, gradient: Iterable[arb]) -> Cell | None:
+        steps = hessian.solve(arb_mat([[x] for x in gradient]), nonstop=True)
         for axis, step in zip(self._axes, steps.entries(), strict=True):
             (a, b), (least, most) = cell[axis], ranges.ends_of(step)
             low, high = max(a, (a + b) / 2 - most), min(b, (a + b) / 2 - least)

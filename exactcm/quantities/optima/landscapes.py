@@ -29,7 +29,7 @@ from exactcm.quantities.terms import Interval, Terms
 
 _LEAST_BITS = 24
 #: Series get jets only where the remainder of their Taylor model is below this, by the number of axes.
-_FINE = (1.0, 2.0**-18, 2.0**-14, 2.0**-14)
+_FINE = (1.0, 2.0**-24, 2.0**-14, 2.0**-14)
 _COARSE = 2.0**-8
 #: Against the box, the sizes of a cell above which finite sums are tried first, and alone.
 _WIDE, _WIDEST = mpq(1, 8), mpq(1, 3)
@@ -86,12 +86,16 @@ class Landscape:
         return scope.is_inside(cell) or (scope.is_regular and scope.is_inside(cells.middle(cell)))
 
     def _model(self, cell: Cell, of_rest: bool = False) -> tuple[ModelBox, Any]:
-        if (key := (of_rest, cell)) not in self._kept:
+        if cell not in self._kept:
             with np.errstate(all="ignore"):
                 box = ModelBox(self.terms.field, cell, self._may_centre(cell))
-                self._keep(key, (box, (self.rest if of_rest else self.terms).modelled(box)))
+                whole = rest = self.rest.modelled(box)
+                if rest[-1] < inf:
+                    whole = box.plus(rest, self._finite.modelled(box))
+                self._keep(cell, (box, whole, rest))
                 box.forget()
-        return self._kept[key]
+        box, whole, rest = self._kept[cell]
+        return box, rest if of_rest else whole
 
     def _modelled(self, cell: Cell, of_rest: bool = False) -> Interval:
         box, model = self._model(cell, of_rest)
@@ -102,7 +106,8 @@ class Landscape:
             return 0.0
         if self.scope.share(cell) > _WIDEST:
             return inf
-        return float(np.nan_to_num(self._model(cell, of_rest)[1][-1], nan=inf, posinf=inf))
+        remainder = float(self._model(cell, of_rest)[1][-1])
+        return remainder if remainder < inf else inf
 
     def jets(self, cell: Cell, bits: int = 0, of_rest: bool = False) -> CellJets | None:
         """None if the terms have none, or if the cell is too wide for them to be of use."""
@@ -206,6 +211,20 @@ class Landscape:
         bends = {k: x for k, x in box.bends(model).items() if shares[k] * _MOST_SKEW > max(shares)}
         return max(bends, key=lambda k: (bends[k], shares[k]))
 
+    def peak(self, cell: Cell) -> tuple[Cell, mpq] | None:
+        """A high point of the cell and a lower bound there, if a Taylor model shows them."""
+        if not 0 < self._remainder(cell) < inf:
+            return None
+        box, model = self._model(cell)
+        return box.peak(model)
+
+    def part_above(self, cell: Cell, level: mpq) -> Cell | None:
+        """A part of the cell outside which the terms are below the level. None if they all are."""
+        if not 0 < self._remainder(cell) < inf or level == -inf:
+            return cell
+        box, model = self._model(cell)
+        return box.part_above(model, level)
+
     def promising(self, cell: Cell, sign: int, goal: mpq) -> Cell | None:
         """A simple point of the cell at which the sign times the terms may pass the goal. It proves nothing."""
         inner = tuple((cells.cut(side),) * 2 for side in cell)
@@ -215,7 +234,10 @@ class Landscape:
             return None
         box, model = self._model(cell)
         points = [inner, *product(*([(a, a), (b, b)] for a, b in cell))]
-        guess, k = max((sign * box.guess(model, x), k) for k, x in enumerate(points))
+        guesses = [sign * box.guess(model, x) for x in points]
+        # Bounds are often tight at a corner. A point inside is worth its cost only if it surely passes.
+        guesses[0] -= remainder
+        guess, k = max((x, k) for k, x in enumerate(guesses))
         return points[k] if guess > goal else None
 
     def on(self, cell: Cell, orders: Orders) -> Terms | None:

@@ -24,7 +24,8 @@ def _rows(box: ModelBox, f: CFinite, degree: int) -> tuple[Floats, float, float]
     while len(rows) * f.order <= _MOST_ROWS:
         box.clock.check()
         sizes, shrink = size(rows).sum(axis=1), SLACK * size(step).sum(axis=1).max()
-        if not shrink < 1e9:
+        # A model that is mostly remainder bounds nothing, however many rows it has.
+        if not shrink < 1e9 or rows[..., -1].sum() > sizes.sum() / 2 + _NEGLIGIBLE:
             break
         # Block k has n < (k + 1) N <= 2^k N, so the blocks sum to at most twice the first.
         if (ratio := shrink ** (7 / 8) * 2**degree) <= 1 / 2 and shrink * sizes.max() <= 1:
@@ -32,7 +33,8 @@ def _rows(box: ModelBox, f: CFinite, degree: int) -> tuple[Floats, float, float]
             later = 2 * ratio * first * float(len(rows)) ** degree
             if later < _NEGLIGIBLE + rows[..., -1].sum() / 16:
                 return rows, first, later
-        rows, step = np.concatenate([rows, box.dot(rows, step)]), box.dot(step, step)
+        moved = box.dot(np.concatenate([rows, step]), step)
+        rows, step = np.concatenate([rows, moved[: len(rows)]]), moved[len(rows) :]
     return None
 
 

@@ -1,7 +1,8 @@
 """The supremum of terms over pieces of a box, by branch and bound.
 
 The cell with the highest bound is always worked on next. It shrinks to a face if the terms are monotone on
-it, or by Newton's method if it can only hold a maximum inside. Otherwise it is split.
+it, or by Newton's method if it can only hold a maximum inside. Otherwise it loses the margins
+on which a Taylor model is too low, and is split if much is left.
 """
 
 from __future__ import annotations
@@ -32,6 +33,8 @@ from exactcm.quantities.proved.enclosure import narrowing_limit
 from exactcm.quantities.terms import Interval, Terms, UncertifiedAtom
 
 _SPARE_BITS = 12
+#: A side that has shrunk to this share of its length need not be split.
+_SHRUNK = mpq(2, 3)
 _UNWRITABLE = "a certificate cannot hold an optimum; use an end of its interval()"
 
 
@@ -91,8 +94,12 @@ class Climb:
         if not land.scope.is_outside(cell):
             bits = 0 if cells.free_axes(cell) else self._bits
             top = min(ceiling, -land.least(cell, land.value, -1, -self.best, bits))
-            if top > self.best and cells.free_axes(cell) and (jets := land.smooth_jets(cell)):
-                self._offer(k, cells.middle(cell), ranges.ends_of(jets.at_middle(land.value))[0])
+            if top > self.best and cells.free_axes(cell):
+                if jets := land.smooth_jets(cell):
+                    low = ranges.ends_of(jets.at_middle(land.value))[0]
+                    self._offer(k, cells.middle(cell), low)
+                elif peak := land.peak(cell):
+                    self._offer(k, *peak)
             if top > self.best:
                 heapq.heappush(self._heap, (-top, -next(self._order), k, cell))
 
@@ -158,7 +165,12 @@ class Climb:
             if 2 * scope.share(part) < scope.share(cell):
                 land.fine.add(part)
                 return [self._pinned(land, part), *faces]
-        return cells.halves(cell, axis := land.axis_to_split(cell), cells.cut(cell[axis]))
+        if (part := land.part_above(cell, self.best)) is None:
+            return []
+        shares, axis = scope.shares(part), land.axis_to_split(cell)
+        if shares[axis] < _SHRUNK * scope.shares(cell)[axis]:
+            return [part]
+        return cells.halves(part, axis, cells.cut(part[axis]))
 
     def _uphill(self, k: int, cell: Cell) -> list[Cell] | None:
         """If the terms are monotone along an axis, the higher face, unless they go on rising past it."""

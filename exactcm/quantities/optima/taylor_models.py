@@ -31,11 +31,17 @@ from exactcm.quantities.proved.float_sums import logarithm
 from exactcm.quantities.terms import Interval
 
 #: The degree of the remainder, by the number of parameters that move.
-_DEGREES = (2, 6, 4, 4)
+_DEGREES = (2, 8, 4, 4)
+#: Along each axis, a polynomial is bounded on this many even parts. Their ends are exact as floats.
+_PARTS = (1, 32, 8, 4)
+#: The share of a part by which an end may move out, to be a simpler fraction.
+_MARGIN = mpq(1, 4)
 #: Added to each remainder, for underflow.
 FLOOR = 1e-100
 _UNDERFLOW = 1e-300
 _BITS = 48
+#: Against the size of a model, the least value about which its logarithm is expanded. It is above a half.
+_LEAST_CENTRE = 0.6
 _NAT = 1.4426950408889634
 
 
@@ -47,6 +53,7 @@ class _Tables(NamedTuple):
     pairs: tuple[Any, Any, Floats]
     #: 1 where the product of two entries is no monomial. The remainder is an entry too.
     cut_off: Floats
+    #: The Bernstein coefficients of each monomial, by part along each axis and then by coefficient.
     bernstein: Floats
 
 
@@ -57,22 +64,34 @@ def _tables(count: int) -> _Tables:
     monomials = [x for x in grid if sum(x) < degree]
     powers = np.array(monomials).reshape(len(monomials), count)
     products = (powers[:, None, None] + powers[None, :, None] == powers).all(axis=-1)
-
-    def blossom(i: int, k: int) -> mpq:
-        """Bernstein coefficient i of x^k on [-1, 1]."""
-        ways = (comb(i, k - j) * comb(degree - 1 - i, j) * (-1) ** j for j in range(k + 1))
-        return mpq(sum(ways), comb(degree - 1, k))
-
-    bernstein = [[float(prod(map(blossom, i, x))) for x in monomials] for i in grid]
     first, second, places = np.nonzero(products)
     pairs = first, second, np.eye(len(monomials) + 1)[places]
     cut_off = np.pad(1.0 - products.sum(axis=-1), (0, 1), constant_values=1)
-    return _Tables(monomials, products * 1.0, pairs, cut_off, np.array(bernstein))
+    return _Tables(monomials, products * 1.0, pairs, cut_off, _bernstein(powers, degree))
+
+
+def _bernstein(powers: Any, degree: int) -> Floats:
+    """On [a, b], coefficient i of x^k is the mean product of k out of i b's and degree - 1 - i a's.
+
+    Each is at most 1, and is off by at most 2 `degree` roundings of that, for each axis.
+    """
+    count = powers.shape[1]
+    ends = np.linspace(-1, 1, _PARTS[count] + 1)[:, None]
+    sums = np.zeros((degree, _PARTS[count], degree))
+    sums[0] = 1
+    for k in range(degree - 1):
+        sums[1:] += sums[:-1] * np.where(k < np.arange(degree), ends[1:], ends[:-1])
+    means = sums / np.reshape([comb(degree - 1, k) for k in range(degree)], (-1, 1, 1))
+    table = np.ones((len(powers), 1, 1))
+    for column in powers.T:
+        table = table[:, :, None, :, None] * means[column][:, None, :, None, :]
+        table = table.reshape(len(powers), table.shape[1] * _PARTS[count], -1)
+    return table
 
 
 def size(models: Floats) -> Floats:
     """A bound on the absolute value, but for its own rounding."""
-    return np.abs(models).sum(axis=-1)
+    return np.add.reduce(np.abs(models), -1)
 
 
 def widened(models: Floats, errors: Any) -> Floats:
@@ -143,10 +162,10 @@ class ModelBox:
 
     def _polynomial(self, u: Floats, coefficients: Sequence[float]) -> Floats:
         """From the first power of u on."""
-        powers = [u]
-        for _ in coefficients[1:]:
-            powers.append(self.times(powers[-1], u))
-        return summed(scaled(np.stack(powers), np.reshape(coefficients, (-1, *[1] * (u.ndim - 1)))))
+        powers = u[None]
+        while missing := len(coefficients) - len(powers):
+            powers = np.concatenate([powers, self.times(powers[:missing], powers[-1])])
+        return summed(scaled(powers, np.reshape(coefficients, (-1, *[1] * (u.ndim - 1)))))
 
     def _relative(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
         """The u with x = centre (1 + u), and a bound on its size."""
@@ -159,18 +178,20 @@ class ModelBox:
     def eta(self, x: Floats) -> Floats:
         """In bits, where x is not negative. With x = g (1 + u), that is -x ln g - g (u + φ) nats.
 
-        Here φ = (1 + u) ln(1 + u) - u. It is convex and not negative, and for every u >= -1 its Taylor
-        series leaves out at most |u|^K / (K - 1). Each term takes the better of these two facts.
+        Here φ = (1 + u) ln(1 + u) - u, and g is above half of x, so |u| <= 1. Then 0 <= φ <= u^2, and its
+        Taylor series leaves out at most |u|^K / (K - 1). Each term takes the better of these two facts.
         """
-        centre = np.maximum(x[..., 0], size(x) / 4 + FLOOR)
+        whole = size(x)
+        centre = np.maximum(x[..., 0], whole * _LEAST_CENTRE + FLOOR)
         (u, reach), top = self._relative(x, centre), self.degree
+        reach = np.minimum(reach, 1)
         series = [1.0, *((-1) ** k / (k * (k - 1)) for k in range(2, top))]
         close = widened(self._polynomial(u, series), SLACK * reach**top / (top - 1))
-        half = SLACK / 2 * np.minimum(reach**2, np.maximum(1, (1 + reach) * logarithm(1 + reach)))
+        half = SLACK / 2 * reach**2
         rough = plus(u, self.constant(half, half))
         best = np.where((close[..., -1] < rough[..., -1])[..., None], close, rough)
         logs = logarithm(centre)
-        linear = widened(scaled(x, logs), 32 * UNIT * (1 + np.abs(logs)) * size(x))
+        linear = widened(scaled(x, logs), 32 * UNIT * (1 + np.abs(logs)) * whole)
         return scaled(plus(linear, scaled(best, centre)), -_NAT)
 
     def power(self, x: Floats, exponent: Any) -> Floats:
@@ -218,9 +239,9 @@ class ModelBox:
 
     def of(self, value: Scalar) -> Floats:
         """An element of the field."""
-        if (value := self.field.one * value) not in self._found:
-            self._found[value] = self._of_element(value)
-        return self._found[value]
+        if (found := self._found.get(value)) is None:
+            found = self._found[value] = self._of_element(self.field.one * value)
+        return found
 
     def _of_element(self, value: Scalar) -> Floats:
         over = ranges_over(self.field, self.cell)
@@ -300,13 +321,44 @@ class ModelBox:
             rest += sum(c.rad() for c in centre.values())
             return widened(result, float(rest.upper()) + 2 * UNIT * size(result))
 
+    def _on_parts(self, model: Floats) -> tuple[Floats, float]:
+        """The Bernstein coefficients of its polynomial on each part, and a bound on all else."""
+        table = self._tables.bernstein
+        values = model[:-1] @ table.reshape(len(table), -1)
+        return values.reshape(table.shape[1:]), model[-1] + 8 * self.width * UNIT * size(model)
+
     def range(self, model: Floats) -> Interval:
-        """From the Bernstein coefficients of its polynomial."""
-        values = self._tables.bernstein @ model[:-1]
-        error = model[-1] + 4 * self.width * UNIT * size(model)
+        values, error = self._on_parts(model)
         if not np.isfinite(error):
             return ranges.ANYTHING
         return mpq(values.min()) - mpq(error), mpq(values.max()) + mpq(error)
+
+    def _at(self, axis: int, place: Any) -> mpq:
+        """So many parts along a side."""
+        a, b = self.cell[axis]
+        return a + (b - a) * place / _PARTS[len(self.axes)]
+
+    def peak(self, model: Floats) -> tuple[Cell, mpq]:
+        """The first corner of a part at which a finite model is highest, and a lower bound there."""
+        (values, error), point = self._on_parts(model), self.cell
+        best, count = values[:, 0].argmax(), len(self.axes)
+        for axis, k in zip(self.axes, np.unravel_index(best, [_PARTS[count]] * count), strict=True):
+            point = cells.with_side(point, axis, x := self._at(axis, int(k)), x)
+        return point, mpq(values[best, 0]) - mpq(error)
+
+    def part_above(self, model: Floats, level: mpq) -> Cell | None:
+        """A cell with simple ends, outside which a finite model is below the level. None if it all is."""
+        (values, error), part, count = self._on_parts(model), self.cell, len(self.axes)
+        lowered = np.nextafter(nearest_float(level - mpq(error)), -np.inf)
+        above = (values.max(axis=1) >= lowered).reshape([_PARTS[count]] * count)
+        if not above.any():
+            return None
+        for axis, places in zip(self.axes, above.nonzero(), strict=True):
+            (a, b), first, last = part[axis], int(places.min()), int(places.max()) + 1
+            low = cells.simplest(self._at(axis, first - _MARGIN), self._at(axis, first))
+            high = cells.simplest(self._at(axis, last), self._at(axis, last + _MARGIN))
+            part = cells.with_side(part, axis, max(a, low), min(b, high))
+        return part
 
     def guess(self, model: Floats, point: Cell) -> float:
         """Its polynomial at a point of the cell."""
