@@ -23,6 +23,7 @@ from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.grids import WITHOUT_A_VALUE, GridSolver
 from exactcm.quantities.floats.listings import Unlisted
+from exactcm.quantities.floats.mirrors import Fold, symmetric_pairs
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.programs import Program
 from exactcm.quantities.floats.rounding import SLACK, TINY, UNIT, Floats
@@ -74,6 +75,9 @@ class ArrayFunction:
             self.program: Program | None = Program(names, amounts, self._solvers)
         except (Unlisted, TooLarge):
             self.program = None
+        self._pairs = (
+            symmetric_pairs(names, amounts, self._solvers, self.program) if self.program else []
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayFunction, (self.names, self.amounts, self.tolerance)
@@ -97,7 +101,15 @@ class ArrayFunction:
         causes: list[str] = []
         if self.program is None or any(array.dtype != float for array in arrays):
             self._solve(values, arrays, shape, threads, causes)
-        elif len(left := self._run(self.program, values, arrays, shape, threads)):
+            return values.reshape(len(values), *shape), causes
+        if fold := Fold.of(arrays, shape, self._pairs):
+            half = values[:, : math.prod(fold.shape)]
+            left = self._run(self.program, half, fold.arrays, fold.shape, threads)
+            # Special values need not be symmetric, so each point that is left is solved on its own.
+            values, left = fold.unfolded(half), fold.places(left)
+        else:
+            left = self._run(self.program, values, arrays, shape, threads)
+        if len(left):
             rest = np.empty((len(values), len(left)))
             hard = [np.broadcast_to(array, shape).flat[left] for array in arrays]
             self._solve(rest, hard, left.shape, threads, causes)

@@ -6,13 +6,14 @@ solved on that surface. What is left is solved exactly, one point at a time.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from exactcm import budget
 from exactcm.algebra.fields import Scalar, field_of
+from exactcm.algebra.reading import Substitution
 from exactcm.caching import cached, remembered
 from exactcm.errors import (
     Indeterminate,
@@ -100,12 +101,35 @@ class GridSolver:
         lines = self.floats.listed(listing)
         for value in self.source.constraints():
             listing.require_positive(field, value)
-        for guard in self._guards:
-            for system in (
-                self._equations(guard) if field.names and guard not in self.unlisted_guards else ()
-            ):
-                listing.require_nonzero(field, next(filter(None, system), field.zero))
+        for value in self._listed_equations():
+            listing.require_nonzero(field, value)
         return lines
+
+    def _listed_equations(self) -> list[Scalar]:
+        """One from each system of the small guards. Where none is zero, those guards pass."""
+        field = self.source.field
+        guards = (x for x in self._guards if field.names and x not in self.unlisted_guards)
+        systems = (system for guard in guards for system in self._equations(guard))
+        return [next(filter(None, system), field.zero) for system in systems]
+
+    def is_unchanged_by(self, move: Substitution) -> bool:
+        """Whether an exchange of parameters is shown to keep the measures, and the points that `listed` takes."""
+        field, positive = self.source.field, set(self.source.constraints())
+
+        def factors(values: Iterable[Scalar]) -> set[Scalar]:
+            return {factor for x in values for factor, _ in factored(field, x)[1]}
+
+        def signs(values: Iterable[Scalar]) -> set[Any]:
+            parts = (factored(field, x) for x in values)
+            return {(c > 0, frozenset(f for f, k in own if k % 2)) for c, own in parts}
+
+        nonzero = factors([*positive, *self._listed_equations()])
+        return (
+            not self.unlisted_guards
+            and signs(map(move, positive)) == signs(positive)
+            and factors(map(move, nonzero)) == nonzero
+            and all((x.substituted(move) - x).collected().vanishes() for x in self.outputs)
+        )
 
     def __call__(self, points: Points, causes: list[str]) -> Floats:
         """Values and errors, of shape (2, measures, points).

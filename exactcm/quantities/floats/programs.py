@@ -61,7 +61,8 @@ class Program:
             outputs.append(listing.total(lines))
         self._run = listing.compiled(outputs)
         self._guarded = [solver for solver in solvers.values() if solver.unlisted_guards]
-        self.needs_arrays = bool(listing.footprint or self._guarded)
+        self.sums_series = bool(listing.footprint)
+        self.needs_arrays = self.sums_series or bool(self._guarded)
         self.chunk = min(
             _LARGEST_CHUNK, _FLOATS_TO_A_CHUNK // (listing.footprint + listing.length + 1) + 1
         )

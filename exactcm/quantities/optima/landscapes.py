@@ -234,10 +234,7 @@ class Landscape:
             return None
         box, model = self._model(cell)
         points = [inner, *product(*([(a, a), (b, b)] for a, b in cell))]
-        guesses = [sign * box.guess(model, x) for x in points]
-        # Bounds are often tight at a corner. A point inside is worth its cost only if it surely passes.
-        guesses[0] -= remainder
-        guess, k = max((x, k) for k, x in enumerate(guesses))
+        guess, k = max((sign * box.guess(model, x), k) for k, x in enumerate(points))
         return points[k] if guess > goal else None
 
     def on(self, cell: Cell, orders: Orders) -> Terms | None:

@@ -151,7 +151,10 @@ class Climb:
                 )
             return [cell]
         if not (jets := land.smooth_jets(cell)) and (point := land.promising(cell, 1, self.best)):
-            self._offer(k, point)
+            # Bounds are often tight at a corner. Inside, the peak of a model does as well at no cost.
+            is_corner = all(x in side for (x, _), side in zip(point, cell, strict=True))
+            if is_corner or not land.peak(cell):
+                self._offer(k, point)
         if top == math.inf:
             land.require_hope(cell)
         is_closed = scope.is_inside(cell) or self.pieces[k].has_rim
