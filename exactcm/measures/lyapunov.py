@@ -51,7 +51,7 @@ _ROUGH_WIDTH = mpq(1, 10**6)
 
 
 class Contraction:
-    """The minimal representation of a process with no parameters. -inf stands for itself in its bounds."""
+    """Bounds on the Lyapunov exponents of a process with no parameters. A bound may be -math.inf."""
 
     def __init__(self, process: Process) -> None:
         self.process = process
@@ -274,12 +274,14 @@ def _has_countable_beliefs(process: Process) -> bool:
 
 def infinite_exponents(process: Process) -> list[bool]:
     """For each exponent, from the greatest down, whether it is shown to be -inf. With parameters, none is."""
+    process = process.causal
     numbers = range(1, len(process.core.minimal[1][0]))
     return [not process.field.names and process.memo(Contraction).is_infinite(k) for k in numbers]
 
 
 def lyapunov_exponent(process: Process, number: int) -> Terms:
     """In bits for each symbol. On a line it is a sum of logarithms, plus 2 hμ."""
+    process = process.causal
     if not process.field.names:
         contraction = process.memo(Contraction)
         if (number, contraction.size) == (1, 2) and contraction.volume_rate:

@@ -28,7 +28,7 @@ LARGEST_IGNORED_GAP = 1e-13
 
 
 def mark(process: Process) -> frozenset[Any]:
-    """Equal processes have one mark, so most pairs need no proof."""
+    """The probabilities of x and xx for each symbol. Most different processes differ here, and need no proof."""
     model = process.core
     chances = (
         (x, length, model.probability((k,) * length))
@@ -47,7 +47,7 @@ def differences(field: Field, a: Process, b: Process) -> Iterator[tuple[int, Sca
 
 
 def are_one(a: Process, b: Process) -> bool:
-    """By a proof, either way."""
+    """Whether the two give every word the same probability. Either answer is proved."""
     differs = any(differences(common_field(a.field, b.field), a, b))
     return not differs and prove_models(a.core, b.core)["holds"]
 
@@ -122,12 +122,15 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
 
 def is_nearly_reversible(process: Process, reversal: Process) -> bool:
     """For one that is not exactly so: whether the rounding of doubles is the only cause."""
+    if short_step := process.model.short_step:
+        process = Process(short_step)
+        reversal = process.reversed
     if (gap := rounding_gap(process, reversal)) > LARGEST_IGNORED_GAP:
         raise NoExactForm(
             "the rounding of floats may be all that tells this process from its reversal; "
             "give its probabilities as fractions"
         )
-    return gap > 0
+    return bool(gap)
 
 
 def formulas_differ(field: Field, a: Process, b: Process, values: Mapping[str, Any]) -> bool:

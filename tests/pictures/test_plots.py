@@ -193,3 +193,33 @@ def test_one_wide_point_does_not_pass_the_others_off_as_narrow(monkeypatch):
     monkeypatch.setattr("exactcm.pictures.plot_values.PlotFunction._enclosure", enclosure)
     y = cm.plot.quantity(NOISY.transient_information(), e=[0.1, 0.2, 0.3]).lines[0].get_ydata()
     assert np.isnan(y[:2]).all() and y[2] == 2
+
+
+def test_every_rate_has_the_unit_of_a_rate():
+    coin, source = catalog.fair_coin(), catalog.golden_mean()
+    rates = [
+        source.renyi_entropy_rate(2),
+        source.entropy_rate().diff("p"),
+        cm.relative_entropy_rate(source, coin),
+        catalog.z_channel("p").information_rate(coin),
+    ]
+    assert cm.plot(rates, p=[0.25, 0.5]).get_ylabel() == "information (bits per symbol)"
+    assert cm.plot(source.quantum_complexity(), p=[0.25, 0.5]).get_ylabel() == "$C_q$ (bits)"
+
+
+def test_the_blocks_of_a_mixture_converge():
+    mixture = cm.mixture([("w", catalog.periodic("0")), ("1 - w", catalog.fair_coin())])
+    points, limit = cm.plot(mixture, w="1/2", length=3, block=True).lines
+    others = [(2**L - 1) * (L + 1) / 2 ** (L + 1) for L in range(4)]
+    zeros = 0.5 + 0.5 ** np.arange(1, 5)
+    assert points.get_ydata() == pytest.approx(others - zeros * np.log2(zeros))
+    assert limit.get_ydata() == pytest.approx(1 + np.arange(4) / 2)
+    with pytest.raises(cm.InvalidInput, match="has the parameters 'w'"):
+        cm.plot(mixture)
+
+
+def test_a_generalised_model_has_a_band_for_its_limit():
+    ax = cm.plot(catalog.bloch_walk(), {"alpha": 1}, beta=3, length=2)
+    [points], [band] = ax.lines, ax.collections
+    assert points.get_ydata()[0] == 2 and not ax.get_title()
+    assert band.get_paths()[0].vertices[:, 1] == pytest.approx(1.8633, abs=2e-3)

@@ -158,8 +158,7 @@ class MachineDiagram:
             emitted = notation.label(self.model.alphabet[symbol])
             last = notation.applied(notation.plain("P"), emitted, given)
         elif not is_short(last):
-            note = ["for ", notation.joined(n, notation.AT_LEAST, sympy.Integer(least))]
-            name = builder.named(last, n.name, note)
+            name = builder.named(last, n.name, notation.from_on(n, least))
             last = called(name, n.name)
         chances: list[Any] = []
         for k, value in enumerate(values, family.start):
