@@ -28,21 +28,21 @@ def _source_measures(p, q):
     return complexity, flows.sum() - _eta(rate), 2 * complexity - n[1:] @ flows
 
 
-def numpy_sums(values):
-    return lambda: np.array([_source_measures(p, q) for p, q in product(values, values)]).T
+def numpy_sums(ps, qs):
+    return lambda: np.array([_source_measures(p, q) for p, q in product(ps, qs)]).T
 
 
-def c_loop(values):
+def c_loop(ps, qs):
     with tempfile.TemporaryDirectory() as folder:
         source, library = Path(__file__).with_name("source_measures.c"), f"{folder}/loop.so"
         options = ["-O3", "-march=native", "-ffast-math", "-shared", "-fPIC"]
         subprocess.run(["gcc", *options, source, "-o", library, "-lmvec", "-lm"], check=True)
         loop = ctypes.CDLL(library).source_measures
-    loop.argtypes = [ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
-    out = np.empty((3, len(values) ** 2))
+    loop.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
+    out = np.empty((3, len(ps) ** 2))
 
     def work():
-        loop(values.ctypes.data, len(values), out.ctypes.data)
+        loop(ps.ctypes.data, qs.ctypes.data, len(ps), out.ctypes.data)
         return out
 
     return work
@@ -359,7 +359,7 @@ def einsum_beliefs(matrices, symbols):
     return beliefs
 
 
-def scipy_quad(values):
+def scipy_quad(ps, qs):
     from scipy.integrate import quad
 
     def eta(x):
@@ -382,7 +382,7 @@ def scipy_quad(values):
         return complexity, rate * interval, 2 * complexity - joint
 
     return lambda: (
-        np.array([measures(a, b) for a, b in product(values.tolist(), values.tolist())]).T
+        np.array([measures(a, b) for a, b in product(ps.tolist(), qs.tolist())]).T
     )
 
 

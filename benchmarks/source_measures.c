@@ -17,11 +17,11 @@ __attribute__((noinline)) static struct sums summed(const double *a, const doubl
     return (struct sums){complexity, entropy, moment};
 }
 
-void source_measures(const double *values, long count, double *out) {
+void source_measures(const double *ps, const double *qs, long count, double *out) {
     /* The chances of being in A and in B after n ones. */
     _Alignas(64) double a[MOST_TERMS], b[MOST_TERMS];
     for (long k = 0; k < count * count; k++) {
-        double p = values[k / count], q = values[k % count], rate = p * q / (p + q);
+        double p = ps[k / count], q = qs[k % count], rate = p * q / (p + q);
         int terms = ((int)(32 / fmin(p, q)) + 7) & ~7;
         double aa = 1, ab = 0, bb = 1;
         for (int n = 0; n < LANES; n++) {

@@ -47,13 +47,16 @@ def race(ours, peer, agree, limit=60.0):
     return Outcome(a, b, None if b.stopped else bool(agree(a.answer, b.answer)))
 
 
-def on_grid(values, quantities, peer):
+def on_grid(values, quantities, peer, others=None):
+    """Both axes have the same values, unless there are others for the second."""
+    others = values if others is None else others
+
     def ours():
         found = quantities()
         function = cm.lambdify(found[0].parameters, found)
-        return lambda: np.reshape(function(values[:, None], values), (3, -1))
+        return lambda: np.reshape(function(values[:, None], others), (3, -1))
 
-    return race(ours, lambda: peer(values), lambda a, b: np.abs(a - b).max() < 1e-8)
+    return race(ours, lambda: peer(values, others), lambda a, b: np.abs(a - b).max() < 1e-8)
 
 
 def closed_form(arguments):
@@ -376,8 +379,8 @@ def proved_maximum():
     return race(ours, peer, lambda a, b: abs(a - b) < 1e-8)
 
 
-def source_grid(values, peer=peers.numpy_sums):
-    return lambda: on_grid(values, lambda: measures(source(p, q)), peer)
+def source_grid(values, peer=peers.numpy_sums, others=None):
+    return lambda: on_grid(values, lambda: measures(source(p, q)), peer, others)
 
 
 TARGETS = [
@@ -450,6 +453,13 @@ TARGETS = [
         "a C loop",
         2,
         source_grid(np.linspace(0.01, 0.99, 100), peers.c_loop),
+    ),
+    Target(
+        "S17",
+        "the same, with q moved by 0.001",
+        "a C loop",
+        2,
+        source_grid(np.linspace(0.01, 0.99, 100), peers.c_loop, np.linspace(0.011, 0.991, 100)),
     ),
     Target(
         "S18",

@@ -4,11 +4,12 @@ import math
 import pickle
 import warnings
 from fractions import Fraction
-from itertools import product
+from itertools import permutations, product
 
 import mpmath
 import numpy as np
 import pytest
+import sympy
 from gmpy2 import mpq
 
 import exactcm as cm
@@ -19,6 +20,7 @@ from exactcm.quantities.floats import grids, octave_rules
 from exactcm.quantities.floats.arrays import ArrayFunction
 from exactcm.quantities.floats.bernstein import bernstein_form
 from exactcm.quantities.floats.points import Points
+from exactcm.quantities.floats.programs import Program
 from exactcm.quantities.floats.rounding import LIBRARY, UNIT
 
 #: The hidden edges on which a run of zeros goes on. What is left of each state emits a one, and returns to 0.
@@ -243,3 +245,80 @@ def test_cycles_are_within_their_bound_at_each_width(width):
         there = terms.substituted(Substitution.of(terms.field, dict(zip("pq", point, strict=True))))
         low, high = Series.enclosure(there.kinds[Series], mpq(1e-16))
         assert low - mpq(error) <= mpq(value) <= high + mpq(error)
+
+
+@pytest.fixture
+def points_run(monkeypatch):
+    """How many points each call of a program gets."""
+    counts, fill = [], Program.fill
+
+    def counted(self, values, *rest):
+        counts.append(values.shape[1])
+        return fill(self, values, *rest)
+
+    monkeypatch.setattr(Program, "fill", counted)
+    return counts
+
+
+SIDE = np.linspace(0.1, 0.9, 21)
+
+
+@pytest.mark.parametrize(
+    ("run", "is_symmetric"),
+    [
+        (RUNS["in a row"], True),
+        ({**RUNS["a fork"], (0, 1): "1/2", (0, 2): "1/2"}, True),
+        (RUNS["a fork"], False),
+        # Floats at one point cannot tell this from a symmetric model.
+        ({**RUNS["in a row"], (1, 1): "1 - q*(1 - 1/10**11)"}, False),
+    ],
+)
+def test_only_a_proved_symmetry_halves_a_grid(run, is_symmetric, points_run):
+    function = cm.lambdify("p q", measures(renewal(run)))
+    a, b = np.meshgrid(SIDE, SIDE + 0.01, indexing="ij")
+    for arguments, is_square in [((SIDE[:, None], SIDE), True), ((a.T, a), True), ((a, b), False)]:
+        points_run.clear()
+        found = function(*arguments)
+        assert sum(points_run) == (231 if is_symmetric and is_square else 441)
+        errors = np.abs(found - summed(run, *np.broadcast_arrays(*arguments)))
+        # At p = q the states of a fork merge, which the plain sums do not know.
+        assert errors[:, np.not_equal(*arguments)].max() < 1e-10 and errors[1:].max() < 1e-10
+
+
+@pytest.mark.parametrize("axes", list(permutations(range(3))))
+def test_a_halved_grid_among_other_axes(axes, points_run):
+    r, run = sympy.Symbol("r"), RUNS["in a row"]
+    function = cm.lambdify("p r q", renewal(run).entropy_rate() * r)
+    a, b, c = (x.transpose(axes) for x in np.ix_(SIDE, SIDE, [1.0, 2.0, 3.0]))
+    rates = summed(run, *np.broadcast_arrays(a, b))[1]
+    for factors, count in [(c, 231 * 3), (c + a, 441 * 3)]:
+        points_run.clear()
+        assert np.abs(function(a, factors, b) - rates * factors).max() < 1e-10
+        assert sum(points_run) == count
+
+
+def test_a_coefficient_or_a_constraint_can_break_a_symmetry():
+    p, q = cm.parameters("p q")
+    run = RUNS["in a row"]
+    rate, rates = renewal(run).entropy_rate(), summed(run, *np.meshgrid(SIDE, SIDE))[1]
+    # The coefficient is too small for the trial in floats, but not for the tolerance.
+    found = cm.lambdify("p q", rate * (1 + p / 10**9))(SIDE[:, None], SIDE)
+    assert np.abs(found - rates * (1 + SIDE[:, None] / 1e9)).max() < 1e-10
+    # A state that is never met again changes no measure, but is valid only for p <= 0.55.
+    edges = [*renewal(run).edges(), (2, 0, 0, p * 20 / 11), (2, 0, 1, 1 - p * 20 / 11)]
+    function = cm.lambdify((p, q), cm.HMM.from_edges(edges).entropy_rate())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = function(SIDE[:, None], SIDE)
+    assert np.isnan(found[SIDE > 0.55]).all()
+    assert np.abs(found - rates)[SIDE < 0.55].max() < 1e-10
+
+
+def test_the_edges_of_a_halved_grid_are_solved_on_both_sides():
+    quantities = measures(renewal(RUNS["in a row"]))
+    side = np.concatenate([[0, 1, 1e-4, 2, np.inf], SIDE])
+    function, grid = cm.lambdify("p q", quantities), np.meshgrid(side, side)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found, listed = function(*grid), function(*(x.ravel() for x in grid))
+    np.testing.assert_allclose(np.reshape(found, (3, -1)), listed, rtol=0, atol=2e-10)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -16,7 +17,10 @@ from strategies import syncable, unifilar, with_parameters
 
 import exactcm as cm
 from exactcm import catalog
+from exactcm.algebra.fields import field_of
+from exactcm.quantities.optima.cell_jets import CellJets
 from exactcm.quantities.optima.cells import free_axes
+from exactcm.quantities.optima.ranges import ends_of
 from exactcm.quantities.optima.taylor_models import ModelBox
 
 p, q = cm.parameters("p q")
@@ -203,6 +207,69 @@ def test_a_taylor_model_holds_the_values_in_its_cell(quantity):
                 assert abs(box.guess(model, [(x, x) for x in point]) - value) < model[-1] + 1e-9
                 assert low - 1e-9 < value < high + 1e-9
     assert bounded
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_model_is_below_the_level_in_all_that_is_trimmed(count):
+    field, rng = field_of(sympy.symbols("p q r")[:count]), np.random.default_rng(count)
+    box = ModelBox(field, ((mpq(-1), mpq(1)),) * count, True)
+    powers, trimmed = np.array(box._tables.monomials), 0
+    points = np.vstack([rng.uniform(-1, 1, (2000, count)), list(product((-1, 1), repeat=count))])
+
+    for _ in range(30):
+        model = np.append(rng.normal(size=len(powers)), 0.01)
+        tops = (points[:, None] ** powers).prod(axis=2) @ model[:-1] + 0.01
+        level = np.quantile(tops, 0.99)
+        low, high = np.array(box.part_above(model, mpq(level)), dtype=float).T
+        kept = ((low <= points) & (points <= high)).all(axis=1)
+        assert kept[tops >= level].all()
+        trimmed += not kept.all()
+        ceiling = box.range(model)[1]
+        assert ceiling >= tops.max() and box.part_above(model, ceiling + mpq(1, 10**9)) is None
+        peak, least = box.peak(model)
+        there = (np.array(peak, dtype=float)[:, 0] ** powers).prod(axis=1) @ model[:-1]
+        assert 0 <= there - 0.01 - float(least) < 1e-11
+    assert trimmed > 15
+
+
+def test_eta_of_a_model_holds_where_its_argument_nears_zero():
+    box = ModelBox(field_of([p]), ((mpq(-1), mpq(1)),), True)
+    rng, moves = np.random.default_rng(0), np.linspace(-1, 1, 401)
+    table = moves ** np.arange(box.width - 1)[:, None]
+    models = rng.normal(size=(600, box.width)) * (rng.random((600, box.width)) < 0.3)
+    models[:, -1] = 0
+    models[:, 0] += rng.choice([0, 1e-3, 1, 30], 600) - (models[:, :-1] @ table).min(axis=1)
+    models *= 10.0 ** rng.integers(-30, 2, (600, 1))
+    x, etas = np.maximum(models[:, :-1] @ table, 1e-300), box.eta(models)
+    assert (np.abs(etas[:, :-1] @ table + x * np.log2(x)) <= etas[:, -1:]).all()
+
+
+def test_jets_moved_to_a_part_hold_the_derivatives_there():
+    def entropy(x):
+        return -(x * mpmath.log(x, 2) + (1 - x) * mpmath.log(1 - x, 2))
+
+    def rate(a, b):
+        return ((1 - b) * entropy(a) + a * entropy(b)) / (a + 1 - b)
+
+    terms = CHAIN.entropy_rate()._amount.terms
+    jets = CellJets(terms, ((mpq(30, 100), mpq(32, 100)), (mpq(60, 100), mpq(63, 100))), 60, True)
+    part = (mpq(301, 1000), mpq(302, 1000)), (mpq(628, 1000), mpq(630, 1000))
+    moved = jets.narrowed(part)
+    for orders in [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]:
+        (low, high), wide = ends_of(moved.ball(orders)), ends_of(jets.ball(orders))
+        assert high - low < (wide[1] - wide[0]) * 0.9
+        for point in product(*part):
+            assert low < float(mpmath.diff(rate, list(map(float, point)), orders)) < high
+
+
+def test_many_digits_of_a_maximum_inside_a_square():
+    """The golden mean's greatest rate is the logarithm of the golden ratio."""
+    rates = GOLDEN.entropy_rate() + catalog.golden_mean(q / 2).entropy_rate()
+    value = cm.maximise(rates, p=(0.1, 0.9), q=(0.1, 1.9)).value
+    low, high = value.interval(Fraction(1, 10**100))
+    with mpmath.workdps(500):
+        truth = Fraction(str(2 * mpmath.log(mpmath.phi, 2)))
+    assert low <= truth <= high <= low + Fraction(1, 10**100)
 
 
 def test_zeros_at_ends_and_at_fractions_are_exact():

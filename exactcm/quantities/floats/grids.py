@@ -113,7 +113,7 @@ class GridSolver:
         return [next(filter(None, system), field.zero) for system in systems]
 
     def is_unchanged_by(self, move: Substitution) -> bool:
-        """Whether an exchange of parameters is shown to keep the measures, and the points that `listed` takes."""
+        """Whether an exchange of parameters is shown to keep the measures, and all that `listed` requires."""
         field, positive = self.source.field, set(self.source.constraints())
 
         def factors(values: Iterable[Scalar]) -> set[Scalar]:
@@ -125,8 +125,7 @@ class GridSolver:
 
         nonzero = factors([*positive, *self._listed_equations()])
         return (
-            not self.unlisted_guards
-            and signs(map(move, positive)) == signs(positive)
+            signs(map(move, positive)) == signs(positive)
             and factors(map(move, nonzero)) == nonzero
             and all((x.substituted(move) - x).collected().vanishes() for x in self.outputs)
         )

@@ -30,7 +30,7 @@ def symmetric_pairs(
 ) -> list[tuple[int, int]]:
     """The places of parameters whose exchange is proved to change neither the program nor where it holds."""
     pairs = list(combinations(range(len(names)), 2))
-    if not pairs or not program.sums_series:
+    if not pairs or not program.sums_series or any(x.unlisted_guards for x in solvers.values()):
         return []
     # One call in floats rules out most pairs, before any exact work.
     points = np.repeat(1 / (len(names) + 1.3 + np.arange(len(names)))[:, None], len(pairs) + 1, 1)
@@ -71,9 +71,10 @@ class Fold:
 
     def __init__(self, arrays: Sequence[Argument], shape: tuple[int, ...], axes: tuple[int, int]):
         side = np.arange(shape[axes[0]])
-        rows, columns = (side[:, None] >= side).nonzero()
-        self._back = np.empty((len(side), len(side)), dtype=np.intp)
-        self._back[rows, columns] = self._back[columns, rows] = np.arange(len(rows))
+        starts, rows = side.cumsum(), side.repeat(side + 1)
+        columns = np.arange(len(rows)) - starts.repeat(side + 1)
+        # Point (i, j) has the place starts[i] + j if i >= j, and that is the larger of the two orders.
+        self._back = np.maximum(places := starts[:, None] + side, places.T)
         others = [k for k in range(len(shape)) if k not in axes]
         self.shape = (len(rows), *(shape[k] for k in others))
         self._order = np.argsort([*axes, *others]) + 1

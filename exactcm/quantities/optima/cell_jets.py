@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from copy import copy
 from functools import cache
 from math import perm, prod
 
@@ -36,7 +36,7 @@ class CellJets:
     """Terms over a cell: their Taylor polynomial at its middle, and the next coefficients over all of it."""
 
     def __init__(self, terms: Terms, cell: Cell, bits: int, may_centre: bool) -> None:
-        self._cell, self._bits, self._axes = cell, bits + _SPARE_BITS, cells.free_axes(cell)
+        self.cell, self._bits, self._axes = cell, bits + _SPARE_BITS, cells.free_axes(cell)
         names, order = [terms.field.names[k] for k in self._axes], _ORDERS[len(self._axes)]
         # In a narrow cell the higher orders add nothing that Newton's method could use.
         order = min(order, 2) if all(b - a < _NARROW for a, b in cell) else order
@@ -47,10 +47,13 @@ class CellJets:
             self._centred = self._whole
             if self.is_smooth and names:
                 point = as_balls(terms.field, cells.middle(cell))
-                self._centred = self._whole | taylor(terms, point, order - 1, names, bits)
-                radii = [balls.ball((cell[k][1] - cell[k][0]) / 2) for k in self._axes]
-                self._moves = {x: _move(radii, x) for x in self._whole}
+                self._centre(self._whole | taylor(terms, point, order - 1, names, bits))
         self._found: dict[Orders, arb] = {}
+
+    def _centre(self, coefficients: dict[Orders, arb]) -> None:
+        """Those of the highest order hold all over the cell, and the others at its middle."""
+        radii = [balls.ball((self.cell[k][1] - self.cell[k][0]) / 2) for k in self._axes]
+        self._centred, self._moves = coefficients, {x: _move(radii, x) for x in self._whole}
 
     def _own(self, orders: Orders) -> Orders | None:
         own = tuple(orders[k] for k in self._axes)
@@ -83,7 +86,7 @@ class CellJets:
             return self.at_middle((0,)) / self.ball((1,))
 
     def _hessian(self, count: int) -> arb_mat:
-        zero, axes = (0,) * len(self._cell), self._axes[:count]
+        zero, axes = (0,) * len(self.cell), self._axes[:count]
         return arb_mat([[self.ball(raised(raised(zero, i), j)) for j in axes] for i in axes])
 
     def is_convex(self) -> bool:
@@ -94,45 +97,42 @@ class CellJets:
                 len(sizes) > 1 and self.is_smooth and all(self._hessian(k).det() > 0 for k in sizes)
             )
 
-    def critical_part(self) -> Cell | None:
-        """The part of the cell that can hold a zero of the gradient, by Newton's method.
-
-        Steps after the first use the same Taylor series, for as long as they gain much.
-        """
-        zero = (0,) * len(self._cell)
-        units = [raised(zero, k) for k in self._axes]
+    def narrowed(self, part: Cell) -> CellJets:
+        """The same smooth series, moved to a part of the cell. It costs far less than a new one."""
+        new, middles = copy(self), zip(cells.middle(part), cells.middle(self.cell), strict=True)
+        shift = [a - b for (a, _), (b, _) in middles]
         with balls.precision(self._bits):
-            cell = self._cell
-            part = self._stepped(cell, self._hessian(len(units)), map(self.at_middle, units))
-            while part and all(self._has_gained(cell[k], part[k]) for k in self._axes):
-                cell = part
-                part = self._stepped(cell, *self._derivatives(cell))
-        return part
+            moves = {
+                x: balls.ball(prod(shift[k] ** j for k, j in zip(self._axes, x, strict=True)))
+                for x in self._whole
+            }
+            new.cell, new._found = part, {}
+            new._centre({x: self._expanded(x, moves) / prod(map(perm, x)) for x in self._whole})
+        return new
+
+    def critical_part(self) -> CellJets | None:
+        """The jets of the part that can hold a zero of the gradient, by Newton's method.
+
+        Steps go on with the same series, for as long as they gain much.
+        """
+        jets = self
+        while part := jets._stepped():
+            if part == jets.cell:
+                return jets
+            old, jets = jets.cell, self.narrowed(part)
+            if not all(self._has_gained(old[k], part[k]) for k in self._axes):
+                return jets
+        return None
 
     def _has_gained(self, old: Interval, new: Interval) -> bool:
         """A zero that is exactly at the middle would gain for ever, so the precision sets an end."""
         return bool(mpq(1, 2**self._bits) < _GAIN * (new[1] - new[0]) < old[1] - old[0])
 
-    def _derivatives(self, part: Cell) -> tuple[arb_mat, list[arb]]:
-        """The Hessian over a part of the cell, and the gradient at the middle of that part."""
-
-        def moves(cell: Cell) -> dict[Orders, arb]:
-            sides = [[x - sum(self._cell[k]) / 2 for x in cell[k]] for k in self._axes]
-            offsets = [balls.ball(a).union(balls.ball(b)) for a, b in sides]
-            return {
-                x: prod(
-                    (y for y, k in zip(offsets, x, strict=True) for _ in range(k)), start=arb(1)
-                )
-                for x in self._whole
-            }
-
-        over, at, axes = moves(part), moves(cells.middle(part)), range(len(self._axes))
-        units = [raised((0,) * len(axes), k) for k in axes]
-        hessian = arb_mat([[self._expanded(raised(x, k), over) for k in axes] for x in units])
-        return hessian, [self._expanded(x, at) for x in units]
-
-    def _stepped(self, cell: Cell, hessian: arb_mat, gradient: Iterable[arb]) -> Cell | None:
-        steps = hessian.solve(arb_mat([[x] for x in gradient]), nonstop=True)
+    def _stepped(self) -> Cell | None:
+        cell, zero = self.cell, (0,) * len(self.cell)
+        gradient = [[self.at_middle(raised(zero, k))] for k in self._axes]
+        with balls.precision(self._bits):
+            steps = self._hessian(len(gradient)).solve(arb_mat(gradient), nonstop=True)
         for axis, step in zip(self._axes, steps.entries(), strict=True):
             (a, b), (least, most) = cell[axis], ranges.ends_of(step)
             low, high = max(a, (a + b) / 2 - most), min(b, (a + b) / 2 - least)

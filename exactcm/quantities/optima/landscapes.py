@@ -64,8 +64,8 @@ class Landscape:
         self.has_jets = True
         #: Whether jets are slow and loose over a wide cell, so that Taylor models come first.
         self._is_dear = bool(self.rest.atoms or terms.field.has_irrationals)
-        #: Cells that are known to be narrow enough for jets, so that they need no Taylor model.
-        self.fine: set[Cell] = set()
+        #: Cells that Newton's method has left, with its jets. They are too narrow to need a Taylor model.
+        self.fine: dict[Cell, CellJets] = {}
         self._kept: dict[Any, Any] = {}
         self._forms: dict[Orders, LogForm] = {}
         self._brackets: dict[int, list[Terms]] = {}
@@ -76,9 +76,10 @@ class Landscape:
             self._kept.clear()
         self._kept[key] = value
 
-    @staticmethod
-    def _bits(cell: Cell, bits: int) -> int:
-        return max([bits, *(2 * bits_for(b - a) + _LEAST_BITS for a, b in cell)])
+    def _bits(self, cell: Cell, bits: int) -> int:
+        """After a step of Newton's method, a value is known to the cube of the width."""
+        power = 3 if cell in self.fine else 2
+        return max([bits, *(power * bits_for(b - a) + _LEAST_BITS for a, b in cell)])
 
     def _may_centre(self, cell: Cell) -> bool:
         """Whether the way from the middle to any valid point is valid."""

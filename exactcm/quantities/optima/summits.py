@@ -92,10 +92,14 @@ class Climb:
     def _push(self, k: int, cell: Cell, ceiling: mpq) -> None:
         land = self._lands[k]
         if not land.scope.is_outside(cell):
-            bits = 0 if cells.free_axes(cell) else self._bits
-            top = min(ceiling, -land.least(cell, land.value, -1, -self.best, bits))
-            if top > self.best and cells.free_axes(cell):
-                if jets := land.smooth_jets(cell):
+            axes = cells.free_axes(cell)
+            # What Newton's method leaves gets a series of its own only if the old one is too rough.
+            if jets := land.fine.get(cell) if axes else None:
+                top = ranges.ends_of(jets.ball(land.value))[1]
+            else:
+                top = -land.least(cell, land.value, -1, -self.best, 0 if axes else self._bits)
+            if (top := min(ceiling, top)) > self.best and axes:
+                if jets := jets or land.smooth_jets(cell):
                     low = ranges.ends_of(jets.at_middle(land.value))[0]
                     self._offer(k, cells.middle(cell), low)
                 elif peak := land.peak(cell):
@@ -163,11 +167,11 @@ class Climb:
         if jets and scope.has_room(cell, cell):
             ends = ((j, end) for j in axes for end in (0, 1) if cell[j][end] == scope.whole[j][end])
             faces = [cells.face(cell, j, end) for j, end in ends]
-            if (part := jets.critical_part()) is None:
+            if (near := jets.critical_part()) is None:
                 return faces
-            if 2 * scope.share(part) < scope.share(cell):
-                land.fine.add(part)
-                return [self._pinned(land, part), *faces]
+            if 2 * scope.share(near.cell) < scope.share(cell):
+                land.fine[near.cell] = near
+                return [self._pinned(land, near.cell), *faces]
         if (part := land.part_above(cell, self.best)) is None:
             return []
         shares, axis = scope.shares(part), land.axis_to_split(cell)
