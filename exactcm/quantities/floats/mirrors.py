@@ -39,7 +39,7 @@ def symmetric_pairs(
     values = np.empty((len(amounts), len(pairs) + 1))
     with np.errstate(all="ignore"):
         program.fill(values, list(points), np.inf)
-        is_alike = (np.abs(values - values[:, -1:]) <= 1e-9 * np.abs(values)).all(axis=0)
+        is_alike: Any = (np.abs(values - values[:, -1:]) <= 1e-9 * np.abs(values)).all(axis=0)
 
     def is_symmetric(first: str, second: str) -> bool:
         exchanged = {first: second, second: first}
