@@ -381,9 +381,7 @@ def scipy_quad(ps, qs):
         )
         return complexity, rate * interval, 2 * complexity - joint
 
-    return lambda: (
-        np.array([measures(a, b) for a, b in product(ps.tolist(), qs.tolist())]).T
-    )
+    return lambda: np.array([measures(a, b) for a, b in product(ps.tolist(), qs.tolist())]).T
 
 
 def ising_by_eigenvectors(B, T):
