@@ -13,9 +13,10 @@ from flint import arb
 from gmpy2 import mpq
 
 from exactcm.algebra import expressions, sparse, univariate
-from exactcm.algebra.closed_forms import Pole, factored_in, partial_fractions, sum_over_poles
+from exactcm.algebra.closed_forms import factored_in
 from exactcm.algebra.expressions import unused_symbol
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.general_terms import GeneralTerm
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.slopes import depends_on
@@ -50,24 +51,25 @@ class Series(Atom):
         weight, f, continuous = self.body
         return series(f.mapped(move, move.target), map(move, weight), continuous)
 
-    def _general(self, field: Field) -> tuple[int, list[Pole]]:
-        """The n from which the poles give every term. Zero roots disturb only those before."""
-        _, f, continuous = self.body
-        corrections, poles = partial_fractions(field, f.generating_function)
-        return 0 if continuous else max(len(corrections), f.first_nonzero() or 0), poles
-
     def first_terms(self, field: Field) -> Terms:
-        return collecting.first_terms(self.body.sequence, self.body.weight, self._general(field)[0])
+        general = GeneralTerm(self.body.sequence, self.body.continuous)
+        count = 0 if general.is_long else general.start
+        return collecting.first_terms(self.body.sequence, self.body.weight, count)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
-        (weight, _, continuous) = self.body.scaled(coefficient)
-        (start, poles) = self._general(field)
+        weight, f, continuous = self.body.scaled(coefficient)
+        general = GeneralTerm(f, continuous)
         variable = unused_symbol(expressions.t if continuous else expressions.n, field.names)
         front, factor = factored_in(field, weight, variable).as_independent(variable, as_Add=False)
         if factor.could_extract_minus_sign():
             front, factor = -front, -factor
-        summand = factor * eta(sum_over_poles(field, poles, variable, continuous))
-        return front * (Integral if continuous else Sum)(summand, (variable, start, sympy.oo))
+        summand, limits = factor * eta(general.at(variable)), (variable, general.start, sympy.oo)
+        # As atoms, long first terms would be multiplied out.
+        first = (
+            expressions.to_sympy(field, univariate.evaluate(weight, field(n)), eta(term))
+            for n, term in enumerate(general.before() if general.is_long else ())
+        )
+        return sympy.Add(front * (Integral if continuous else Sum)(summand, limits), *first)
 
     def written(self, writer: Any) -> dict[str, Any]:
         weight, f, continuous = self.body
