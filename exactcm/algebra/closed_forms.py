@@ -45,12 +45,6 @@ def partial_fractions(
     return corrections, poles
 
 
-def uncorrected_from(function: GeneratingFunction) -> int:
-    """The n from which the poles give every term. Zero roots disturb only those before."""
-    degree = sum((len(factor) - 1) * k for factor, k in function.factors)
-    return max(len(function.numerator) - degree, 0)
-
-
 def _pole(top: Coefficients, bottom: Coefficients, modulus: list[Scalar], order: int) -> Pole:
     def reduced(a: Coefficients) -> list[Scalar]:
         return univariate.divide(a, modulus)[1]
@@ -185,31 +179,6 @@ def sum_over_poles(
     return _signed_product(to_sympy(field, common), inner)
 
 
-def sum_of_residues(
-    field: Field, function: GeneratingFunction, variable: sympy.Expr, continuous: bool = False
-) -> sympy.Expr:
-    """The value of `sum_over_poles`, written about as long as the generating function itself.
-
-    If k terms need correcting, f_n sums the residues of x^(n - k) A(x)/B(x), with A and B the
-    numerator and the denominator backwards. One sum takes all simple roots, and nothing in it is
-    divided out: partial fractions would bring the k-th power of B(0) into every coefficient.
-    """
-    lag, bottom = uncorrected_from(function), function.denominator(field.one)[::-1]
-    padding = [field.zero] * (len(bottom) - 1 + lag - len(function.numerator))
-    top = univariate.trim(padding + function.numerator[::-1])
-    simple = GeneratingFunction([], [(f, k) for f, k in function.factors if k == 1])
-    repeated = [
-        _pole(top, [field.zero] * lag + bottom, f[::-1], k) for f, k in function.factors if k > 1
-    ]
-
-    def growth(x: sympy.Expr) -> sympy.Expr:
-        return sympy.exp(x * variable) / x**lag if continuous else x ** (variable - lag)
-
-    pole = Pole(simple.denominator(field.one)[::-1], [top], univariate.taylor_coefficient(bottom, 1))
-    rest = sum_over_poles(field, repeated, variable, continuous)
-    return _root_sum(field, pole, variable, growth) + rest if simple.factors else rest
-
-
 def _split_sum(
     field: Field, poles: list[Pole], variable: sympy.Expr, continuous: bool
 ) -> tuple[Scalar, sympy.Expr]:
@@ -302,19 +271,12 @@ def _sum_over_roots(
         plain, odd = (polynomial_in(field, a, variable) for a in (even, coefficient(1)))
         centre = to_sympy(field, middle)
         return sympy.Add(*((plain + s * odd) * growth(centre + s) for s in (radical, -radical)))
-    return _root_sum(field, pole._replace(principal=parts), variable, growth)
-
-
-def _root_sum(
-    field: Field, pole: Pole, variable: sympy.Expr, growth: Callable[[sympy.Expr], sympy.Expr]
-) -> sympy.Expr:
-    """The sum over unnamed roots, for a pole whose j-th part multiplies variable^j."""
     x = unused_symbol(sympy.Symbol("x"), (*field.names, *map(str, variable.free_symbols)))
     whole = 1 / content(field, pole.divisor)
     whole = whole if field.constant(whole) else field.one
     top, bottom = (
         [polynomial_in(field, univariate.scale(part, whole), x) for part in side]
-        for side in (pole.principal, [pole.divisor])
+        for side in (parts, [pole.divisor])
     )
     summand = sympy.Add(*(c * variable**k for k, c in enumerate(top))) * growth(x) / bottom[0]
     integral = univariate.scale(pole.polynomial, 1 / content(field, pole.polynomial))

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from exactcm import budget
 from exactcm.algebra import graphs, sparse, univariate
 from exactcm.algebra.elimination import geometric_sums
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.rational_functions import gcd
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.caching import cached
 
@@ -77,6 +78,15 @@ def _cancelled(numerator: list[Scalar], factors: Factors) -> GeneratingFunction:
             zeros = len(numerator) - len(factor) + 1 - len(quotient)
             numerator, multiplicity = numerator[:zeros] + quotient[::-1], multiplicity - 1
     return GeneratingFunction(numerator, kept)
+
+
+def shared_factor(field: Field, vector: Vector) -> Scalar:
+    """What all numerators share, over what all denominators do. No entry grows when divided by it."""
+    if field.has_irrationals or not (field.names and vector):
+        return field.one
+    values = sorted(vector.values(), key=field.size)
+    top, bottom = zip(*((x.numerator, x.denominator) for x in values), strict=True)
+    return field.fraction(reduce(gcd, top), reduce(gcd, bottom))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +178,15 @@ class CFinite:
 
     def scaled(self, factor: Scalar) -> CFinite:
         return replace(self, column=sparse.scale(self.column, factor))
+
+    def without_factors(self) -> tuple[Scalar, Scalar, CFinite]:
+        """The functions of the parameters that the row and the column share, and the sequence over both.
+
+        A run starts with a stationary weight, which can have thousands of terms where an entry has two.
+        """
+        a, b = shared_factor(self.field, self.row), shared_factor(self.field, self.column)
+        row, column = sparse.scale(self.row, 1 / a), sparse.scale(self.column, 1 / b)
+        return a, b, replace(self, row=row, column=column)
 
     def __add__(self, other: CFinite) -> CFinite:
         if self.matrix == other.matrix and self.column == other.column:

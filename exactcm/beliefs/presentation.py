@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.elimination import stationary_vector
 from exactcm.algebra.fields import Scalar
+from exactcm.algebra.sequences import shared_factor
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.beliefs.exploration import Explorer, Move, Node
 from exactcm.beliefs.orbits import Futures, Orbit, Point, States
@@ -52,6 +53,9 @@ class Presentation:
             return model.stationary
         if not self.is_stationary:
             return {node.anchor: model.field.one for node in self.nodes}
+        if model.original is not None and (entering := self._entering_symbols()):
+            # The entries of a reversal are long, and a symbol is as likely in either direction.
+            return sparse.add({a: model.original.probability((x,))} for x, a in entering.items())
         anchors = sparse.positions(dict.fromkeys(node.anchor for node in self.nodes))
         chain: list[Vector] = [{} for _ in anchors]
         stays: Vector = {}
@@ -70,6 +74,16 @@ class Presentation:
         shares = stationary_vector(model.field, chain)
         duration = sparse.dot(shares, stays, model.field.zero)
         return {anchor: shares[place] / duration for anchor, place in anchors.items()}
+
+    def _entering_symbols(self) -> dict[int, int] | None:
+        """The anchor that each symbol enters, if the last symbol alone tells whether a step enters one."""
+        found: dict[int, int | None] = {}
+        for node in self.nodes:
+            for symbol, move in node.moves.items():
+                anchor = move.target if move.step is None else None
+                if found.setdefault(symbol, anchor) != anchor:
+                    return None
+        return {symbol: anchor for symbol, anchor in found.items() if anchor is not None}
 
     @cached
     def orbits(self) -> dict[int, Orbit]:
@@ -157,10 +171,34 @@ def present(model: Model, observables: Matrix | None = None) -> Presentation:
 def _explored(explorer: Explorer, history: Word, belief: Vector, opening: str) -> list[Node]:
     """The explorer's nodes. A refusal gets `opening` in front of its message."""
     try:
+        if explorer.model.original is not None and explorer.model.field.names:
+            return _explored_by_ratios(explorer, history, belief)
         return explorer.explore(history, belief)
     except NoExactForm as error:
         stopped = "its beliefs have not closed so far; " * isinstance(error, TooLarge)
         raise type(error)(f"{opening} {stopped}{error}") from None
+
+
+def _explored_by_ratios(explorer: Explorer, history: Word, belief: Vector) -> list[Node]:
+    """The nodes of a reversal, whose entries hold stationary weights of up to thousands of terms.
+
+    Beliefs divided by those weights move by the transposes of the original's matrices, which are short.
+    """
+    model, weights = explorer.model, explorer.model.stationary
+
+    def weighted(row: Vector) -> Vector:
+        return {i: x * weights[i] for i, x in row.items()}
+
+    matrices = tuple(model.reversed.transposes)
+    short = replace(model, matrices=matrices, original=None, known_stationary=None)
+    futures = Futures(list(map(weighted, explorer.futures.observables)), model.size)
+    ratios = {i: x / weights[i] for i, x in belief.items()}
+    ratios = sparse.scale(ratios, 1 / shared_factor(model.field, ratios))
+    nodes = Explorer(short, futures, explorer.effort).explore(history, ratios)
+    rows = [weighted(node.row) for node in nodes]
+    scales = {anchor: 1 / model.mass(rows[anchor]) for anchor in {node.anchor for node in nodes}}
+    pairs = zip(nodes, rows, strict=True)
+    return [replace(node, row=sparse.scale(row, scales[node.anchor])) for node, row in pairs]
 
 
 def present_mixed(model: Model, observables: Matrix | None = None) -> Presentation:

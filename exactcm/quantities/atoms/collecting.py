@@ -6,6 +6,7 @@ Residues modulo a prime suggest each step, and exact arithmetic confirms it.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from flint import nmod_mat
@@ -17,6 +18,7 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.univariate import Coefficients
 from exactcm.algebra.weighted import Weighted
 from exactcm.quantities.atoms.logarithms import entropy, nats
+from exactcm.quantities.symbolic.matrix_terms import is_long
 from exactcm.quantities.terms import Terms, total
 
 _LARGEST_SHIFT = 6
@@ -187,11 +189,26 @@ def _confirmed(
     start = max((n + 1 for n in indices if own[n] != ratio * theirs[n + shift]), default=indices[0])
     if start > last or (start and item.continuous):
         return None
-    pivot = next(n for n in range(start, last + 1) if own[n])
-    scale = g[pivot] / f[pivot + shift]
-    if (g.shifted(start) - f.shifted(start + shift).scaled(scale)).first_nonzero() is not None:
+    scale = _ratio(g, start, f, start + shift)
+    return Match(known, shift, start, scale) if scale else None
+
+
+def _ratio(g: CFinite, i: int, f: CFinite, j: int) -> Scalar | None:
+    """g_(n + i) / f_(n + j), if that is the same for all n. Neither sequence may be zero from there on."""
+    (a, b, g), (c, d, f) = g.without_factors(), f.without_factors()
+    g, f = g.shifted(i), f.shifted(j)
+    pairs = islice(zip(g, f, strict=True), g.order + f.order)
+    scale = next((x / y for x, y in pairs if y), None)
+    if not scale:
         return None
-    return Match(known, shift, start, scale)
+    if is_long(f) and not f.field.has_irrationals:
+        # Late terms are far longer than generating functions, which are in lowest terms.
+        own, theirs = g.generating_function, f.generating_function
+        below = [{(tuple(factor), k) for factor, k in x.factors} for x in (own, theirs)]
+        holds = below[0] == below[1] and own.numerator == univariate.scale(theirs.numerator, scale)
+    else:
+        holds = (g - f.scaled(scale)).first_nonzero() is None
+    return a * b / (c * d) * scale if holds else None
 
 
 def _mirrored(f: CFinite, g: CFinite) -> Scalar | None:

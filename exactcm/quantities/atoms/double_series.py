@@ -12,7 +12,6 @@ from flint import arb
 from gmpy2 import mpq
 
 from exactcm.algebra import sparse
-from exactcm.algebra.closed_forms import closed_form
 from exactcm.algebra.expressions import to_sympy, two_indices
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
@@ -26,6 +25,7 @@ from exactcm.quantities.atoms.plain_sums import double_sum, in_bits
 from exactcm.quantities.atoms.series_checks import check_convergence, mass
 from exactcm.quantities.proved import double_sums
 from exactcm.quantities.symbolic.entropy_functions import eta
+from exactcm.quantities.symbolic.matrix_terms import every_term
 from exactcm.quantities.symbolic.sums import DoubleSum
 from exactcm.quantities.terms import Atom, Interval, Terms, registered
 
@@ -114,8 +114,8 @@ class DoubleSeries(Atom):
             [span.coordinates(row) or {} for row in self.coupling], len(basis)
         )
         products = (
-            closed_form(field, replace(self.first, column=left).generating_function, n)
-            * closed_form(field, replace(self.second, column=right).generating_function, m)
+            every_term(replace(self.first, column=left), n)
+            * every_term(replace(self.second, column=right), m)
             for left, right in zip(factors, basis, strict=True)
         )
         whole = DoubleSum(eta(sympy.Add(*products)), (n, 0, sympy.oo), (m, 0, sympy.oo))

@@ -16,7 +16,6 @@ from exactcm.algebra import expressions, sparse, univariate
 from exactcm.algebra.closed_forms import factored_in
 from exactcm.algebra.expressions import unused_symbol
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.general_terms import GeneralTerm
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.slopes import depends_on
@@ -28,6 +27,7 @@ from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.proved.moments import series_in_nats
 from exactcm.quantities.scaling import Diverges, Scaling, ScalingTerm, in_steps
 from exactcm.quantities.symbolic.entropy_functions import eta
+from exactcm.quantities.symbolic.matrix_terms import as_matrix_term, from_poles, general_poles, is_long
 from exactcm.quantities.symbolic.sums import Integral, Sum
 from exactcm.quantities.terms import Atom, FloatAtoms, Interval, Multiples, Terms, registered
 
@@ -52,24 +52,22 @@ class Series(Atom):
         return series(f.mapped(move, move.target), map(move, weight), continuous)
 
     def first_terms(self, field: Field) -> Terms:
-        general = GeneralTerm(self.body.sequence, self.body.continuous)
-        count = 0 if general.is_long else general.start
-        return collecting.first_terms(self.body.sequence, self.body.weight, count)
+        weight, f, continuous = self.body
+        count = 0 if is_long(f) else general_poles(f, continuous)[0]
+        return collecting.first_terms(f, weight, count)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
         weight, f, continuous = self.body.scaled(coefficient)
-        general = GeneralTerm(f, continuous)
         variable = unused_symbol(expressions.t if continuous else expressions.n, field.names)
+        if is_long(f):
+            start, term = 0, as_matrix_term(f, variable, continuous)
+        else:
+            start, term = from_poles(f, variable, continuous)
         front, factor = factored_in(field, weight, variable).as_independent(variable, as_Add=False)
         if factor.could_extract_minus_sign():
             front, factor = -front, -factor
-        summand, limits = factor * eta(general.at(variable)), (variable, general.start, sympy.oo)
-        # As atoms, long first terms would be multiplied out.
-        first = (
-            expressions.to_sympy(field, univariate.evaluate(weight, field(n)), eta(term))
-            for n, term in enumerate(general.before() if general.is_long else ())
-        )
-        return sympy.Add(front * (Integral if continuous else Sum)(summand, limits), *first)
+        summand = factor * eta(term)
+        return front * (Integral if continuous else Sum)(summand, (variable, start, sympy.oo))
 
     def written(self, writer: Any) -> dict[str, Any]:
         weight, f, continuous = self.body

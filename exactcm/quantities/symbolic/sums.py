@@ -24,6 +24,7 @@ from exactcm.quantities.proved.moments import with_enough_precision
 from exactcm.quantities.symbolic import derived_sums
 from exactcm.quantities.symbolic.entropy_functions import ExactSubstitution, as_decimals, eta
 from exactcm.quantities.symbolic.in_balls import NotExponential, enclosed, modes_in
+from exactcm.quantities.symbolic.matrix_terms import MatrixTerm, in_poles
 
 _HEAD = 2
 _MOST_BITS = 3_000
@@ -69,7 +70,7 @@ class DoubleSum(Sum):
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
         if self.free_symbols or prec > 64 or not isinstance(self.function, eta):
             return None
-        (n, m), weight = self.variables, as_decimals(self.function.args[0])
+        (n, m), weight = self.variables, in_poles(as_decimals(self.function.args[0]))
         pairs = [term.as_independent(m, as_Add=False) for term in sympy.Add.make_args(weight)]
         try:
             for count in (64, 256, 1_024, _LONGEST_SIDE):
@@ -113,19 +114,38 @@ class DerivedIntegral(Integral):
 def _derived(whole: sympy.Expr, prec: int, total: Callable[..., arb]) -> sympy.Expr | None:
     if whole.free_symbols:
         return None
+    if whole.has(MatrixTerm):
+        return _by_poles(whole, prec)
     [(variable, start, _)], function = whole.limits, as_decimals(whole.function)
     return as_float(
         lambda bits: [total(function, variable, int(start), bits - 48)], prec, may_vanish=True
     )
 
 
-def _floats(f: sympy.Expr, variable: sympy.Symbol, count: int) -> list[complex]:
-    """The first terms of a closed form, each right to a float's precision."""
+def _after_deltas(f: sympy.Expr) -> tuple[int, sympy.Expr]:
+    """The n from which no Kronecker delta corrects a closed form, and the form from there on."""
     deltas = f.atoms(sympy.KroneckerDelta)
     start = 1 + max((int(x) for delta in deltas for x in delta.args if x.is_Integer), default=0)
+    return start, f.xreplace(dict.fromkeys(deltas, sympy.S.Zero))
+
+
+def _by_poles(whole: Sum | Integral, prec: int) -> sympy.Expr:
+    """The value of a sum or an integral over matrix terms, which have only numbers in them."""
+    [(variable, start, end)] = whole.limits
+    later, general = _after_deltas(in_poles(whole.function))
+    is_sum = isinstance(whole, sympy.Sum) and start.is_Integer
+    first = range(start, min(later, end + 1)) if is_sum else ()
+    head = sympy.Add(*(whole.function.subs(variable, k).doit() for k in first))
+    rest = whole.func(general, (variable, start + len(first), end)) if general != 0 else 0
+    return (head + rest).evalf(prec_to_dps(prec) + 2)
+
+
+def _floats(f: sympy.Expr, variable: sympy.Symbol, count: int) -> list[complex]:
+    """The first terms of a closed form, each right to a float's precision."""
+    start, general = _after_deltas(f)
 
     def attempt() -> list[Any]:
-        modes = modes_in(f.xreplace(dict.fromkeys(deltas, sympy.S.Zero)), variable, {})
+        modes = modes_in(general, variable, {})
         values = [
             sum((x.polynomial(k) * (x.rate * k).exp() for x in modes), acb(0))
             for k in range(start, count)
@@ -142,6 +162,8 @@ def _evaluate(whole: Sum | Integral, prec: int, continuous: bool) -> sympy.Expr 
     variable, start, end = whole.limits[0]
     if whole.free_symbols:
         return None
+    if whole.has(MatrixTerm):
+        return _by_poles(whole, prec)
     function = as_decimals(whole.function)
     if not continuous and start.is_Integer and end.is_Integer and end >= start - 1:
         return _finite_sum(function, variable, range(start, end + 1), prec)
