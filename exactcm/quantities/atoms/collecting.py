@@ -24,6 +24,7 @@ from exactcm.quantities.terms import Terms, total
 _LARGEST_SHIFT = 6
 _WINDOW = 4
 _LARGEST_PERIOD = 12
+_VERY_LONG = 8
 
 
 class Match(NamedTuple):
@@ -79,7 +80,8 @@ def _matches(series: Sequence[Weighted], fingerprints: _Fingerprints) -> dict[in
         origin, reach = (0, 0) if item.continuous else (fingerprints.settled, _LARGEST_SHIFT)
         if hit := seen.get((item.continuous, _window(residues, origin))):
             match = _confirmed(item, series[hit[0]].sequence, *hit, fingerprints)
-            if match is not None:
+            # Another scale needs the total of the series, which can be far longer than the series.
+            if match is not None and (match.scale == 1 or not is_long(item.sequence, _VERY_LONG)):
                 found[index] = match
                 continue
         for shift in range(-reach, reach + 1):

@@ -27,13 +27,13 @@ _LONGEST_DETERMINANT, _LONGEST_ENDS = 32, 300
 _FEWEST_PARAMETERS = 3
 
 
-def is_long(f: CFinite) -> bool:
-    """Whether a formula from its poles could run to pages. That is told from the entries alone."""
+def is_long(f: CFinite, times: int = 1) -> bool:
+    """Whether a formula from its poles could run to pages, or to that many `times` more. Only entries are read."""
     field = f.field
     if len(field.names) < _FEWEST_PARAMETERS or f.order < 3:
         return False
     ends = sum(field.size(x) for end in (f.row, f.column) for x in end.values())
-    return ends > _LONGEST_ENDS or _determinant_terms(f) > _LONGEST_DETERMINANT
+    return ends > times * _LONGEST_ENDS or _determinant_terms(f) > times * _LONGEST_DETERMINANT
 
 
 def _determinant_terms(f: CFinite) -> int:
