@@ -158,6 +158,13 @@ class CFinite:
         """The least n with f_n != 0, or None for the zero sequence."""
         return next((n for n, term in enumerate(islice(self, self.order)) if term), None)
 
+    def first_path(self) -> int:
+        """The length of the shortest path from the row to the column, if any. Earlier terms are zero."""
+        states, steps = frozenset(self.row), 0
+        while states.isdisjoint(self.column) and steps < self.order:
+            states, steps = graphs.successors(self.matrix, states), steps + 1
+        return steps
+
     def shifted(self, steps: int) -> CFinite:
         """n -> f_(n + steps). A negative shift puts zeros in front."""
         if steps >= 0:

@@ -155,7 +155,8 @@ class Amount(Caching):
     @cached
     def findings(self) -> Findings:
         """The parameter values at which the formula stops holding."""
-        roots = [root_cases(f, self.sources) for f in self.terms.sequences()]
+        written = (f for atom in self.terms.atoms for f in atom.sequences_by_poles())
+        roots = [root_cases(f, self.sources) for f in written]
         return merged(
             [*roots, *(measure_cases(part.source, part.measure) for _, part in self.parts)]
         )

@@ -158,6 +158,10 @@ class Atom(ABC):
         """The sequences whose closed forms stand in its formula."""
         return ()
 
+    def sequences_by_poles(self) -> Iterable[CFinite]:
+        """Those of them that are written by their poles, and so fail where roots meet."""
+        return self.sequences()
+
     def logarithms_of(self) -> Iterable[Scalar]:
         """The functions whose logarithms stand in its formula."""
         return ()

@@ -60,7 +60,7 @@ class Series(Atom):
         weight, f, continuous = self.body.scaled(coefficient)
         variable = unused_symbol(expressions.t if continuous else expressions.n, field.names)
         if is_long(f):
-            start, term = 0, as_matrix_term(f, variable, continuous)
+            start, term = 0 if continuous else f.first_path(), as_matrix_term(f, variable, continuous)
         else:
             start, term = from_poles(f, variable, continuous)
         front, factor = factored_in(field, weight, variable).as_independent(variable, as_Add=False)
@@ -134,6 +134,9 @@ class Series(Atom):
 
     def sequences(self) -> Iterable[CFinite]:
         return [self.body.sequence]
+
+    def sequences_by_poles(self) -> Iterable[CFinite]:
+        return [f for f in self.sequences() if not is_long(f)]
 
     def jet(self, box: Any) -> Any:
         from exactcm.quantities.calculus.series_jets import series_jet  # most runs never need it

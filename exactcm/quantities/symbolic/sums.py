@@ -136,7 +136,10 @@ def _by_poles(whole: Sum | Integral, prec: int) -> sympy.Expr:
     is_sum = isinstance(whole, sympy.Sum) and start.is_Integer
     first = range(start, min(later, end + 1)) if is_sum else ()
     head = sympy.Add(*(whole.function.subs(variable, k).doit() for k in first))
-    rest = whole.func(general, (variable, start + len(first), end)) if general != 0 else 0
+    # Differentiating eta leaves logarithms.
+    derived = DerivedSum if isinstance(whole, sympy.Sum) else DerivedIntegral
+    kind = derived if end is sympy.oo and whole.function.has(sympy.log) else whole.func
+    rest = kind(general, (variable, start + len(first), end)) if general != 0 else 0
     return (head + rest).evalf(prec_to_dps(prec) + 2)
 
 
