@@ -53,9 +53,10 @@ class Presentation:
             return model.stationary
         if not self.is_stationary:
             return {node.anchor: model.field.one for node in self.nodes}
-        if model.original is not None and (entering := self._entering_symbols()):
-            # The entries of a reversal are long, and a symbol is as likely in either direction.
-            return sparse.add({a: model.original.probability((x,))} for x, a in entering.items())
+        if model.field.names and not self.is_finite and (entering := self._entering_symbols()):
+            # That spares summing the runs. A symbol is as likely in a reversal as in its original.
+            plain = model if model.original is None else model.original
+            return sparse.add({a: plain.probability((x,))} for x, a in entering.items())
         anchors = sparse.positions(dict.fromkeys(node.anchor for node in self.nodes))
         chain: list[Vector] = [{} for _ in anchors]
         stays: Vector = {}

@@ -24,7 +24,7 @@ from exactcm.quantities.terms import Terms, total
 _LARGEST_SHIFT = 6
 _WINDOW = 4
 _LARGEST_PERIOD = 12
-_VERY_LONG = 8
+_VERY_LONG = 4
 
 
 class Match(NamedTuple):
@@ -80,13 +80,17 @@ def _matches(series: Sequence[Weighted], fingerprints: _Fingerprints) -> dict[in
         origin, reach = (0, 0) if item.continuous else (fingerprints.settled, _LARGEST_SHIFT)
         if hit := seen.get((item.continuous, _window(residues, origin))):
             match = _confirmed(item, series[hit[0]].sequence, *hit, fingerprints)
-            # Another scale needs the total of the series, which can be far longer than the series.
-            if match is not None and (match.scale == 1 or not is_long(item.sequence, _VERY_LONG)):
+            if match is not None and _is_shorter(match, item, series[hit[0]]):
                 found[index] = match
                 continue
         for shift in range(-reach, reach + 1):
             seen.setdefault((item.continuous, _window(residues, origin + shift)), (index, shift))
     return found
+
+
+def _is_shorter(match: Match, *series: Weighted) -> bool:
+    """A scale brings in the total of a series, which in many parameters is far longer than the series."""
+    return match.scale == 1 or not any(is_long(x.sequence, _VERY_LONG) for x in series)
 
 
 class _Fingerprints:

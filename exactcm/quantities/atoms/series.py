@@ -27,7 +27,12 @@ from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.proved.moments import series_in_nats
 from exactcm.quantities.scaling import Diverges, Scaling, ScalingTerm, in_steps
 from exactcm.quantities.symbolic.entropy_functions import eta
-from exactcm.quantities.symbolic.matrix_terms import as_matrix_term, from_poles, general_poles, is_long
+from exactcm.quantities.symbolic.matrix_terms import (
+    as_matrix_term,
+    from_poles,
+    general_poles,
+    is_long,
+)
 from exactcm.quantities.symbolic.sums import Integral, Sum
 from exactcm.quantities.terms import Atom, FloatAtoms, Interval, Multiples, Terms, registered
 
@@ -60,7 +65,10 @@ class Series(Atom):
         weight, f, continuous = self.body.scaled(coefficient)
         variable = unused_symbol(expressions.t if continuous else expressions.n, field.names)
         if is_long(f):
-            start, term = 0 if continuous else f.first_path(), as_matrix_term(f, variable, continuous)
+            start, term = (
+                0 if continuous else f.first_path(),
+                as_matrix_term(f, variable, continuous),
+            )
         else:
             start, term = from_poles(f, variable, continuous)
         front, factor = factored_in(field, weight, variable).as_independent(variable, as_Add=False)
