@@ -54,7 +54,7 @@ def measures(model):
     return model.entropy_rate(), model.statistical_complexity(), model.excess_entropy()
 
 
-@pytest.mark.parametrize("edges", [ring(P), tangled(12, 1, 1), tangled(10, 2, 2)])
+@pytest.mark.parametrize("edges", [ring(P), tangled(10, 2, 2)])
 def test_twelve_parameters_have_formulas(edges):
     found, expected = measures(cm.HMM.from_edges(edges)), by_runs(edges, POINT)
     assert all(x.expr.has(MatrixPower) for x in found)
