@@ -1,7 +1,8 @@
 """The supremum of terms over pieces of a box, by branch and bound.
 
 The cell with the highest bound is always worked on next. It shrinks to a face if the terms are monotone on
-it, or by Newton's method if it can only hold a maximum inside. Otherwise it is split.
+it, or by Newton's method if it can only hold a maximum inside. Otherwise it loses the margins
+on which a Taylor model is too low, and is split if much is left.
 """
 
 from __future__ import annotations
@@ -32,6 +33,8 @@ from exactcm.quantities.proved.enclosure import narrowing_limit
 from exactcm.quantities.terms import Interval, Terms, UncertifiedAtom
 
 _SPARE_BITS = 12
+#: A side that has shrunk to this share of its length need not be split.
+_SHRUNK = mpq(2, 3)
 _UNWRITABLE = "a certificate cannot hold an optimum; use an end of its interval()"
 
 
@@ -89,10 +92,18 @@ class Climb:
     def _push(self, k: int, cell: Cell, ceiling: mpq) -> None:
         land = self._lands[k]
         if not land.scope.is_outside(cell):
-            bits = 0 if cells.free_axes(cell) else self._bits
-            top = min(ceiling, -land.least(cell, land.value, -1, -self.best, bits))
-            if top > self.best and cells.free_axes(cell) and (jets := land.smooth_jets(cell)):
-                self._offer(k, cells.middle(cell), ranges.ends_of(jets.at_middle(land.value))[0])
+            axes = cells.free_axes(cell)
+            # What Newton's method leaves gets a series of its own only if the old one is too rough.
+            if jets := land.fine.get(cell) if axes else None:
+                top = ranges.ends_of(jets.ball(land.value))[1]
+            else:
+                top = -land.least(cell, land.value, -1, -self.best, 0 if axes else self._bits)
+            if (top := min(ceiling, top)) > self.best and axes:
+                if jets := jets or land.smooth_jets(cell):
+                    low = ranges.ends_of(jets.at_middle(land.value))[0]
+                    self._offer(k, cells.middle(cell), low)
+                elif peak := land.peak(cell):
+                    self._offer(k, *peak)
             if top > self.best:
                 heapq.heappush(self._heap, (-top, -next(self._order), k, cell))
 
@@ -144,7 +155,10 @@ class Climb:
                 )
             return [cell]
         if not (jets := land.smooth_jets(cell)) and (point := land.promising(cell, 1, self.best)):
-            self._offer(k, point)
+            # Bounds are often tight at a corner. Inside, the peak of a model does as well at no cost.
+            is_corner = all(x in side for (x, _), side in zip(point, cell, strict=True))
+            if is_corner or not land.peak(cell):
+                self._offer(k, point)
         if top == math.inf:
             land.require_hope(cell)
         is_closed = scope.is_inside(cell) or self.pieces[k].has_rim
@@ -153,12 +167,17 @@ class Climb:
         if jets and scope.has_room(cell, cell):
             ends = ((j, end) for j in axes for end in (0, 1) if cell[j][end] == scope.whole[j][end])
             faces = [cells.face(cell, j, end) for j, end in ends]
-            if (part := jets.critical_part()) is None:
+            if (near := jets.critical_part()) is None:
                 return faces
-            if 2 * scope.share(part) < scope.share(cell):
-                land.fine.add(part)
-                return [self._pinned(land, part), *faces]
-        return cells.halves(cell, axis := land.axis_to_split(cell), cells.cut(cell[axis]))
+            if 2 * scope.share(near.cell) < scope.share(cell):
+                land.fine[near.cell] = near
+                return [self._pinned(land, near.cell), *faces]
+        if (part := land.part_above(cell, self.best)) is None:
+            return []
+        shares, axis = scope.shares(part), land.axis_to_split(cell)
+        if shares[axis] < _SHRUNK * scope.shares(cell)[axis]:
+            return [part]
+        return cells.halves(part, axis, cells.cut(part[axis]))
 
     def _uphill(self, k: int, cell: Cell) -> list[Cell] | None:
         """If the terms are monotone along an axis, the higher face, unless they go on rising past it."""
