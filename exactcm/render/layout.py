@@ -13,6 +13,7 @@ from exactcm.render.printers import LATEX_SIGNS, Latex, needs_a_dot
 
 #: The text of a plain article is 34.5 ems wide, and that of our own document 47.
 NARROW, WIDE = 33.0, 45.0
+_LONGEST_MEASURED = 10_000
 _TOKEN = re.compile(r"\\(?:begin|end)\{\w+\}(?:\[t\])?(?:\{l+\})?|\\[A-Za-z]+|\\.|.", re.DOTALL)
 _WIDTHS = {
     **dict.fromkeys(["+", "-", r"\pm", r"\mp"], 1.22),
@@ -62,6 +63,11 @@ def width(code: str) -> float:
     return _groups(iter(_TOKEN.findall(code)))
 
 
+def _taken(code: str) -> float:
+    """The width of a part of a formula. One that runs to pages fits no line, and is not measured."""
+    return width(code) if len(code) <= _LONGEST_MEASURED else 2 * WIDE
+
+
 def _wrapped(before: str, pieces: list[str], after: str) -> list[str]:
     pieces[0] = before + pieces[0]
     pieces[-1] += after
@@ -71,7 +77,7 @@ def _wrapped(before: str, pieces: list[str], after: str) -> list[str]:
 def _pieces(printer: Latex, node: Any, room: float, is_factor: bool = False) -> list[str]:
     """The formula as one piece if it fits, or else cut between its terms and factors."""
     whole = printer.product([node], is_factor)
-    if width(whole) <= room or not isinstance(node, sympy.Expr):
+    if _taken(whole) <= room or not isinstance(node, sympy.Expr):
         return [whole]
     if node.is_Add:
         terms = signed_terms(printer.doprint, node)
@@ -91,8 +97,8 @@ def _pieces(printer: Latex, node: Any, room: float, is_factor: bool = False) -> 
         )
     if node.is_Mul or (node.is_Pow and node.exp.as_coeff_Mul()[0] < 0):
         sign, top, bottom, after = as_quotient(printer.doprint, node)
-        small = [x for x in top if width(printer.product([x], True)) < room / 3]
-        is_fraction = max(width(printer.product(x)) for x in (small, bottom)) < room * 0.8
+        small = [x for x in top if _taken(printer.product([x], True)) < room / 3]
+        is_fraction = max(_taken(printer.product(x)) for x in (small, bottom)) < room * 0.8
         fraction = f"\\frac{{{printer.product(small) or 1}}}{{{printer.product(bottom)}}}"
         parts, small = ([fraction], small) if bottom and is_fraction else ([], [])
         rest = [x for x in top if x not in small] + after
@@ -100,7 +106,7 @@ def _pieces(printer: Latex, node: Any, room: float, is_factor: bool = False) -> 
             own = _pieces(printer, x, room - 2, True)
             if printer.is_loose(x) and (k < len(rest) or (bottom and not is_fraction)):
                 own = _wrapped(r"\Bigl[", own, r"\Bigr]")
-            is_joined = parts and width(parts[-1] + own[0]) <= room
+            is_joined = parts and _taken(parts[-1] + own[0]) <= room
             is_joined = is_joined and not needs_a_dot(parts[-1], own[0])
             parts[-1:] = (
                 _wrapped(f"{parts[-1]} ", own, "")
@@ -132,7 +138,7 @@ def lines(parts: Iterable[str], room: float, space: str = " ") -> list[str]:
     rows: list[str] = []
     taken = 0.0
     for part in parts:
-        own = width(space + part)
+        own = _taken(space + part)
         if rows and taken + own <= room:
             rows[-1], taken = rows[-1] + space + part, taken + own
         else:
