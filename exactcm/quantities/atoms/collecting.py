@@ -6,6 +6,7 @@ Residues modulo a prime suggest each step, and exact arithmetic confirms it.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from flint import nmod_mat
@@ -17,11 +18,13 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.univariate import Coefficients
 from exactcm.algebra.weighted import Weighted
 from exactcm.quantities.atoms.logarithms import entropy, nats
+from exactcm.quantities.symbolic.matrix_terms import is_long
 from exactcm.quantities.terms import Terms, total
 
 _LARGEST_SHIFT = 6
 _WINDOW = 4
 _LARGEST_PERIOD = 12
+_VERY_LONG = 4
 
 
 class Match(NamedTuple):
@@ -77,12 +80,17 @@ def _matches(series: Sequence[Weighted], fingerprints: _Fingerprints) -> dict[in
         origin, reach = (0, 0) if item.continuous else (fingerprints.settled, _LARGEST_SHIFT)
         if hit := seen.get((item.continuous, _window(residues, origin))):
             match = _confirmed(item, series[hit[0]].sequence, *hit, fingerprints)
-            if match is not None:
+            if match is not None and _is_shorter(match, item, series[hit[0]]):
                 found[index] = match
                 continue
         for shift in range(-reach, reach + 1):
             seen.setdefault((item.continuous, _window(residues, origin + shift)), (index, shift))
     return found
+
+
+def _is_shorter(match: Match, *series: Weighted) -> bool:
+    """A scale brings in the total of a series, which in many parameters is far longer than the series."""
+    return match.scale == 1 or not any(is_long(x.sequence, _VERY_LONG) for x in series)
 
 
 class _Fingerprints:
@@ -187,11 +195,26 @@ def _confirmed(
     start = max((n + 1 for n in indices if own[n] != ratio * theirs[n + shift]), default=indices[0])
     if start > last or (start and item.continuous):
         return None
-    pivot = next(n for n in range(start, last + 1) if own[n])
-    scale = g[pivot] / f[pivot + shift]
-    if (g.shifted(start) - f.shifted(start + shift).scaled(scale)).first_nonzero() is not None:
+    scale = _ratio(g, start, f, start + shift)
+    return Match(known, shift, start, scale) if scale else None
+
+
+def _ratio(g: CFinite, i: int, f: CFinite, j: int) -> Scalar | None:
+    """g_(n + i) / f_(n + j), if that is the same for all n. Neither sequence may be zero from there on."""
+    (a, b, g), (c, d, f) = g.without_factors(), f.without_factors()
+    g, f = g.shifted(i), f.shifted(j)
+    pairs = islice(zip(g, f, strict=True), g.order + f.order)
+    scale = next((x / y for x, y in pairs if y), None)
+    if not scale:
         return None
-    return Match(known, shift, start, scale)
+    if is_long(f) and not f.field.has_irrationals:
+        # Late terms are far longer than generating functions, which are in lowest terms.
+        own, theirs = g.generating_function, f.generating_function
+        below = [{(tuple(factor), k) for factor, k in x.factors} for x in (own, theirs)]
+        holds = below[0] == below[1] and own.numerator == univariate.scale(theirs.numerator, scale)
+    else:
+        holds = (g - f.scaled(scale)).first_nonzero() is None
+    return a * b / (c * d) * scale if holds else None
 
 
 def _mirrored(f: CFinite, g: CFinite) -> Scalar | None:

@@ -13,7 +13,7 @@ from flint import arb
 from gmpy2 import mpq
 
 from exactcm.algebra import expressions, sparse, univariate
-from exactcm.algebra.closed_forms import Pole, factored_in, partial_fractions, sum_over_poles
+from exactcm.algebra.closed_forms import factored_in
 from exactcm.algebra.expressions import unused_symbol
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
@@ -27,6 +27,12 @@ from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.proved.moments import series_in_nats
 from exactcm.quantities.scaling import Diverges, Scaling, ScalingTerm, in_steps
 from exactcm.quantities.symbolic.entropy_functions import eta
+from exactcm.quantities.symbolic.matrix_terms import (
+    as_matrix_term,
+    from_poles,
+    general_poles,
+    is_long,
+)
 from exactcm.quantities.symbolic.sums import Integral, Sum
 from exactcm.quantities.terms import Atom, FloatAtoms, Interval, Multiples, Terms, registered
 
@@ -50,23 +56,25 @@ class Series(Atom):
         weight, f, continuous = self.body
         return series(f.mapped(move, move.target), map(move, weight), continuous)
 
-    def _general(self, field: Field) -> tuple[int, list[Pole]]:
-        """The n from which the poles give every term. Zero roots disturb only those before."""
-        _, f, continuous = self.body
-        corrections, poles = partial_fractions(field, f.generating_function)
-        return 0 if continuous else max(len(corrections), f.first_nonzero() or 0), poles
-
     def first_terms(self, field: Field) -> Terms:
-        return collecting.first_terms(self.body.sequence, self.body.weight, self._general(field)[0])
+        weight, f, continuous = self.body
+        count = 0 if is_long(f) else general_poles(f, continuous)[0]
+        return collecting.first_terms(f, weight, count)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
-        (weight, _, continuous) = self.body.scaled(coefficient)
-        (start, poles) = self._general(field)
+        weight, f, continuous = self.body.scaled(coefficient)
         variable = unused_symbol(expressions.t if continuous else expressions.n, field.names)
+        if is_long(f):
+            start, term = (
+                0 if continuous else f.first_path(),
+                as_matrix_term(f, variable, continuous),
+            )
+        else:
+            start, term = from_poles(f, variable, continuous)
         front, factor = factored_in(field, weight, variable).as_independent(variable, as_Add=False)
         if factor.could_extract_minus_sign():
             front, factor = -front, -factor
-        summand = factor * eta(sum_over_poles(field, poles, variable, continuous))
+        summand = factor * eta(term)
         return front * (Integral if continuous else Sum)(summand, (variable, start, sympy.oo))
 
     def written(self, writer: Any) -> dict[str, Any]:
@@ -134,6 +142,9 @@ class Series(Atom):
 
     def sequences(self) -> Iterable[CFinite]:
         return [self.body.sequence]
+
+    def sequences_by_poles(self) -> Iterable[CFinite]:
+        return [f for f in self.sequences() if not is_long(f)]
 
     def jet(self, box: Any) -> Any:
         from exactcm.quantities.calculus.series_jets import series_jet  # most runs never need it
