@@ -80,6 +80,18 @@ def test_a_matrix_power_is_printed_and_differentiated():
     assert float(slope) == pytest.approx(float((high - low) / (2 * step)), 1e-5)
 
 
+@pytest.mark.parametrize("back", [2, 3])
+def test_a_slope_leaves_out_the_lengths_that_no_run_has(back):
+    """With cycles of 6 and 4 steps half of all lengths are impossible, and with 6 and 5 a few."""
+    edges = [(i, i + 1, 0, P[i]) for i in range(5)] + [(i, 0, 2, 1 - P[i]) for i in range(5)]
+    edges += [(5, 0, 0, P[5] / 2), (5, 4 - back, 0, (1 - P[5]) / 2), (5, 0, 1, Fraction(1, 2))]
+    step, rate = sympy.Rational(1, 10**5), cm.HMM.from_edges(edges).entropy_rate().expr
+    assert rate.has(MatrixPower)
+    low, high = (by_runs(edges, POINT | {P[2]: POINT[P[2]] + h})[0] for h in (-step, step))
+    slope = rate.diff(P[2]).xreplace(POINT).evalf(8)
+    assert float(slope) == pytest.approx(float((high - low) / (2 * step)), 1e-5)
+
+
 def test_matrix_terms_have_the_values_and_slopes_of_sympy_matrices():
     p, t = sympy.symbols("p t")
     row, matrix, column = [p, 1], [[-p, p], [0, -2]], [1, p**2]

@@ -6,8 +6,9 @@ polynomials times exponentials, and summed as proved digits are.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from math import lcm
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from sympy.core.evalf import prec_to_dps
 from sympy.core.function import AppliedUndef
 
 from exactcm import budget
-from exactcm.algebra import balls
-from exactcm.algebra.expressions import rational
+from exactcm.algebra import balls, graphs
+from exactcm.algebra.closed_forms import closed_form
+from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.quantities.proved import block_sums
 from exactcm.quantities.proved.moments import with_enough_precision
 from exactcm.quantities.symbolic import derived_sums
@@ -132,15 +134,43 @@ def _after_deltas(f: sympy.Expr) -> tuple[int, sympy.Expr]:
 def _by_poles(whole: Sum | Integral, prec: int) -> sympy.Expr:
     """The value of a sum or an integral over matrix terms, which have only numbers in them."""
     [(variable, start, end)] = whole.limits
-    later, general = _after_deltas(in_poles(whole.function))
     is_sum = isinstance(whole, sympy.Sum) and start.is_Integer
+    # Differentiating eta leaves logarithms.
+    is_derived = end is sympy.oo and whole.function.has(sympy.log)
+    if is_sum and is_derived and {x.args[3] for x in whole.atoms(MatrixTerm)} == {variable}:
+        parts = _derived_parts(whole.function, variable, int(start))
+        return sympy.Add(*parts).evalf(prec_to_dps(prec) + 2)
+    later, general = _after_deltas(in_poles(whole.function))
     first = range(start, min(later, end + 1)) if is_sum else ()
     head = sympy.Add(*(whole.function.subs(variable, k).doit() for k in first))
-    # Differentiating eta leaves logarithms.
     derived = DerivedSum if isinstance(whole, sympy.Sum) else DerivedIntegral
-    kind = derived if end is sympy.oo and whole.function.has(sympy.log) else whole.func
+    kind = derived if is_derived else whole.func
     rest = kind(general, (variable, start + len(first), end)) if general != 0 else 0
     return (head + rest).evalf(prec_to_dps(prec) + 2)
+
+
+def _derived_parts(function: sympy.Expr, n: sympy.Symbol, start: int) -> Iterator[sympy.Expr]:
+    """The first terms and a sum, for each residue class. Impossible runs are left out, as log 0 has no value."""
+    sequences = {x: x.sequence() for x in function.atoms(MatrixTerm)}
+    logged = [x for x in sequences if any(y.has(x) for y in function.atoms(sympy.log))]
+    period = lcm(*(graphs.period(sequences[x].matrix) for x in logged))
+    for offset in range(start, start + period):
+        own = {x: f.section(period, offset) for x, f in sequences.items()}
+        forms = {
+            x: _after_deltas(closed_form(f.field, f.generating_function, n)) for x, f in own.items()
+        }
+        # By Wielandt's bound, a run of a later length is always possible or never.
+        early = (own[x].terms(own[x].order ** 2) for x in logged if forms[x][1] != 0)
+        ends = [k + 1 for terms in early for k, x in enumerate(terms) if not x]
+        later = max([0, *ends, *(k for k, _ in forms.values())])
+        for k in range(later):
+            if any(f[k] for f in own.values()):
+                values = {x: to_sympy(f.field, f[k]) for x, f in own.items()}
+                yield function.xreplace(values | {n: sympy.Integer(period * k + offset)})
+        general = {x: form for x, (_, form) in forms.items()}
+        if any(form != 0 for form in general.values()):
+            summand = function.xreplace(general | {n: period * n + offset})
+            yield DerivedSum(summand, (n, later, sympy.oo))
 
 
 def _floats(f: sympy.Expr, variable: sympy.Symbol, count: int) -> list[complex]:
