@@ -92,6 +92,16 @@ def test_a_slope_leaves_out_the_lengths_that_no_run_has(back):
     assert float(slope) == pytest.approx(float((high - low) / (2 * step)), 1e-5)
 
 
+def test_long_series_that_differ_by_a_factor_still_cancel():
+    """A coin of bias 1/3 is tossed once in each round, whose mean length is the sum of the 1/p."""
+    plain = ring(P[:8])
+    tossing = [*plain[:-1], (7, 0, 1, P[7] / 3), (7, 0, 2, 2 * P[7] / 3)]
+    gain = cm.HMM.from_edges(tossing).entropy_rate() - cm.HMM.from_edges(plain).entropy_rate()
+    proof = cm.prove(gain, cm.H(sympy.Rational(1, 3)) / sum(1 / p for p in P[:8]))
+    assert proof
+    assert proof.check()
+
+
 def test_matrix_terms_have_the_values_and_slopes_of_sympy_matrices():
     p, t = sympy.symbols("p t")
     row, matrix, column = [p, 1], [[-p, p], [0, -2]], [1, p**2]

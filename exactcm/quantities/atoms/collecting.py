@@ -45,12 +45,9 @@ def collected(field: Field, series: Sequence[Weighted]) -> tuple[Terms, list[Wei
             open_series.append(item)
         else:
             parts.append(closed)
-    weights = [list(item.weight) for item in open_series]
-    for index, match in _matches(open_series, fingerprints).items():
-        weight, rest = _rewritten(open_series[index], open_series[match.known].sequence, match)
-        weights[index], weights[match.known] = [], univariate.add(weights[match.known], weight)
-        parts.append(rest)
-    pairs = zip(open_series, weights, strict=True)
+    matches = _matches(open_series, fingerprints)
+    parts += [_left(open_series[k], open_series[x.known].sequence, x) for k, x in matches.items()]
+    pairs = zip(open_series, _weights(open_series, matches), strict=True)
     return total(field, parts), [item._replace(weight=tuple(w)) for item, w in pairs if w]
 
 
@@ -80,12 +77,29 @@ def _matches(series: Sequence[Weighted], fingerprints: _Fingerprints) -> dict[in
         origin, reach = (0, 0) if item.continuous else (fingerprints.settled, _LARGEST_SHIFT)
         if hit := seen.get((item.continuous, _window(residues, origin))):
             match = _confirmed(item, series[hit[0]].sequence, *hit, fingerprints)
-            if match is not None and _is_shorter(match, item, series[hit[0]]):
+            if match is not None:
                 found[index] = match
                 continue
         for shift in range(-reach, reach + 1):
             seen.setdefault((item.continuous, _window(residues, origin + shift)), (index, shift))
-    return found
+    # Where every series cancels, a proof of equality needs all the matches.
+    shorter = {k: x for k, x in found.items() if _is_shorter(x, series[k], series[x.known])}
+    return shorter if shorter != found and any(_weights(series, found)) else found
+
+
+def _weights(series: Sequence[Weighted], matches: dict[int, Match]) -> list[Coefficients]:
+    """Those of the series, once each that has a match has passed its weight on."""
+    weights: list[Coefficients] = [item.weight for item in series]
+    for index, match in matches.items():
+        passed = _passed(series[index], match)
+        weights[index], weights[match.known] = [], univariate.add(weights[match.known], passed)
+    return weights
+
+
+def _passed(item: Weighted, match: Match) -> Coefficients:
+    """The weight that a series adds to the one that it matches."""
+    shifted = univariate.shift(item.weight, item.sequence.field(-match.shift))
+    return univariate.scale(shifted, match.scale)
 
 
 def _is_shorter(match: Match, *series: Weighted) -> bool:
@@ -234,15 +248,14 @@ def _mirrored(f: CFinite, g: CFinite) -> Scalar | None:
     return row[i] / f.row[i] * g.column[j] / column[j]
 
 
-def _rewritten(item: Weighted, f: CFinite, match: Match) -> tuple[Coefficients, Terms]:
-    """The weight to add to the series of f, and what is left, by eta(c x) = c eta(x) + eta(c) x."""
+def _left(item: Weighted, f: CFinite, match: Match) -> Terms:
+    """What is left of a series once its weight has passed to that of f, by eta(c x) = c eta(x) + eta(c) x."""
     _, shift, start, scale = match
-    field = f.field
-    weight = univariate.scale(univariate.shift(item.weight, field(-shift)), scale)
+    field, weight = f.field, _passed(item, match)
     rest = first_terms(item.sequence, item.weight, start) - first_terms(f, weight, start + shift)
     if scale != 1:
         later = tuple(univariate.shift(item.weight, field(start)))
         rest += entropy(
             field, [scale], Weighted(later, f.shifted(start + shift), item.continuous).total()
         )
-    return weight, rest
+    return rest
