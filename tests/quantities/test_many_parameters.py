@@ -127,3 +127,8 @@ def test_six_rates_in_continuous_time():
     assert formula.has(MatrixExponential)
     expected = float(excess([x.subs(POINT) for x in rates]))
     assert float(formula.xreplace(POINT).evalf(10)) == pytest.approx(expected, 1e-8)
+    step = sympy.Rational(1, 10**5)
+    ends = (POINT | {P[0]: POINT[P[0]] + h} for h in (-step, step))
+    low, high = (float(excess([x.subs(end) for x in rates])) for end in ends)
+    slope = formula.diff(P[0]).xreplace(POINT).evalf(7)
+    assert float(slope) == pytest.approx(float((high - low) / (2 * step)), 1e-5)

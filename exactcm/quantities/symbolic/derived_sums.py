@@ -12,7 +12,7 @@ from typing import Any
 
 import mpmath
 import sympy
-from flint import acb, arb
+from flint import acb, arb, ctx
 
 from exactcm import budget
 from exactcm.algebra import balls
@@ -21,6 +21,7 @@ from exactcm.quantities.symbolic.summand_tails import SummandTail
 
 _FIRST_TEST, _FEW_TERMS, _MOST_TERMS = 32, 400, 20_000
 _MOST_PANELS = 400
+_FINER = 8
 #: Beyond this, quadrature takes minutes.
 _MOST_INTEGRATED_BITS = 256
 
@@ -32,7 +33,11 @@ def _in_balls(function: sympy.Expr, variable: sympy.Symbol) -> _Summand:
 
     def at(x: Any) -> arb:
         clock.check()
-        return enclosed(function, {variable: acb(x)}).real
+        if (value := enclosed(function, {variable: acb(x)}).real).is_finite():
+            return value
+        # Near zero, the exponentials under a logarithm can cancel to a high order.
+        with balls.precision(_FINER * ctx.prec):
+            return enclosed(function, {variable: acb(x).mid()}).real
 
     return at
 
