@@ -92,3 +92,36 @@ def eight_states():
         for i, (zero, one, p) in enumerate(zip(zeros, ones, chances, strict=True))
         for edge in ((i, zero, 0, p), (i, one, 1, 1 - p))
     ]
+
+
+def dense(size, symbols=2, seed=0, rank=None, floats=False):
+    """Every state goes to every state on every symbol. With a `rank`, each symbol's matrix has that rank."""
+    generator = random.Random(seed)
+
+    def weights(rows, columns):
+        return [[generator.randint(1, 9) for _ in range(columns)] for _ in range(rows)]
+
+    def matrix():
+        if rank is None:
+            return weights(size, size)
+        left, right = weights(size, rank), weights(size, rank)
+        return [[sum(x * y for x, y in zip(a, b, strict=True)) for b in right] for a in left]
+
+    matrices = [matrix() for _ in range(symbols)]
+    totals = [sum(sum(each[i]) for each in matrices) for i in range(size)]
+    return [
+        (i, j, x, w / totals[i] if floats else Fraction(w, totals[i]))
+        for x, each in enumerate(matrices)
+        for i, line in enumerate(each)
+        for j, w in enumerate(line)
+    ]
+
+
+def channel(size, seed=0):
+    """A unifilar binary transducer: each input and output leads to one random state, or on round a ring."""
+    generator, edges = random.Random(seed), []
+    for i in range(size):
+        for x in (0, 1):
+            p = Fraction(generator.randint(1, 9), 10)
+            edges += [(i, (i + 1) % size, x, x, p), (i, generator.randrange(size), x, 1 - x, 1 - p)]
+    return edges

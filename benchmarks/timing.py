@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import resource
+import signal
 import sys
 import time
 from typing import Any, NamedTuple
@@ -26,6 +27,10 @@ def _clear_caches():
                 getattr(value, "cache_clear", lambda: None)()
 
 
+def _megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
 def _measure(prepare, pipe):
     while True:
         _clear_caches()
@@ -35,7 +40,7 @@ def _measure(prepare, pipe):
         start = time.perf_counter()
         answer = work()
         seconds = time.perf_counter() - start
-        pipe.send(Timed(seconds, answer, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+        pipe.send(Timed(seconds, answer, _megabytes()))
         pipe.recv()
 
 
@@ -60,6 +65,33 @@ def timed(prepare, repeat=True, limit=60.0):
     finally:
         process.kill()
         process.join()
+
+
+def _cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _measure_capped(prepare, cap, pipe):
+    # The kernel ends the process when the timer runs out, even inside a call to FLINT.
+    signal.setitimer(signal.ITIMER_PROF, cap)
+    work = prepare()
+    signal.setitimer(signal.ITIMER_PROF, cap)
+    start = _cpu_seconds()
+    answer = work()
+    pipe.send(Timed(_cpu_seconds() - start, answer, _megabytes()))
+
+
+def capped(prepare, cap):
+    """One run of `prepare()()` in CPU time, with that of the commands it starts, stopped after `cap` seconds."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_measure_capped, args=(prepare, cap, theirs))
+    process.start()
+    process.join()
+    if process.exitcode == -signal.SIGPROF:
+        return Timed(cap, stopped=True)
+    return ours.recv() if process.exitcode == 0 else Timed(0.0, "failed in ")
 
 
 def duration(seconds):
