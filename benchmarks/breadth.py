@@ -45,9 +45,9 @@ def scratch(name):
     return Path(SCRATCH.name) / name
 
 
-def saved(model, name="model.csv"):
-    cm.save(model, scratch(name))
-    return scratch(name)
+def saved(model):
+    cm.save(model, path := scratch("model.csv"))
+    return path
 
 
 def command(*arguments):
@@ -149,7 +149,7 @@ rows("random machine, states", (10, 1_000, 10_000), machine, {
     "orders and synchronisation": lambda m: [m.markov_order(), m.cryptic_order(), m.is_exactly_synchronising()],
     "predicates": lambda m: [m.is_unifilar(), m.is_counifilar(), m.is_irreducible(), m.period(), m.components()],
     "LaTeX and DOT": lambda m: [cm.latex(m), cm.dot(m)],
-    "save and load": lambda m: [cm.load(saved(m)), cm.load(saved(m, "model.json"))],
+    "save and load": lambda m: cm.load(saved(m)),
     "networkx and relabel": lambda m: cm.from_networkx(cm.to_networkx(m)).relabel({0: "a"}),
 })
 rows("random machine, states", (10, 100, 1_000), machine, {
@@ -182,7 +182,7 @@ rows("random machine, states", (3, 6, 60), machine, {
     "TikZ": cm.tikz,
     "exactcm draw": lambda m: command("draw", saved(m), "-o", scratch("model.svg")),
 })
-rows("weights of a random graph, states", (3, 10, 30), lambda k: [(a, b, x, 10 * p) for a, b, x, p in models.two_edges(k, 36)[1:]], {
+rows("weights of a random graph, states", (3, 10, 30), lambda k: [(a, b, x, int(10 * p) + a % 3) for a, b, x, p in models.two_edges(k, 36)], {
     "from_weights and hμ": lambda edges: float(cm.HMM.from_weights(edges).entropy_rate()),
 })
 rows("Markov chain, histories", (2, 64, 512), chain, {

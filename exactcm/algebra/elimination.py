@@ -18,6 +18,7 @@ from exactcm.budget import Clock
 from exactcm.errors import NeverPositive
 
 _SMALLEST_DENSE_CORE = 6
+_FEWEST_TO_MERGE = 32
 
 
 def geometric_sums(field: Field, matrix: Matrix, sources: Sequence[Vector]) -> list[Vector]:
@@ -95,8 +96,25 @@ def _solve_core(field: Field, rows: Matrix, core: list[int], sources: Matrix) ->
 def stationary_vector(field: Field, chain: Matrix) -> Vector:
     """The stationary distribution of an irreducible chain.
 
-    A state's weight is proportional to its mean number of visits between two visits to a fixed state.
+    States with equal rows are merged while that shrinks the chain well, as it does for a delay line. One step from
+    the merged states' weights then gives the weights of all.
     """
+    if len(chain) < _FEWEST_TO_MERGE or field.has_irrationals:
+        return _by_visits(field, chain)
+    numbers: dict[frozenset[tuple[int, Scalar]], int] = {}
+    merged = [numbers.setdefault(frozenset(row.items()), len(numbers)) for row in chain]
+    if 8 * len(numbers) > 7 * len(chain):
+        return _by_visits(field, chain)
+    rows = [dict(row) for row in numbers]
+    smaller = [sparse.add({merged[j]: p} for j, p in row.items()) for row in rows]
+    weights = sparse.times(stationary_vector(field, smaller), rows)
+    if len(weights) < len(chain):
+        raise NeverPositive
+    return dict(sorted(weights.items()))
+
+
+def _by_visits(field: Field, chain: Matrix) -> Vector:
+    """A state's weight is proportional to its mean number of visits between two visits to a fixed state."""
     entering = Counter(j for row in chain for j in row)
     hub = max(range(len(chain)), key=lambda i: entering[i] * len(chain[i]))
     rows = [{j: p for j, p in row.items() if j != hub} if hub in row else row for row in chain]

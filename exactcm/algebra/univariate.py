@@ -1,7 +1,7 @@
 """Polynomials in one variable over a field, as lists of coefficients from the constant up.
 
-Arithmetic is by the school methods, and inverses by Euclid's algorithm. Factors and resultants
-come from FLINT, once denominators are cleared.
+Arithmetic is by the school methods, and inverses by Euclid's algorithm. Factors, resultants and
+long rational products come from FLINT, once denominators are cleared.
 """
 
 from __future__ import annotations
@@ -13,15 +13,17 @@ from math import comb
 from typing import Any
 
 from flint import acb, acb_poly, arb, ctx, fmpq_poly
-from gmpy2 import mpq
+from gmpy2 import mpq, mpz
 
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra import rational_functions as multivariate
-from exactcm.algebra.fields import Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.fields import Field, RationalFunctions, Scalar, to_fmpq
 from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, term_table
 
 Coefficients = Sequence[Scalar]
+
+_SHORTEST_FOR_FLINT = 16
 
 
 def trim(a: Coefficients) -> list[Scalar]:
@@ -40,10 +42,23 @@ def scale(a: Coefficients, factor: Scalar) -> list[Scalar]:
     return trim([x * factor for x in a])
 
 
+def _suit_flint(a: Coefficients, b: Coefficients) -> bool:
+    """FLINT keeps one denominator, where the school method takes a gcd for each product."""
+    return min(len(a), len(b)) >= _SHORTEST_FOR_FLINT and all(type(x) is mpq for x in (*a, *b))
+
+
+def _from_flint(a: fmpq_poly) -> list[Scalar]:
+    denominator = mpz(int(a.denom()))
+    return [mpq(int(x), denominator) for x in a.numer().coeffs()]
+
+
 def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[Scalar]:
     """The product, cut to `length` coefficients if that is given."""
     if not a or not b:
         return []
+    if _suit_flint(a, b):
+        product = to_flint(a[:length]) * to_flint(b[:length])
+        return _from_flint(product if length is None else product.truncate(length))
     result = [a[0] * 0] * (len(a) + len(b) - 1 if length is None else length)
     for i, x in enumerate(a[: len(result)]):
         if x:
@@ -127,7 +142,7 @@ def factor(field: Field, a: Coefficients) -> list[tuple[list[Scalar], int]]:
     elif isinstance(field, RationalFunctions):
         found = [(_split(field, part), k) for part, k in irreducible_factors(_join(field, a))[1]]
     else:
-        found = [([from_fmpq(c) for c in p.coeffs()], k) for p, k in to_flint(a).factor()[1]]
+        found = [(_from_flint(p), k) for p, k in to_flint(a).factor()[1]]
     return [(scale(part, 1 / part[0]), int(k)) for part, k in found if len(part) > 1]
 
 

@@ -7,6 +7,7 @@ whole past give the future the same law.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from exactcm.algebra import graphs, sparse
@@ -114,10 +115,12 @@ class Presentation:
         }
 
 
-def present(model: Model, observables: Matrix | None = None) -> Presentation:
+def present(
+    model: Model, observables: Matrix | None = None, if_long: Callable[[], None] | None = None
+) -> Presentation:
     """A unifilar presentation of an irreducible model. Raises NoExactForm if none is found.
 
-    `observables` is a basis of the futures, where that is already known.
+    `observables` is a basis of the futures, where that is already known. `if_long` is as for `Effort`.
     """
     one = model.field.one
     if model.is_machine:
@@ -138,7 +141,7 @@ def present(model: Model, observables: Matrix | None = None) -> Presentation:
         if synchronised
         else [((), {i: one}) for i in range(model.size)][:_MOST_STARTS]
     )
-    effort = Effort(model.field, _SEARCH)
+    effort = Effort(model.field, _SEARCH, if_long=if_long)
     found = "a word synchronises it" if synchronised else "no word was found to synchronise it"
     opening = (
         f"cannot write this model's ε-machine as finitely many states and families: {found}, and"

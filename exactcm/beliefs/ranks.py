@@ -26,6 +26,7 @@ from contextlib import suppress
 from functools import reduce
 from itertools import combinations
 from math import comb
+from operator import mul
 from typing import Any, NamedTuple
 
 import gmpy2
@@ -49,7 +50,7 @@ Support = frozenset[int]
 
 _WHAT = "showing that no word synchronises"
 _MOST_PICTURES = 3_000
-_PICTURES_IN_ALL = 30_000
+_PICTURES_IN_ALL, _PICTURES_AT_A_GLANCE = 30_000, 1_000
 _MOST_MINORS = 40
 _SAMPLE_POINTS = 3
 _LARGEST_BLOCK = 8
@@ -90,13 +91,16 @@ def _mapped(matrices: list[Matrix], image: Callable[[Scalar], Scalar]) -> list[M
 class RankProver:
     """Tries each method on the words that follow `word`, which should have the least rank.
 
-    Small primes, and their powers, each get that share of `search_seconds`.
+    Small primes, and their powers, each get that share of `search_seconds`. A share of 0 is a glance, which
+    follows only a few pictures.
     """
 
     def __init__(self, model: Model, word: Word, share: float = 1) -> None:
         self._model, self._word, self._share = model, word, share
         self._clock, self._effort = budget.Clock(_WHAT), Effort(model.field, _WHAT)
-        self._allowance, self._most_pictures = _PICTURES_IN_ALL, _MOST_PICTURES
+        self._allowance = _PICTURES_IN_ALL if share else _PICTURES_AT_A_GLANCE
+        self._most_pictures = _MOST_PICTURES
+        self._known_moves: dict[Support, list[tuple[int, Support]]] = {}
         self._start = model.ends_of(word)
 
     def at_least(self, rank: int) -> RankBound | None:
@@ -119,6 +123,8 @@ class RankProver:
         ]
         with suppress(TooLarge):
             yield from self._by_small_primes(samples)
+        if not self._share:
+            return
         if samples and not self._model.field.names:
             self._allowance = self._most_pictures = _PICTURES_FOR_RUNS
             with suppress(TooLarge):
@@ -130,9 +136,9 @@ class RankProver:
             yield from self._by_powers(*samples[-1]) if samples else ()
 
     def _by_small_primes(self, samples: list[Any]) -> Iterator[RankBound | None]:
-        effort = Effort(self._model.field, _WHAT, self._share)
+        effort = Effort(self._model.field, _WHAT, self._share or 1)
         for prime in (None, *SMALL_PRIMES, PRIME):
-            for order, tables in samples:
+            for order, tables in samples if self._allowance > 0 else ():
                 before, cost = self._allowance, len(tables[1:]) * (4 + len(tables[1]) ** 2 // 12)
                 yield self._following(order, tables, prime)
                 effort.spend(cost * (before - self._allowance))
@@ -179,8 +185,10 @@ class RankProver:
         return self._basis(self._residues)
 
     def _moves(self, states: Support) -> list[tuple[int, Support]]:
-        images = (graphs.successors(matrix, states) for matrix in self._model.matrices)
-        return [(x, image) for x, image in enumerate(images) if image]
+        if states not in self._known_moves:
+            images = (graphs.successors(matrix, states) for matrix in self._model.matrices)
+            self._known_moves[states] = [(x, image) for x, image in enumerate(images) if image]
+        return self._known_moves[states]
 
     def _pictures(self, first: Hashable, step: Callable[[Any, int], Hashable]) -> list[Any] | None:
         """All pairs of a support and a picture that can follow the word, as `step` moves the picture.
@@ -310,13 +318,15 @@ class RankProver:
 
         `tables` holds the minors of the first beliefs, and then the matrix of minors of each symbol.
         """
+        places = range(len(tables[1]) if prime else 0)
+        columns = [[[int(row.get(j, 0) % prime) for row in t] for j in places] for t in tables]
 
         def step(picture: Any, x: int) -> Hashable:
             if prime is None:
                 return _signs(dict(picture), tables[x + 1])
-            return _modular_direction(sparse.times(dict(picture), tables[x + 1]), prime)
+            return _modular_direction([sum(map(mul, picture, c)) for c in columns[x + 1]], prime)
 
-        first = step({0: 1}, -1)
+        first = step((1,) if prime else {0: 1}, -1)
         if first is None or not (found := self._pictures(first, step)):
             return None
         return RankBound(order, self._word, "residues" if prime else "signs", len(found), prime)
@@ -357,10 +367,10 @@ def _signs(signs: dict[int, int], matrix: Matrix) -> Hashable:
     return tuple(sorted(result.items())) if any(result.values()) else None
 
 
-def _modular_direction(row: Vector, prime: int) -> Any:
+def _modular_direction(row: list[int], prime: int) -> Any:
     """A row of integers up to scale, modulo a prime. None if it vanishes there."""
-    entries = sorted((j, x) for j, x in row.items() if x % prime)
-    if not entries:
-        return None
-    inverse = pow(entries[0][1], -1, prime)
-    return tuple((j, x * inverse % prime) for j, x in entries)
+    for first in row:
+        if first % prime:
+            inverse = pow(first, -1, prime)
+            return tuple([x * inverse % prime for x in row])
+    return None

@@ -24,16 +24,22 @@ _FREE_STEPS = 50_000
 class Effort:
     """The work of a search that may not end. It is counted in steps, so it ends alike on any machine.
 
-    It may use that share of `search_seconds`.
+    It may use that share of `search_seconds`. `if_long` is called once, when the search turns out not to be short.
     """
 
-    def __init__(self, field: Field, what: str, share: float = 1) -> None:
+    def __init__(
+        self, field: Field, what: str, share: float = 1, if_long: Callable[[], None] | None = None
+    ) -> None:
+        self._if_long = if_long
         self._field, self._what, self._steps = field, what, -_FREE_STEPS
         self._clock, self._price = budget.Clock(what), _SECONDS_A_STEP / share
 
     def spend(self, steps: int) -> None:
         """Count that many products of small numbers."""
         self._steps += steps
+        if self._if_long and self._steps > 0:
+            call, self._if_long = self._if_long, None
+            call()
         self._clock.check()
         budget.require("search_seconds", self._steps * self._price, self._what)
 

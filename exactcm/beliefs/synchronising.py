@@ -9,6 +9,7 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
 
@@ -93,9 +94,17 @@ def meeting_word(model: Model) -> tuple[Word, list[int]]:
 
 def low_rank_word(model: Model, observables: Matrix) -> tuple[int, Word]:
     """The least rank that was found on the minimal representation, modulo the prime, and its word."""
+    futures = shadow_matrix(model.field, observables, model.size)
+    return _low_rank_word(model, tuple(map(int, futures.entries())))
+
+
+@lru_cache(maxsize=4)
+def _low_rank_word(model: Model, observables: tuple[int, ...]) -> tuple[int, Word]:
+    """Each method for causal states asks for it, and a search that finds no rank of one is long."""
     field, size = model.field, model.size
     matrices = [shadow_matrix(field, matrix, size) for matrix in model.matrices]
-    futures = shadow_matrix(field, observables, size).transpose()
+    shape = len(observables) // size, size
+    futures = nmod_mat(*shape, list(observables), matrices[0].modulus()).transpose()
     rows: dict[Word, nmod_mat] = {(): shadow_matrix(field, [model.stationary], size)}
     for word in list(independent_words(field, model.stationary, model.matrices))[1:]:
         rows[word] = rows[word[:-1]] * matrices[word[-1]]

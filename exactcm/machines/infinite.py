@@ -23,6 +23,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -71,18 +72,27 @@ class EndlessMemory(NamedTuple):
         return NonZero(self.ranks.nonzero) if self.ranks.nonzero else Everywhere()
 
 
-def endless_memory(model: Model, share: float = 1) -> EndlessMemory | None:
-    """The proof that an irreducible model has infinite Cμ. None proves nothing.
-
-    The searches over primes get that share of the budget.
-    """
-    if model.is_unifilar or model.size > LARGEST_DENSE_SEARCH or funnelled_belief(model):
+@lru_cache(maxsize=2)
+def _promising_words(model: Model) -> tuple[Word, Word, list[int]] | None:
+    """A word of the least rank found, and v with its meeting states, if those are fewer than that rank."""
+    if funnelled_belief(model):
         return None
     rank, least = low_rank_word(model, model.observables)
     if rank == 1:
         return None
     word, meeting = meeting_word(model)
-    if rank <= len(meeting):
+    return (least, word, meeting) if rank > len(meeting) else None
+
+
+def endless_memory(model: Model, share: float = 1) -> EndlessMemory | None:
+    """The proof that an irreducible model has infinite Cμ. None proves nothing.
+
+    The searches over primes get that share of the budget, as in `RankProver`.
+    """
+    if model.is_unifilar or model.size > LARGEST_DENSE_SEARCH:
         return None
+    if not (words := _promising_words(model)):
+        return None
+    least, word, meeting = words
     ranks = RankProver(model, least, share).at_least(len(meeting) + 1)
     return ranks and EndlessMemory(model, ranks, word, meeting)

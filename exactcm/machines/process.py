@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from exactcm.algebra import sparse
@@ -21,6 +22,10 @@ from exactcm.models.model import Model
 from exactcm.models.recipes import Recipe
 
 _QUICK_SHARE = 0.25
+
+
+class _Hopeless(Exception):
+    """Ends a search for beliefs that cannot close."""
 
 
 class Process(Memoising):
@@ -111,9 +116,14 @@ class Process(Memoising):
         return self.recurrent.lumped
 
     @cached
+    def _plainly_endless(self) -> EndlessMemory | None:
+        """The proof that Cμ is infinite, if a glance finds one. Every measure waits for this."""
+        return self.seek_endless(0)
+
+    @cached
     def endless(self) -> EndlessMemory | None:
-        """The proof that Cμ is infinite, if one is soon found. Every measure waits for this."""
-        return self.seek_endless(_QUICK_SHARE)
+        """The proof that Cμ is infinite, if one is soon found."""
+        return self._plainly_endless or self.seek_endless(_QUICK_SHARE)
 
     def seek_endless(self, share: float = 1) -> EndlessMemory | None:
         try:
@@ -123,13 +133,19 @@ class Process(Memoising):
 
     @cached
     def presentation(self) -> Presentation:
-        # The proof is far quicker than a search that cannot succeed.
-        if self.endless:
-            raise NoExactForm(
-                "cannot write this model's ε-machine as finitely many states and families: it has "
-                "infinitely many beliefs, and Cμ is infinite"
-            )
-        return present(self.core)
+        """The search for beliefs and the proof that it cannot succeed take turns, since either may be slow."""
+
+        def if_long() -> None:
+            if self.endless:
+                raise _Hopeless
+
+        if not self._plainly_endless:
+            with suppress(_Hopeless):
+                return present(self.core, if_long=if_long)
+        raise NoExactForm(
+            "cannot write this model's ε-machine as finitely many states and families: it has "
+            "infinitely many beliefs, and Cμ is infinite"
+        )
 
     @cached
     def causal(self) -> Process:
