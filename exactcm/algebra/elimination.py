@@ -11,7 +11,7 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from exactcm.algebra import sparse
+from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.budget import Clock
@@ -125,3 +125,28 @@ def _by_visits(field: Field, chain: Matrix) -> Vector:
         # Sums of positive numbers do not cancel.
         raise NeverPositive
     return dict(sorted(sparse.scale(visits, 1 / whole).items()))
+
+
+def perturbed_visits(field: Field, kernels: Sequence[Matrix], start: Vector) -> list[Vector]:
+    """The coefficients of `start` (I - K)^-1 from e^-1 up, where K = K_0 + e K_1 + ... loses mass unless e = 0.
+
+    K_0 is stochastic, and the others have no further edges. There is one coefficient fewer than kernels. Each
+    solves x (I - K_0) = r, which fixes it but for a stationary part in each closed class. That part is the one
+    for which the next r brings the class no mass.
+    """
+    chain = kernels[0]
+    hubs = sparse.positions(members[0] for members in graphs.closed_classes(chain))
+    cut = [{j: p for j, p in row.items() if j not in hubs} for row in chain]
+    cycles = geometric_sums(field, cut, [{hub: field.one} for hub in hubs])
+    leaks = [sparse.times(cycle, kernels[1]) for cycle in cycles]
+    *spreads, last = geometric_sums(field, cut, [*leaks, start])
+    found: list[Vector] = [{}]
+    while True:
+        entering = sparse.times(last, chain)
+        shares = [-entering.get(hub, field.zero) / sum(leaks[k].values()) for hub, k in hubs.items()]
+        found[-1] = sparse.add([found[-1], *map(sparse.scale, cycles, shares)])
+        if len(found) == len(kernels) - 1:
+            return found
+        found.append(sparse.add([last, *map(sparse.scale, spreads, shares)]))
+        source = sparse.add(map(sparse.times, found[::-1], kernels[1:]))
+        [last] = geometric_sums(field, cut, [source])

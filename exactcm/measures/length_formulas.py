@@ -29,6 +29,7 @@ from exactcm.quantities.symbolic.sums import Sum
 from exactcm.quantities.terms import Atom, Terms
 
 _WHAT = "a formula for every length"
+_LONGEST_SETTLING = 16
 
 
 class _RunSum(NamedTuple):
@@ -38,6 +39,16 @@ class _RunSum(NamedTuple):
     f: CFinite
     delay: int
     stride: int
+
+
+def _until_settled(matrix: list[Vector], one: Scalar) -> list[Vector] | None:
+    """The laws of a chain from state 0, if they soon stop changing, as for a process of finite Markov order."""
+    laws: list[Vector] = [{0: one}]
+    while len(laws) < min(len(matrix) // 2, _LONGEST_SETTLING):
+        if (law := sparse.times(laws[-1], matrix)) == laws[-1]:
+            return laws
+        laws.append(law)
+    return None
 
 
 def _arrivals(mixed: Presentation) -> dict[int, CFinite]:
@@ -56,6 +67,12 @@ def _arrivals(mixed: Presentation) -> dict[int, CFinite]:
             numbers[state] = len(states)
             states.append(state)
         matrix.append({numbers[state]: x for state, x in flow.items()})
+    if mixed.is_finite and (laws := _until_settled(matrix, one)):
+        # One state for each time will do, and the last is kept.
+        clock = [{k - 1: one} if k else {} for k in range(len(laws))]
+        clock[-1][len(laws) - 1] = one
+        rows = sparse.transpose(laws, len(matrix))
+        return {i: CFinite(model.field, rows[k], clock, {0: one}) for (i, _), k in numbers.items()}
     # Backwards, the sequences differ only in their rows, and so a sum of them is no larger.
     matrix = sparse.transpose(matrix, len(matrix))
     return {

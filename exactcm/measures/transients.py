@@ -9,14 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-
-import sympy
+from math import comb
 
 from exactcm.algebra import sparse, univariate
-from exactcm.algebra.elimination import geometric_sums
-from exactcm.algebra.expressions import unused_symbol
-from exactcm.algebra.fields import Scalar, common_field, field_of
-from exactcm.algebra.laurent import Expansion
+from exactcm.algebra.elimination import perturbed_visits
+from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
 from exactcm.beliefs.orbits import Orbit
@@ -38,34 +35,37 @@ from exactcm.quantities.terms import Terms, total
 _ORDERS = 4
 
 
-def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
-    """For each anchor, the sum over times l of P(arrival at l) (1 - e)^l, at e^-1, e^0 and e^1."""
-    model = mixed.model
-    small = unused_symbol(sympy.Symbol("e"), model.field.names)
-    field = common_field(model.field, field_of([small]))
-    z = 1 - field.parameter(small.name)
+def _kernels(mixed: Presentation, place: dict[int, int]) -> list[list[Vector]]:
+    """The matrix of the discounted chances of going from one anchor to the next, by powers of e."""
+    model, field = mixed.model, mixed.model.field
 
-    kernel: list[Vector] = [{} for _ in mixed.nodes]
+    def discount(steps: int) -> list[Scalar]:
+        return [field((-1) ** k * comb(steps, k)) for k in range(_ORDERS)]
+
+    kernels: list[list[Vector]] = [[{} for _ in place] for _ in range(_ORDERS)]
     for node in mixed.nodes:
         # The sum of w^n M^n is the sum of (w - 1)^j (R M)^j R, with R = (I - M)^-1.
-        rows, steps = [node.row], mixed.delay(node) + 1
+        rows, factors = [node.row], [discount(mixed.delay(node) + 1)]
+        step = univariate.add(discount(len(node.block)), [-field.one])
         for j in range(_ORDERS if node.block else 0):
             start = model.after(rows[-1], node.block) if j else rows.pop()
             rows.append(Orbit(model, start, node.block).total())
+            factors.append(univariate.times(factors[-1], step, _ORDERS))
+        source = place[node.anchor]
         for x, move in node.moves.items():
-            masses = [
-                model.mass(model.after(row, (*node.suffix, x))) for row in rows if move.step is None
-            ]
-            flow = univariate.evaluate(
-                [model.field.embed(m, field) for m in masses], z ** len(node.block) - 1
-            )
-            kernel[node.anchor] = sparse.add([kernel[node.anchor], {move.target: flow * z**steps}])
-    [visits] = geometric_sums(field, kernel, [{0: field.one}])
-    expansion = Expansion(field, small.name, model.field)
-    return {
-        anchor: list(map(expansion.series(value, 1).at, (-1, 0, 1)))
-        for anchor, value in visits.items()
-    }
+            for row, factor in zip(rows if move.step is None else (), factors, strict=False):
+                mass = model.mass(model.after(row, (*node.suffix, x)))
+                for kernel, c in zip(kernels, factor, strict=False):
+                    kernel[source] = sparse.add([kernel[source], {place[move.target]: mass * c}])
+    return kernels
+
+
+def _arrivals(mixed: Presentation) -> dict[int, list[Scalar]]:
+    """For each anchor, the sum over times l of P(arrival at l) (1 - e)^l, at e^-1, e^0 and e^1."""
+    field = mixed.model.field
+    place = sparse.positions(dict.fromkeys(node.anchor for node in mixed.nodes))
+    visits = perturbed_visits(field, _kernels(mixed, place), {0: field.one})
+    return {anchor: [x.get(k, field.zero) for x in visits] for anchor, k in place.items()}
 
 
 def _summed(
