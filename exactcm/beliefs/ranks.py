@@ -36,7 +36,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import PRIME, QQ, Field, Scalar
-from exactcm.algebra.invariant import independent_words
+from exactcm.algebra.invariant import independent_words, shadow_matrix
 from exactcm.algebra.lattices import SMALL_PRIMES, Residues, whole_numbers
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sparse import Matrix, Span, Vector
@@ -105,7 +105,7 @@ class RankProver:
 
     def at_least(self, rank: int) -> RankBound | None:
         """A proof that every possible word has that rank or more. None proves nothing."""
-        if len(self._beliefs) < rank:
+        if self._rank < rank:
             return None
         return next(filter(None, self._attempts(rank)), None)
 
@@ -114,7 +114,7 @@ class RankProver:
             yield self._by_blocks(rank)
         with suppress(TooLarge):  # every measure waits for this proof, so its work is counted
             yield from map(self._by_spans, range(_LONGEST_WINDOW + 1))
-        orders = dict.fromkeys((rank, len(self._beliefs)))
+        orders = dict.fromkeys((rank, self._rank))
         samples = [
             (order, tables)
             for order in orders
@@ -150,7 +150,7 @@ class RankProver:
         repeats within p steps, so a minor has a fair chance of never vanishing. Modulo most primes the period is
         a power of p, and it has none.
         """
-        size, least = len(self._matrices[0]), len(self._beliefs)
+        size, least = len(self._matrices[0]), self._rank
         steps = [fmpz_mat(sparse.to_table(whole_numbers(m), size, 0)) for m in self._matrices]
         products, polynomials = steps, []
         for _ in range(_RUN_LENGTH):
@@ -180,9 +180,16 @@ class RankProver:
         return list(filter(span.add, reduce(sparse.product, (matrices[x] for x in self._word))))
 
     @cached
-    def _beliefs(self) -> list[Vector]:
-        """That basis, modulo the prime."""
-        return self._basis(self._residues)
+    def _is_invertible(self) -> bool:
+        """True proves that every symbol is one-to-one on all beliefs, as in most dense models."""
+        field, size = self._model.field, len(self._matrices[0])
+        shadows = (shadow_matrix(field, matrix, size) for matrix in self._matrices)
+        return not field.has_irrationals and all(shadow.det() for shadow in shadows)
+
+    @cached
+    def _rank(self) -> int:
+        """The length of that basis, modulo the prime."""
+        return len(self._matrices[0] if self._is_invertible else self._basis(self._residues))
 
     def _moves(self, states: Support) -> list[tuple[int, Support]]:
         if states not in self._known_moves:
@@ -251,6 +258,9 @@ class RankProver:
 
     def _by_spans(self, window: int) -> RankBound | None:
         field = self._model.field
+        prime = None if field.has_irrationals else PRIME
+        if self._is_invertible:
+            return RankBound(self._rank, self._word, "spans", 1, prime)
         if field.has_irrationals:
             # Their residues are exact, and slow. So the shadows must give hope first.
             shadows = _mapped(self._matrices, field.shadow)
@@ -258,8 +268,7 @@ class RankProver:
                 return None
         if not (count := self._spans(window, self._residues, field.has_irrationals)):
             return None
-        prime = None if field.has_irrationals else PRIME
-        return RankBound(len(self._beliefs), self._word, "spans", count, prime)
+        return RankBound(self._rank, self._word, "spans", count, prime)
 
     def _spans(self, window: int, matrices: list[Matrix], is_exact: bool) -> int | None:
         """How many spans hold the beliefs, if each possible symbol is one-to-one on each."""

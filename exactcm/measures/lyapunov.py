@@ -24,7 +24,7 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any
 
-from flint import arb, fmpq, fmpq_mat
+from flint import arb, fmpq, fmpq_mat, fmpz, fmpz_mat
 from gmpy2 import mpq
 
 from exactcm import budget
@@ -49,6 +49,9 @@ _SECONDS_FOR_MINORS = 2.0
 #: Where the bounds cannot close, hμ is not worth knowing better.
 _ROUGH_WIDTH = mpq(1, 10**6)
 
+#: A matrix over one denominator, which spares a gcd for every product of entries.
+_Whole = tuple[fmpz_mat, fmpz]
+
 
 class Contraction:
     """The minimal representation of a process with no parameters. -inf stands for itself in its bounds."""
@@ -65,7 +68,8 @@ class Contraction:
             return fmpq_mat([list(map(to_fmpq, r)) for r in sparse.to_table(rows, size, mpq(0))])
 
         self._row, self._column = dense([row]), dense([column]).transpose()
-        self._matrices = [m for m in map(dense, matrices) if self._probability(m)]
+        self._ends = self._row.numer_denom(), self._column.numer_denom()
+        self._matrices = [m for m in map(dense, matrices) if self._probability(m.numer_denom())]
 
     @cached
     def synchronises(self) -> bool:
@@ -138,12 +142,13 @@ class Contraction:
             sums.append((whole[0] * k / last, min(self._growths[k] + (k + 1) * fastest, mpq(0))))
         return [*sums, whole]
 
-    def _probability(self, matrix: fmpq_mat) -> fmpq:
-        return (self._row * matrix * self._column)[0, 0]
+    def _probability(self, word: _Whole) -> fmpq:
+        (row, a), (column, b) = self._ends
+        return fmpq((row * (word[0] * column))[0, 0], a * b * word[1])
 
-    def _words(self, clock: budget.Clock) -> tuple[list[fmpq_mat], int]:
+    def _words(self, clock: budget.Clock) -> tuple[list[_Whole], int]:
         """The matrices of the longest words whose minors are quick to find, and their length."""
-        size, letters = self.size, self._matrices
+        size, letters = self.size, [matrix.numer_denom() for matrix in self._matrices]
         words, length = letters, 1
         heights = list(map(_height, letters))
         budget.require("seconds", sum(_seconds_for_minors(size, h) for h in heights), _WHAT)
@@ -153,7 +158,7 @@ class Contraction:
             if is_slow or count * size**2 > _MOST_ENTRIES:
                 break
             clock.check()
-            longer = (word * matrix for word in words for matrix in letters)
+            longer = (_product(word, letter) for word in words for letter in letters)
             words, length = [word for word in longer if self._probability(word)], length + 1
         return words, length
 
@@ -169,10 +174,11 @@ class Contraction:
             for word in words:
                 clock.check()
                 # The coefficients of this polynomial are the sums of the squares of the minors.
-                squares = (word * word.transpose()).charpoly().coeffs()[-2::-1]
+                squares = (word[0] * word[0].transpose()).charpoly().coeffs()[-2::-1]
+                chance, unit = arb(self._probability(word)), 2 * arb(word[1]).log()
                 for k, square in enumerate(squares):
                     is_finite[k] &= bool(square)
-                    sums[k] += arb(abs(square) or 1).log() * self._probability(word)
+                    sums[k] += (arb(abs(square) or 1).log() - (k + 1) * unit) * chance
             highs = [balls.endpoints(x / (2 * length * arb.const_log2()))[1] for x in sums]
         return [high if kept else -math.inf for high, kept in zip(highs, is_finite, strict=True)]
 
@@ -217,9 +223,15 @@ class Contraction:
         return [sorted(t / mass for mass, t in image) for image in images]
 
 
-def _height(matrix: fmpq_mat) -> int:
+def _product(a: _Whole, b: _Whole) -> _Whole:
+    whole, denominator = a[0] * b[0], a[1] * b[1]
+    common = reduce(fmpz.gcd, whole.entries(), denominator)
+    return whole / common, denominator // common
+
+
+def _height(matrix: _Whole) -> int:
     """About the bits that an entry needs, over a common denominator."""
-    whole, denominator = matrix.numer_denom()
+    whole, denominator = matrix
     return max(x.bit_length() for x in (denominator, *whole.entries()))
 
 

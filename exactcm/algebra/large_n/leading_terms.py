@@ -138,9 +138,9 @@ class _Division:
                         (sparse.scale(c, -1), self._bottom[other])
                     )
 
-    def _base(self, scale: _Scale) -> sympy.Expr:
+    def _base(self, scale: _Scale, write: Callable[[InRoots], sympy.Expr]) -> sympy.Expr:
         pairs = zip(self.ring.roots, scale.exponents, strict=True)
-        return sympy.Mul(*(self.ring.expression(x.value) ** k for x, k in pairs if k))
+        return sympy.Mul(*(write(x.value) ** k for x, k in pairs if k))
 
     def _size(self, scale: _Scale, assumed: Assumed) -> sympy.Expr:
         ring, sizes = self.ring, []
@@ -173,20 +173,27 @@ class _Division:
 
     def expanded(
         self, count: int, n: sympy.Expr, stride: int, residue: int, assumed: Assumed
-    ) -> tuple[sympy.Expr, sympy.Expr]:
-        """That many sizes of term, and the order of the rest."""
-        k, terms = (n - residue) / stride, list[sympy.Expr]()
+    ) -> tuple[sympy.Expr, sympy.Expr, sympy.Expr]:
+        """That many sizes of term, the order of the rest, and the same terms with long numbers as decimals."""
+        k, terms, rest = (n - residue) / stride, list[tuple[_Scale, InRoots]](), sympy.S.Zero
         for done, (found, is_sure) in enumerate(self._rounds(assumed)):
             if done == count:
                 base, degree = self._order(list(found), is_sure, assumed)
-                return sympy.Add(*terms), n**degree * base ** (n / stride)
+                rest = n**degree * base ** (n / stride)
+                break
             for c in (c for own in found.values() for c in own.values()):
                 assumed.require_defined(c)
-            terms += [
-                sympy.Mul(self.ring.expression(c), k**x.degree, self._base(x) ** k)
-                for x, c in found.items()
-            ]
-        return sympy.Add(*terms), sympy.S.Zero
+            for x in found:
+                self._base(x, self.ring.expression)  # a root with no name is refused before more is done
+            terms += found.items()
+
+        def written(write: Callable[[InRoots], sympy.Expr]) -> sympy.Expr:
+            return sympy.Add(
+                *(sympy.Mul(write(c), k**x.degree, self._base(x, write) ** k) for x, c in terms)
+            )
+
+        exact = written(self.ring.expression)
+        return exact, rest, written(self.ring.decimal) if self.ring.places else exact
 
     def limit(self, assumed: Assumed) -> InRoots | sympy.Expr | None:
         """A number, an infinity, or None if the terms do not settle."""
@@ -235,14 +242,15 @@ class LargeN:
         if not self._classes:
             raise InvalidInput("the denominator is zero for all large n")
 
-    def cases(self, count: int, n: sympy.Expr) -> list[AsymptoticCase]:
-        found: dict[tuple[sympy.Expr, sympy.Expr], list[sympy.Basic]] = defaultdict(list)
+    def cases(self, count: int, n: sympy.Expr) -> dict[AsymptoticCase, sympy.Expr]:
+        """Each with its leading terms for print, where numbers in roots of high degree are decimals."""
+        found: dict[tuple[sympy.Expr, ...], list[sympy.Basic]] = defaultdict(list)
         for residue, division in self._classes.items():
             within = sympy.Eq(sympy.Mod(n, self._stride), residue) if self._stride > 1 else True
             expanded = partial(division.expanded, count, n, self._stride, residue)
             for condition, result in self._branches(expanded):
                 found[result].append(sympy.And(within, condition))
-        return [AsymptoticCase(sympy.Or(*where), *result) for result, where in found.items()]
+        return {AsymptoticCase(sympy.Or(*where), *x[:2]): x[2] for x, where in found.items()}
 
     def _limit(self, assumed: Assumed) -> sympy.Expr | None:
         limits = [(x.ring, x.limit(assumed)) for x in self._classes.values()]

@@ -19,7 +19,7 @@ from flint import acb, arb
 from exactcm import budget
 from exactcm.algebra import balls, sparse, univariate
 from exactcm.algebra.closed_forms import content, factored_in, polynomial_in
-from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.algebra.fields import QQ, Field, Scalar, from_fmpq
 from exactcm.algebra.large_n.branches import Assumed, OpenSign
 from exactcm.algebra.univariate import Coefficients
@@ -30,6 +30,7 @@ InRoots = dict[tuple[int, ...], Scalar]
 
 #: sympy isolates complex roots slowly, and cannot be interrupted.
 _HIGHEST_WITH_COMPLEX_ROOTS = 8
+_HIGHEST_PRINTED = 4
 
 
 class NamedRoot(NamedTuple):
@@ -117,9 +118,17 @@ class RootRing:
         if not (used := self._used(a)):
             return self.constant(1 / a[self._unit])
         [g] = used
-        return self.of(
-            g, inverse_modulo(self.field, self._split(a, g)[self._unit], self._moduli[g])
-        )
+        top, bottom = self._as_quotient(a, g)
+        inverse = inverse_modulo(self.field, top, self._moduli[g])
+        return self.of(g, univariate.divide(univariate.times(inverse, bottom), self._moduli[g])[1])
+
+    def _as_quotient(self, a: InRoots, g: int) -> tuple[Coefficients, Coefficients]:
+        """Two polynomials in its one generator. Over the derivative of the modulus, a residue is far shorter."""
+        field, own, modulus = self.field, self._split(a, g)[self._unit], self._moduli[g]
+        slope = univariate.taylor_coefficient(modulus, 1)
+        top = univariate.divide(univariate.times(own, slope), modulus)[1]
+        is_shorter = 2 * sum(map(field.size, top)) < sum(map(field.size, own))
+        return (top, slope) if is_shorter else (own, [field.one])
 
     def power_product(self, exponents: Sequence[int]) -> InRoots:
         """The product of powers of the roots."""
@@ -229,18 +238,26 @@ class RootRing:
         named = (sympy.CRootOf(polynomial, k) for k in range(len(real), len(own)))
         return min(named, key=lambda z: abs(complex(z.eval_approx(20)) - complex(place.mid())))
 
+    def decimal(self, a: InRoots) -> sympy.Expr:
+        """To ten digits if it holds a root of high degree, and otherwise exactly."""
+        if any(len(self._moduli[g]) - 1 > _HIGHEST_PRINTED for g in self._used(a)):
+            with balls.precision(self.bits):
+                value = self.ball(a)
+            parts = [x for x in (value.real, value.imag) if x.is_zero() or x.rel_accuracy_bits() > 64]
+            if len(parts) == 2:
+                real, imaginary = (rational(balls.endpoints(x)[0]).evalf(10) for x in parts)
+                return real + sympy.I * imaginary
+        return self.expression(a)
+
     def expression(self, a: InRoots) -> sympy.Expr:
         field, used = self.field, self._used(a)
         if len(used) == 1:
-            own, modulus = self._split(a, used[0])[self._unit], self._moduli[used[0]]
-            root, slope = self._generator(used[0]), univariate.taylor_coefficient(modulus, 1)
-            # Over the derivative of its polynomial, a residue is far shorter.
-            top = univariate.divide(univariate.times(own, slope), modulus)[1]
-            if 2 * sum(map(field.size, top)) < sum(map(field.size, own)):
+            root, (top, slope) = self._generator(used[0]), self._as_quotient(a, used[0])
+            if len(slope) > 1:
                 scale = 1 / content(field, slope)
                 top, slope = (univariate.scale(x, scale) for x in (top, slope))
                 return factored_in(field, top, root, 1 / polynomial_in(field, slope, root))
-            return factored_in(field, own, root)
+            return factored_in(field, top, root)
         roots = {g: self._generator(g) for g in used}
         return sympy.Add(
             *(to_sympy(field, c, *(x ** key[g] for g, x in roots.items())) for key, c in a.items())

@@ -28,9 +28,11 @@ class Asymptotics(Result):
     """As n grows, the sequence is `leading` + O(`remainder`).
 
     `cases` lists each `condition` on the parameters and on n, with its own `leading` and `remainder`.
+    A number that holds a root of degree above 4 is printed to ten digits, and is exact in `leading`.
     """
 
     cases: tuple[AsymptoticCase, ...]
+    _rounded: tuple[sympy.Expr, ...]
     _name: Math
 
     @property
@@ -45,11 +47,13 @@ class Asymptotics(Result):
 
     def _describe(self, brief: bool) -> list[Block]:
         lines: list[Block] = []
-        for condition, leading, remainder in self.cases:
+        for (condition, exact, remainder), rounded in zip(self.cases, self._rounded, strict=True):
+            leading = rounded if brief else exact
             rest = (
                 [notation.plain(" + "), _ORDER[0], remainder, _ORDER[1]] if remainder != 0 else []
             )
             note: list[Inline] = [] if rest else ["for large n", ", " * (condition != sympy.true)]
             note += [] if condition == sympy.true else ["if ", notation.condition(condition)]
-            lines.append(Equation(self._name, notation.joined(leading, *rest), note or ""))
+            line = Equation(self._name, notation.joined(leading, *rest), note or "")
+            lines.append(line if leading == exact else line._replace(relation=notation.APPROXIMATELY))
         return lines

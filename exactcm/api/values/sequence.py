@@ -101,7 +101,7 @@ class Combination(Result):
         if not (variable := free_variable(self._field, n, expressions.n)).is_Symbol:
             raise InvalidInput(f"expected a symbol for n, not {variable}")
         cases = self._large_n.cases(count, variable)
-        return Asymptotics(cases=tuple(cases), _name=self._notation, _assumed=self._assumptions)
+        return Asymptotics(cases=tuple(cases), _rounded=tuple(cases.values()), _name=self._notation, _assumed=self._assumptions)
 
     def limit(self) -> sympy.Expr:
         """The limit for large n, which may be infinite. One that depends on conditions says which."""
