@@ -1,7 +1,7 @@
 """Polynomials in one variable over a field, as lists of coefficients from the constant up.
 
 Arithmetic is by the school methods, and inverses by Euclid's algorithm. Factors, resultants and
-long rational products come from FLINT, once denominators are cleared.
+the arithmetic of long rational polynomials come from FLINT, once denominators are cleared.
 """
 
 from __future__ import annotations
@@ -69,6 +69,9 @@ def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[S
 
 def divide(a: Coefficients, b: Coefficients) -> tuple[list[Scalar], list[Scalar]]:
     """The quotient and the remainder."""
+    if len(a) - len(b) >= _SHORTEST_FOR_FLINT // 2 and _suit_flint(a, b):
+        whole, left = divmod(to_flint(a), to_flint(b))
+        return _from_flint(whole), _from_flint(left)
     rest, quotient = list(a), []
     while len(rest) >= len(b):
         quotient.append(factor := rest.pop() / b[-1])

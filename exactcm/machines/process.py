@@ -7,9 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.real_points import has_point
 from exactcm.beliefs.presentation import Presentation, present, present_mixed
+from exactcm.beliefs.synchronising import LARGEST_DENSE_SEARCH
 from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
@@ -206,8 +207,19 @@ class Process(Memoising):
         return minimised(self.mixed)
 
     @cached
+    def is_easier_reversed(self) -> bool:
+        """Whether the model is large, rational, and unifilar only backwards, as the output of a delay is."""
+        core = self.core
+        if core.size <= LARGEST_DENSE_SEARCH or core.is_unifilar or core.field is not QQ:
+            return False
+        arrivals = [(j, x) for _, j, x, _ in core.edges()]
+        return len(set(arrivals)) == len(arrivals)
+
+    @cached
     def solvable(self) -> Process:
         """This process or its reversal, whichever has a presentation. hμ and E belong to both."""
+        if self.is_easier_reversed:
+            return self.reversed
         try:
             _ = self.presentation
         except NoExactForm as error:

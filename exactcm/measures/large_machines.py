@@ -137,6 +137,8 @@ def _bound_information(weights: RoundedWeights, order: int, bits: int) -> arb:
 
 
 def entropy_rate(process: Process) -> Enclosing | None:
+    if _as_given(process).is_easier_reversed:
+        return None
     return _enclosing(_rate, _as_given(process))
 
 

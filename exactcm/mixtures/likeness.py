@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,17 +25,25 @@ from exactcm.proofs.model_prover import Pair, prove_models
 _FLOAT_ERROR, _LARGEST_ERROR = 1e-15, 1e-4
 #: Processes that are further apart are not taken for one, even if rough floats could explain it.
 LARGEST_IGNORED_GAP = 1e-13
+#: Most pairs differ on a short word. For equal ones, a proof is far quicker than going on.
+_FIRST_WORDS = 8
+
+
+def _short_runs(process: Process) -> list[tuple[str, int, Scalar]]:
+    """The probability of each symbol, once and twice. The stationary weights are long, so they come last."""
+    model, found = process.core, []
+    for x, k in model.alphabet.position.items():
+        rows, column = [model.matrices[k][i] for i in range(model.size)], model.ones
+        for length in (1, 2):
+            column = sparse.apply(rows, column)
+            found.append((x, length, sparse.dot(model.stationary, column, model.field.zero)))
+    return found
 
 
 def mark(process: Process) -> frozenset[Any]:
     """Equal processes have one mark, so most pairs need no proof."""
-    model = process.core
-    chances = (
-        (x, length, model.probability((k,) * length))
-        for x, k in model.alphabet.position.items()
-        for length in (1, 2)
-    )
-    return frozenset((x, length, model.field.constant(p)) for x, length, p in chances if p)
+    constant = process.core.field.constant
+    return frozenset((x, length, constant(p)) for x, length, p in process.memo(_short_runs) if p)
 
 
 def differences(field: Field, a: Process, b: Process) -> Iterator[tuple[int, Scalar, Scalar]]:
@@ -48,8 +56,8 @@ def differences(field: Field, a: Process, b: Process) -> Iterator[tuple[int, Sca
 
 def are_one(a: Process, b: Process) -> bool:
     """By a proof, either way."""
-    differs = any(differences(common_field(a.field, b.field), a, b))
-    return not differs and prove_models(a.core, b.core)["holds"]
+    words = islice(Pair.of(a.core, b.core).probabilities(), _FIRST_WORDS)
+    return all(x == y for _, x, y in words) and prove_models(a.core, b.core)["holds"]
 
 
 class _Outline(NamedTuple):
@@ -64,8 +72,7 @@ class _Outline(NamedTuple):
 def _outline(process: Process) -> _Outline:
     model = process.core
     error = max(relative_errors(rough_rows(model)), default=model.slack)
-    words = ((x,) * length for x in range(len(model.alphabet)) for length in (1, 2))
-    return _Outline(error, model.size, sum(float(model.probability(w)) ** 2 for w in words))
+    return _Outline(error, model.size, sum(float(p) ** 2 for *_, p in process.memo(_short_runs)))
 
 
 def rounding_gap(a: Process, b: Process) -> float:
@@ -91,6 +98,13 @@ def rounding_gap(a: Process, b: Process) -> float:
     return largest
 
 
+def _float_entries(matrix: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, the column and the value of each entry."""
+    entries = [(i, j, float(p)) for i, row in enumerate(matrix) for j, p in row.items()]
+    rows, columns, values = np.array(entries).reshape(-1, 3).T
+    return rows.astype(int), columns.astype(int), values
+
+
 def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Lengths and relative differences of the words u x v, with u and v from bases of pasts and of futures.
 
@@ -101,16 +115,16 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
     matrices = [sparse.transpose(matrix, size) for matrix in pair.transposes]
 
     def images(start: Vector, steps: Sequence[Matrix], onward: bool) -> dict[Word, np.ndarray]:
-        floats = [[sparse.mapped(row, float) for row in step] for step in steps]
-        found: dict[Word, Vector] = {(): sparse.mapped(start, float)}
+        floats = [_float_entries(step) for step in steps]
+        found: dict[Word, np.ndarray] = {(): np.array([float(start.get(i, 0)) for i in range(size)])}
         basis = list(invariant.independent_words(pair.field, start, steps))
         longer = ((*word, x) for word in basis for x in range(len(steps)) if onward)
         for word in filter(None, chain(basis, longer)):
             clock.check()
-            image = sparse.times(found[word[:-1]], floats[word[-1]])
-            found[word] = sparse.scale(image, 1 / max([*image.values(), 1e-300]))
-        rows = sparse.to_table(list(found.values()), size, 0.0)
-        return dict(zip(found, np.array(rows), strict=True))
+            rows, columns, values = floats[word[-1]]
+            image = np.bincount(columns, found[word[:-1]][rows] * values, size)
+            found[word] = image / max(image.max(), 1e-300)
+        return found
 
     futures = images(pair.ones, pair.transposes, False)
     lengths, columns = np.array(list(map(len, futures))), np.array(list(futures.values()))

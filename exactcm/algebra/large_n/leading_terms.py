@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from operator import add, sub
 from typing import NamedTuple
 
@@ -29,6 +29,9 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput, Undecided
 
 _BOUND_DIGITS = 6
+
+#: A coefficient that is not zero. It is worked out only if more than the size of its term is needed.
+_Later = Callable[[], InRoots]
 
 
 class _Scale(NamedTuple):
@@ -115,7 +118,7 @@ class _Division:
             groups[x.degree, frozenset(self.ring.power_product(x.exponents).items())].append(x)
         return list(groups.values())
 
-    def _rounds(self, assumed: Assumed) -> Iterator[tuple[dict[_Scale, InRoots], bool]]:
+    def _rounds(self, assumed: Assumed) -> Iterator[tuple[dict[_Scale, _Later], bool]]:
         """The terms of the quotient, one size at a time."""
         ring, lead = self.ring, self._lead(assumed)
         inverse, clock = ring.inverse(self._bottom[lead]), budget.Clock("dividing two sequences")
@@ -129,14 +132,13 @@ class _Division:
                 same[0]: sparse.add(ring.times(*pair) for x in same for pair in rest.pop(x))
                 for same in self._grouped(scales)
             }
-            found = {x.combined(lead, sub): ring.times(c, inverse) for x, c in sums.items() if c}
+            found: dict[_Scale, _Later] = {x.combined(lead, sub): cache(partial(ring.times, c, inverse)) for x, c in sums.items() if c}
             if found:
                 yield found, is_sure
             for scale, c in found.items():
+                opposite = sparse.scale(c(), -1)
                 for other in self._bottom.keys() - {lead}:
-                    rest[scale.combined(other, add)].append(
-                        (sparse.scale(c, -1), self._bottom[other])
-                    )
+                    rest[scale.combined(other, add)].append((opposite, self._bottom[other]))
 
     def _base(self, scale: _Scale, write: Callable[[InRoots], sympy.Expr]) -> sympy.Expr:
         pairs = zip(self.ring.roots, scale.exponents, strict=True)
@@ -181,11 +183,11 @@ class _Division:
                 base, degree = self._order(list(found), is_sure, assumed)
                 rest = n**degree * base ** (n / stride)
                 break
-            for c in (c for own in found.values() for c in own.values()):
-                assumed.require_defined(c)
             for x in found:
                 self._base(x, self.ring.expression)  # a root with no name is refused before more is done
-            terms += found.items()
+            for c in (c for own in found.values() for c in own().values()):
+                assumed.require_defined(c)
+            terms += [(x, c()) for x, c in found.items()]
 
         def written(write: Callable[[InRoots], sympy.Expr]) -> sympy.Expr:
             return sympy.Add(
@@ -205,7 +207,7 @@ class _Division:
         if all(size < (0, 0) for size in sizes):
             return {}
         steady = [
-            c
+            c()
             for x, c in found.items()
             if all(
                 ring.is_real(r, assumed) for r, k in zip(ring.roots, x.exponents, strict=True) if k

@@ -94,6 +94,10 @@ class RootRing:
 
     def times(self, a: InRoots, b: InRoots) -> InRoots:
         budget.require("terms", len(a) * len(b), "a product of roots")
+        if len(used := self._used(a | b)) == 1 and a and b:
+            [g] = used
+            product = univariate.times(*(self._split(x, g)[self._unit] for x in (a, b)))
+            return self.of(g, univariate.divide(product, self._moduli[g])[1])
         result = sparse.add(
             {tuple(map(add, i, j)): x * y for j, y in b.items()} for i, x in a.items()
         )

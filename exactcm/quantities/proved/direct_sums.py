@@ -24,7 +24,7 @@ class Powers:
     def __init__(self, matrix: Matrix) -> None:
         size = len(matrix)
         budget.require("hidden_states", size, "summing a series")
-        self.step = ball_matrix(matrix, size)
+        self.matrix, self.step = matrix, ball_matrix(matrix, size)
         self.leap = self.step**CHUNK
         lowered = [sparse.add([{i: QQ.one}, sparse.scale(row, -1)]) for i, row in enumerate(matrix)]
         #: u = (I - M)^-1 1. It has u >= 1 and M u = u - 1 <= (1 - 1/T) u, with T its largest entry.

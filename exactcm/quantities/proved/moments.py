@@ -33,7 +33,9 @@ def _moments(item: Weighted, bits: int, shared: dict[int, Powers]) -> list[arb]:
     known_bits, result = _known.get(f, (0, []))
     if known_bits != bits or len(result) <= degree:
         if not item.continuous and id(f.matrix) not in shared:
-            shared[id(f.matrix)] = Powers(f.matrix)
+            # The runs of one block have equal matrices, wherever they start.
+            alike = (powers for powers in shared.values() if powers.matrix == f.matrix)
+            shared[id(f.matrix)] = next(alike, None) or Powers(f.matrix)
         # Terms cost the lifetime, and blocks its logarithm and the roots of a polynomial.
         if not item.continuous and shared[id(f.matrix)].lifetime < 80 + 20 * f.order:
             result = direct_moments(shared[id(f.matrix)], f, degree, bits)
