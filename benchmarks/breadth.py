@@ -129,7 +129,7 @@ def generalised(size):
 
 def semi_markov(size):
     laws = [f"{k + 2}^2*t*exp(-{k + 2}*t)" for k in range(size)]
-    return cm.SemiMarkov([(a, b, x, p, laws[a]) for a, b, x, p in models.two_edges(size, seed=35)])
+    return cm.SemiMarkov([(k, (k + 1) % size, k % 2, 1, law) for k, law in enumerate(laws)])
 
 
 def same(size):
