@@ -41,7 +41,7 @@ def _short_runs(process: Process) -> list[tuple[str, int, Scalar]]:
 
 
 def mark(process: Process) -> frozenset[Any]:
-    """Equal processes have one mark, so most pairs need no proof."""
+    """The probabilities of x and xx for each symbol. Most different processes differ here, and need no proof."""
     constant = process.core.field.constant
     return frozenset((x, length, constant(p)) for x, length, p in process.memo(_short_runs) if p)
 
@@ -55,7 +55,7 @@ def differences(field: Field, a: Process, b: Process) -> Iterator[tuple[int, Sca
 
 
 def are_one(a: Process, b: Process) -> bool:
-    """By a proof, either way."""
+    """Whether the two give every word the same probability. Either answer is proved."""
     words = islice(Pair.of(a.core, b.core).probabilities(), _FIRST_WORDS)
     return all(x == y for _, x, y in words) and prove_models(a.core, b.core)["holds"]
 
@@ -116,7 +116,9 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
 
     def images(start: Vector, steps: Sequence[Matrix], onward: bool) -> dict[Word, np.ndarray]:
         floats = [_float_entries(step) for step in steps]
-        found: dict[Word, np.ndarray] = {(): np.array([float(start.get(i, 0)) for i in range(size)])}
+        found: dict[Word, np.ndarray] = {
+            (): np.array([float(start.get(i, 0)) for i in range(size)])
+        }
         basis = list(invariant.independent_words(pair.field, start, steps))
         longer = ((*word, x) for word in basis for x in range(len(steps)) if onward)
         for word in filter(None, chain(basis, longer)):
@@ -136,12 +138,15 @@ def _word_gaps(pair: Pair, first_size: int) -> Iterator[tuple[np.ndarray, np.nda
 
 def is_nearly_reversible(process: Process, reversal: Process) -> bool:
     """For one that is not exactly so: whether the rounding of doubles is the only cause."""
+    if short_step := process.model.short_step:
+        process = Process(short_step)
+        reversal = process.reversed
     if (gap := rounding_gap(process, reversal)) > LARGEST_IGNORED_GAP:
         raise NoExactForm(
             "the rounding of floats may be all that tells this process from its reversal; "
             "give its probabilities as fractions"
         )
-    return gap > 0
+    return bool(gap)
 
 
 def formulas_differ(field: Field, a: Process, b: Process, values: Mapping[str, Any]) -> bool:

@@ -11,7 +11,6 @@ from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import QQ, Field, Scalar, common_field
 from exactcm.algebra.reading import field_for
-from exactcm.algebra.sequences import CFinite
 from exactcm.caching import cached
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.machines.combinations import Combined
@@ -22,7 +21,6 @@ from exactcm.models.entries import NORMALIZE, Entries, shown, with_sum
 from exactcm.models.labels import Labels, paired
 from exactcm.models.model import Model, assemble
 from exactcm.models.rounding import settled
-from exactcm.models.words import Pattern
 
 _ROUNDED = "Components that differed only by the rounding of floats were merged."
 
@@ -128,13 +126,15 @@ class Mixed(Combined):
                 rows[first + i][first + j, place[x]] = own.field.embed(p, field)
             for i, p in own.stationary.items():
                 stationary[first + i] = weight * own.field.embed(p, field)
+        slacks = [x.process.model.slack for x in self.components]
+        slacks += [models[0].slack] * (len(self.components) > 1)
         edges = (p for row in rows.values() for p in row.values())
         require_positive_somewhere(field, [*edges, *(x.weight for x in self.components)])
         return replace(
             assemble(field, Labels(states), alphabet, list(rows.values())),
             known_stationary=stationary,
             rounding=" ".join(dict.fromkeys(notes)) or None,
-            slack=max(x.process.model.slack for x in self.components) * (field is QQ),
+            slack=max(slacks) * (field is QQ),
         )
 
     @cached
@@ -171,6 +171,10 @@ class _Unreduced(Process):
     def core(self) -> Model:
         return self.model
 
+    @cached
+    def causal(self) -> Process:
+        return self
+
 
 def _merged(
     given: list[Component], may_round: Callable[[int, int], bool]
@@ -206,7 +210,3 @@ def _merged(
             found[new.number] = new
             alike.append(new.number)
     return [x for x in found.values() if x.weight], is_rounded
-
-
-def word_sequence(mixed: Mixed, pattern: Pattern) -> CFinite:
-    return mixed.model.sequence(pattern)

@@ -23,7 +23,7 @@ from exactcm.algebra.closed_forms import from_binomials, partial_fractions
 from exactcm.algebra.expressions import rational
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.large_n.branches import Assumed, OpenSign, by_branches
-from exactcm.algebra.large_n.roots import InRoots, RootRing, inverse_modulo
+from exactcm.algebra.large_n.roots import InRoots, RootRing
 from exactcm.algebra.periods import root_period
 from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput, Undecided
@@ -70,7 +70,7 @@ class _Division:
             # The j-th part multiplies binomial(n, j) x^(n - j).
             parts = []
             for j, part in enumerate(principal):
-                scale = inverse_modulo(field, [field.zero] * j + divisor, modulus)
+                scale = univariate.inverse_in(field, [field.zero] * j + divisor, modulus)
                 parts.append(univariate.divide(univariate.times(part, scale), modulus)[1])
             parts = from_binomials(field, parts)
             for i in (i for i, root in enumerate(roots) if root.polynomial == tuple(modulus)):
@@ -132,7 +132,11 @@ class _Division:
                 same[0]: sparse.add(ring.times(*pair) for x in same for pair in rest.pop(x))
                 for same in self._grouped(scales)
             }
-            found: dict[_Scale, _Later] = {x.combined(lead, sub): cache(partial(ring.times, c, inverse)) for x, c in sums.items() if c}
+            found: dict[_Scale, _Later] = {
+                x.combined(lead, sub): cache(partial(ring.times, c, inverse))
+                for x, c in sums.items()
+                if c
+            }
             if found:
                 yield found, is_sure
             for scale, c in found.items():
@@ -184,7 +188,9 @@ class _Division:
                 rest = n**degree * base ** (n / stride)
                 break
             for x in found:
-                self._base(x, self.ring.expression)  # a root with no name is refused before more is done
+                self._base(
+                    x, self.ring.expression
+                )  # a root with no name is refused before more is done
             for c in (c for own in found.values() for c in own().values()):
                 assumed.require_defined(c)
             terms += [(x, c()) for x, c in found.items()]

@@ -20,7 +20,7 @@ from exactcm import budget
 from exactcm.algebra import balls, sparse, univariate
 from exactcm.algebra.closed_forms import content, factored_in, polynomial_in
 from exactcm.algebra.expressions import rational, to_sympy
-from exactcm.algebra.fields import QQ, Field, Scalar, from_fmpq
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.large_n.branches import Assumed, OpenSign
 from exactcm.algebra.univariate import Coefficients
 from exactcm.errors import Undecided
@@ -96,7 +96,7 @@ class RootRing:
         budget.require("terms", len(a) * len(b), "a product of roots")
         if len(used := self._used(a | b)) == 1 and a and b:
             [g] = used
-            product = univariate.times(*(self._split(x, g)[self._unit] for x in (a, b)))
+            product = univariate.times(self._split(a, g)[self._unit], self._split(b, g)[self._unit])
             return self.of(g, univariate.divide(product, self._moduli[g])[1])
         result = sparse.add(
             {tuple(map(add, i, j)): x * y for j, y in b.items()} for i, x in a.items()
@@ -123,7 +123,7 @@ class RootRing:
             return self.constant(1 / a[self._unit])
         [g] = used
         top, bottom = self._as_quotient(a, g)
-        inverse = inverse_modulo(self.field, top, self._moduli[g])
+        inverse = univariate.inverse_in(self.field, top, self._moduli[g])
         return self.of(g, univariate.divide(univariate.times(inverse, bottom), self._moduli[g])[1])
 
     def _as_quotient(self, a: InRoots, g: int) -> tuple[Coefficients, Coefficients]:
@@ -247,7 +247,9 @@ class RootRing:
         if any(len(self._moduli[g]) - 1 > _HIGHEST_PRINTED for g in self._used(a)):
             with balls.precision(self.bits):
                 value = self.ball(a)
-            parts = [x for x in (value.real, value.imag) if x.is_zero() or x.rel_accuracy_bits() > 64]
+            parts = [
+                x for x in (value.real, value.imag) if x.is_zero() or x.rel_accuracy_bits() > 64
+            ]
             if len(parts) == 2:
                 real, imaginary = (rational(balls.endpoints(x)[0]).evalf(10) for x in parts)
                 return real + sympy.I * imaginary
@@ -266,12 +268,3 @@ class RootRing:
         return sympy.Add(
             *(to_sympy(field, c, *(x ** key[g] for g, x in roots.items())) for key, c in a.items())
         )
-
-
-def inverse_modulo(field: Field, a: Coefficients, modulus: Coefficients) -> list[Scalar]:
-    if field is not QQ:
-        return univariate.inverse(a, modulus)
-    words = sum(map(QQ.size, (*a, *modulus)))
-    budget.require("bits", 64 * words * len(modulus), "dividing by a polynomial in a root")
-    found = univariate.to_flint(a).xgcd(univariate.to_flint(modulus))[1]
-    return list(map(from_fmpq, found.coeffs()))

@@ -16,7 +16,7 @@ from exactcm.algebra.reading import read_together
 from exactcm.api.base import Distribution, Result, WordText, whole_number
 from exactcm.api.processes import batches, rates
 from exactcm.api.values.lengths import ByLength, at_length
-from exactcm.api.values.quantity import Quantity, measured
+from exactcm.api.values.quantity import Quantity, measured, never_negative
 from exactcm.api.values.sequence import Sequence
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.machines import structure
@@ -32,7 +32,8 @@ from exactcm.measures import (
     transients,
 )
 from exactcm.measures.crypticities import crypticity_at
-from exactcm.models.labels import Labels, listed
+from exactcm.models.labels import Labels
+from exactcm.models.matrices import by_place
 from exactcm.quantities.sources import assumptions
 from exactcm.render import notation
 from exactcm.render.document import Block, Equation, Math, Paragraph, Table
@@ -48,6 +49,10 @@ class Anatomy(Result, Mapping[str, Quantity]):
     b_mu: Quantity
     q_mu: Quantity
     sigma_mu: Quantity
+
+    def __init__(self, q_mu: Quantity, **informations: Quantity) -> None:
+        parts = {key: never_negative(x, x._name) for key, x in informations.items()}
+        super().__init__(q_mu=q_mu, **parts)
 
     def __getitem__(self, name: str) -> Quantity:
         quantity: Quantity = self.__dict__[name]
@@ -288,10 +293,8 @@ class ProcessResult(Result):
     def _values(self, values: Any) -> tuple[mpq, ...]:
         alphabet = self._process.alphabet
         if not isinstance(values, Mapping):
-            listing = list(alphabet if values is None else values)
-            if len(listing) > len(alphabet):
-                raise InvalidInput(f"there are more values than the symbols {listed(alphabet)}")
-            values = dict(zip(alphabet, listing, strict=False))
+            given = by_place(alphabet if values is None else values, alphabet, "the values")
+            values = {alphabet[k]: value for k, value in given.items()}
         by_text, result = {str(symbol): value for symbol, value in values.items()}, []
         for symbol in alphabet.position:
             try:

@@ -55,5 +55,7 @@ class Asymptotics(Result):
             note: list[Inline] = [] if rest else ["for large n", ", " * (condition != sympy.true)]
             note += [] if condition == sympy.true else ["if ", notation.condition(condition)]
             line = Equation(self._name, notation.joined(leading, *rest), note or "")
-            lines.append(line if leading == exact else line._replace(relation=notation.APPROXIMATELY))
+            lines.append(
+                line if leading == exact else line._replace(relation=notation.APPROXIMATELY)
+            )
         return lines
