@@ -14,16 +14,20 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from flint import nmod_mat
+import numpy as np
+from flint import fmpz_mod_poly_ctx, nmod_mat
 
 from exactcm import budget
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import PRIME, Field
+from exactcm.algebra.fields import PRIME, QQ, Field
 from exactcm.algebra.sparse import Matrix, Vector
 
 _PATH_LENGTH = 32
 _MOST_DESCENTS = 8
 _BATCH = 128
+#: A product of two residues fits in 63 bits.
+_SHORT_PRIME = 2**31 - 1
+_MOST_ENTRIES_A_ROW = 32
 
 
 def modular_matrix(field: Field, matrix: Matrix, width: int) -> Any:
@@ -131,9 +135,45 @@ def spanning_vectors(
             queue += [(sparse.times(row, m), length + 1) for m in matrices if length < depth]
 
 
+def _is_cyclic(start: Vector, matrices: Sequence[Matrix]) -> bool:
+    """True proves that the `start` M_w span the whole space. The entries are rational.
+
+    For one random combination A of the matrices, the numbers `start` A^k u obey no recurrence shorter than the
+    size only if the `start` A^k are independent. This is Wiedemann's method, which keeps a matrix sparse.
+    """
+    size, prime, generator = len(matrices[0]), _SHORT_PRIME, random.Random(0)
+    factors = [generator.randrange(1, prime) for _ in matrices]
+    combined = [
+        sparse.add(map(sparse.scale, rows, factors)) for rows in zip(*matrices, strict=True)
+    ]
+    entries = [(i, j, x) for i, row in enumerate([*combined, start]) for j, x in row.items()]
+    if len(entries) > _MOST_ENTRIES_A_ROW * size or any(
+        x.denominator % prime == 0 for *_, x in entries
+    ):
+        return False
+    residues = [
+        (i, j, int(x.numerator * pow(x.denominator, -1, prime) % prime)) for i, j, x in entries
+    ]
+    sources, targets, values = np.array(residues, np.int64).reshape(-1, 3).T
+    # One more state leads to the start.
+    row, terms = (np.arange(size + 1) == size).astype(np.int64), []
+    column = np.array([generator.randrange(prime) for _ in row], np.int64)
+    for _ in range(2 * size):
+        # These sums are whole numbers far below 2^53, so floats hold them exactly.
+        row = np.bincount(targets, row[sources] * values % prime, size + 1).astype(np.int64) % prime
+        terms.append(int((row * column % prime).sum()))
+    return bool(fmpz_mod_poly_ctx(prime).minpoly(terms).degree() == size)
+
+
 def closed_subspace(field: Field, start: Vector, matrices: Sequence[Matrix]) -> list[Vector]:
     """The reduced echelon basis of the span of all `start` M_w. It is exact."""
     size = len(matrices[0])
+    if (
+        field is QQ
+        and _BATCH <= size <= budget.current().hidden_states
+        and _is_cyclic(start, matrices)
+    ):
+        return sparse.identity(size, field.one)
     words = list(independent_words(field, start, matrices))
     clock = budget.Clock("finding a basis of the process")
 

@@ -22,7 +22,7 @@ from exactcm.errors import NoExactForm
 from exactcm.machines import orders
 from exactcm.machines.process import Process
 from exactcm.machines.rounded_weights import RoundedWeights
-from exactcm.measures import anatomy, entropies
+from exactcm.measures import anatomy, blocks, entropies
 from exactcm.quantities.proved.enclosure import from_nats
 from exactcm.quantities.sources import Enclosing
 from exactcm.quantities.terms import Interval, Terms
@@ -30,6 +30,7 @@ from exactcm.quantities.terms import Interval, Terms
 #: Below these numbers of states, exact weights and the formula for bμ are as quick.
 _FEWEST_STATES, _FEWEST_FOR_ANATOMY = 300, 64
 _MOST_WORDS_A_STATE = 4
+_MOST_WORDS_BY_STATES = 5_000_000
 _MOST_GATHERED = 500_000
 
 
@@ -102,13 +103,49 @@ def _rate(weights: RoundedWeights, bits: int) -> arb:
     return _mean_entropy(weights, by_symbol.values(), 1, bits)
 
 
-def _complexity(weights: RoundedWeights, bits: int) -> arb:
-    """eta moves by at most eta of a change below 1/2, and n changes that sum to d do most when equal."""
-    size = weights.model.size
-    bits += (bits + size.bit_length()).bit_length() + 1
-    whole, places = weights.within(bits)
-    error = size * balls.eta(arb(2) ** -bits / size)
+def _entropy(masses: Callable[[int], tuple[list[int], int]], count: int, bits: int) -> arb:
+    """Of at most `count` probabilities, which `masses` rounds as `RoundedWeights.within` does.
+
+    eta moves by at most eta of a change below 1/2, and n changes that sum to d do most when equal.
+    """
+    bits += (bits + count.bit_length()).bit_length() + 1
+    whole, places = masses(bits)
+    error = count * balls.eta(arb(2) ** -bits / count)
     return _sum_of_eta(Counter(whole).items(), arb(2) ** -places) + balls.within(error)
+
+
+def _complexity(weights: RoundedWeights, bits: int) -> arb:
+    return _entropy(weights.within, weights.model.size, bits)
+
+
+def _block_entropy(length: int, weights: RoundedWeights, bits: int) -> arb:
+    model, clock = weights.model, budget.Clock("listing words")
+    count = len(model.alphabet) ** length
+
+    def after(row: dict[int, int], steps: int) -> Iterator[int]:
+        if not steps:
+            yield int(sum(row.values()))
+            return
+        for matrix in model.matrices:
+            clock.check()
+            image: dict[int, int] = defaultdict(int)
+            for i, weight in row.items():
+                for j, p in matrix[i].items():
+                    image[j] += weight * p.numerator // p.denominator
+            yield from after(image, steps - 1) if image else ()
+
+    def masses(bits: int) -> tuple[list[int], int]:
+        # Each product loses less than a unit, and later steps keep the sum of the errors.
+        guard = bits + 1 + (2 * count * model.size).bit_length()
+        whole, places = weights.within(bits + 1)
+        return list(after({i: w << guard for i, w in enumerate(whole)}, length)), places + guard
+
+    return _entropy(masses, count, bits)
+
+
+def _excess_entropy(order: int, weights: RoundedWeights, bits: int) -> arb:
+    """H(R) - R hμ, for Markov order R."""
+    return _block_entropy(order, weights, bits) - order * _rate(weights, bits + order.bit_length())
 
 
 def _bound_information(weights: RoundedWeights, order: int, bits: int) -> arb:
@@ -136,28 +173,55 @@ def _bound_information(weights: RoundedWeights, order: int, bits: int) -> arb:
     return block - order * _rate(weights, bits + order.bit_length())
 
 
+def _either_way(
+    in_nats: Callable[[RoundedWeights, int], arb], process: Process
+) -> Enclosing | None:
+    given = _as_given(process)
+    return None if given.is_easier_reversed else _enclosing(in_nats, given)
+
+
 def entropy_rate(process: Process) -> Enclosing | None:
-    if _as_given(process).is_easier_reversed:
-        return None
-    return _enclosing(_rate, _as_given(process))
+    return _either_way(_rate, process)
 
 
 def statistical_complexity(process: Process) -> Enclosing | None:
     return _enclosing(_complexity, process)
 
 
+def block_entropy(process: Process, length: int) -> Enclosing | None:
+    """For few words, of a model that is its own machine. Finding another's could take far longer."""
+    model = _as_given(process).core
+    if model.size < _FEWEST_STATES or len(model.alphabet) == 1:
+        return None
+    if not 0 < length <= math.log(_MOST_WORDS_BY_STATES / model.size, len(model.alphabet)):
+        return None
+    return _either_way(partial(_block_entropy, length), process) if model.is_machine else None
+
+
+def _short_order(process: Process) -> int | None:
+    """The Markov order of a large machine that has about one state for each word of that length."""
+    if (weights := process.memo(_weights)) is None:
+        return None
+    order, model = orders.markov_order(process.machine), weights.model
+    is_short = order * math.log(len(model.alphabet)) <= math.log(_MOST_WORDS_A_STATE * model.size)
+    return int(order) if is_short else None
+
+
+def excess_entropy(process: Process) -> Enclosing | None:
+    if not entropy_rate(process) or (order := _as_given(process).memo(_short_order)) is None:
+        return None
+    return _either_way(partial(_excess_entropy, order), process)
+
+
 def b_mu(process: Process) -> Enclosing | None:
-    """For a machine with about one state for each word of its Markov order. Its formula is far longer."""
+    """For a short Markov order. Its formula is far longer."""
     return _as_given(process).memo(_b_mu)
 
 
 def _b_mu(process: Process) -> Enclosing | None:
-    if (weights := process.memo(_weights)) is None:
+    if (order := process.memo(_short_order)) is None:
         return None
-    order, model = orders.markov_order(process.machine), weights.model
-    if order * math.log(len(model.alphabet)) > math.log(_MOST_WORDS_A_STATE * model.size):
-        return None
-    in_nats = partial(_bound_information, weights, int(order))
+    in_nats = partial(_bound_information, process.memo(_weights), order)
     best: list[Interval] = []
 
     def bounds(width: mpq) -> Interval:
@@ -169,31 +233,49 @@ def _b_mu(process: Process) -> Enclosing | None:
     return bounds
 
 
-def _less_b_mu(measure: Callable[[Process], Terms], process: Process) -> Enclosing | None:
-    if (bound := b_mu(process)) is None:
-        return None
+def _less(measure: Callable[[Process], Terms], part: Enclosing, process: Process) -> Enclosing:
+    """A measure, by its shortcut if it has one, less a part that gets half of the width."""
+    whole = SHORTCUTS[measure](process)
 
     def bounds(width: mpq) -> Interval:
-        low, high = bound(width)
-        ends = measure(process).enclosure(width / 2)
+        low, high = part(width)
+        ends = (whole or measure(process).enclosure)(width / 2)
         return ends[0] - high, ends[1] - low
 
     return bounds
 
 
 def r_mu(process: Process) -> Enclosing | None:
-    return _less_b_mu(entropies.entropy_rate, process)
+    return (part := b_mu(process)) and _less(entropies.entropy_rate, part, process)
 
 
 def q_mu(process: Process) -> Enclosing | None:
-    return _less_b_mu(anatomy.rho_mu, process)
+    return (part := b_mu(process)) and _less(anatomy.rho_mu, part, process)
 
 
-#: By the function that gives the exact terms.
-SHORTCUTS = {
+def _predicted(weights: RoundedWeights, bits: int) -> arb:
+    return _block_entropy(1, weights, bits) - _rate(weights, bits)
+
+
+def rho_mu(process: Process) -> Enclosing | None:
+    return _either_way(_predicted, process)
+
+
+def sigma_mu(process: Process) -> Enclosing | None:
+    if not (excess_entropy(process) and (part := rho_mu(process))):
+        return None
+    return _less(entropies.excess_entropy, lambda width: part(width / 2), process)
+
+
+#: By the function that gives the exact terms. Each takes the same arguments as that.
+SHORTCUTS: dict[Callable[..., Terms], Callable[..., Enclosing | None]] = {
     entropies.entropy_rate: entropy_rate,
     entropies.statistical_complexity: statistical_complexity,
+    entropies.excess_entropy: excess_entropy,
+    blocks.block_entropy: block_entropy,
     anatomy.b_mu: b_mu,
     anatomy.r_mu: r_mu,
     anatomy.q_mu: q_mu,
+    anatomy.rho_mu: rho_mu,
+    anatomy.sigma_mu: sigma_mu,
 }

@@ -146,10 +146,10 @@ class Contraction:
         (row, a), (column, b) = self._ends
         return fmpq((row * (word[0] * column))[0, 0], a * b * word[1])
 
-    def _words(self, clock: budget.Clock) -> tuple[list[_Whole], int]:
+    def _words(self) -> tuple[list[_Whole], int]:
         """The matrices of the longest words whose minors are quick to find, and their length."""
         size, letters = self.size, [matrix.numer_denom() for matrix in self._matrices]
-        words, length = letters, 1
+        words, length, clock = letters, 1, budget.Clock(_WHAT)
         heights = list(map(_height, letters))
         budget.require("seconds", sum(_seconds_for_minors(size, h) for h in heights), _WHAT)
         while length < _LONGEST_WORD:
@@ -167,12 +167,12 @@ class Contraction:
         """For each k, an upper bound on the rate at which the minors of order k + 1 grow."""
         if not self._is_rational:
             return [math.inf] * self.size
-        clock = budget.Clock(_WHAT)
-        size, (words, length) = self.size, self._words(clock)
+        size, (words, length), clock = self.size, self._words(), budget.Clock(_WHAT)
         sums, is_finite = [arb(0)] * size, [True] * size
         with balls.precision(64):
-            for word in words:
-                clock.check()
+            for done, word in enumerate(words):
+                clock.check(done, len(words))
+                clock.check_pace(done + 1, len(words))
                 # The coefficients of this polynomial are the sums of the squares of the minors.
                 squares = (word[0] * word[0].transpose()).charpoly().coeffs()[-2::-1]
                 chance, unit = arb(self._probability(word)), 2 * arb(word[1]).log()

@@ -41,6 +41,10 @@ def _symmetric_power(model: Model, copies: int) -> perron.Arcs:
     budget.require("terms", 10 * copies**3, what)
     clock, work = budget.Clock(f"listing {what}"), 0
 
+    def least_work(states: tuple[int, ...]) -> int:
+        """Of following the first two copies. There are at least two."""
+        return sum(len(matrix[states[0]]) * len(matrix[states[1]]) for matrix in model.matrices)
+
     def moves(states: tuple[int, ...]) -> Iterator[tuple[Hashable, int, Scalar]]:
         nonlocal work
         ends = []
@@ -55,7 +59,11 @@ def _symmetric_power(model: Model, copies: int) -> perron.Arcs:
                     for j, p in matrix[i].items()
                 )
             ends.append(ways)
-        return ((target, 0, w) for target, w in sparse.add(ends).items())
+        targets = sparse.add(ends)
+        if not any(states):
+            # Each of these is followed in turn, so a dense model is refused before the work is done.
+            budget.require("terms", sum(map(least_work, targets)), what)
+        return ((target, 0, w) for target, w in targets.items())
 
     edges = explored([(0,) * copies], moves, what, _COST)
     return perron.cyclic_parts([(i, j, w) for i, j, _, w in edges])[-1]

@@ -69,8 +69,8 @@ def _windows(model: Model, clock: budget.Clock) -> Iterator[Windows]:
         level = {}
         for word, matrix in doubtful.items():
             clock.check()
-            products = enumerate(sparse.product(step, matrix) for step in model.matrices)
-            level |= {(x, *word): longer for x, longer in products if any(longer)}
+            products = (sparse.large_product(model.field, step, matrix) for step in model.matrices)
+            level |= {(x, *word): longer for x, longer in enumerate(products) if any(longer)}
 
 
 class WindowMeasure(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]

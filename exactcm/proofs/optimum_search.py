@@ -29,6 +29,7 @@ from exactcm.quantities.terms import Interval, Terms
 _ROUGH, _ROUGHER, _FINE = mpq(1, 10**6), mpq(1, 10**3), mpq(1, 10**30)
 _FIRST_STEPS, _STEPS_TO_ISOLATE = 40, 300
 _POINTS_TRIED = 4
+_NEAR = mpq(1, 2**20)
 _NO_ANSWER = (InvalidModel, NotErgodic, Undecided, Flaw)
 
 
@@ -65,14 +66,17 @@ def _divergence(stage: Stage, climb: Climb) -> Summit | None:
     lines = product((scope.whole, cell), cells.free_axes(cell) * (not piece.slices))
     for around, axis in lines:
         name, (low, high) = scope.field.names[axis], scope.whole[axis]
-        others = scope.values(next(scope.simple_points(around)))
+        others = scope.values(point := next(scope.simple_points(around)))
         del others[name]
         place = cells.simplest(*cell[axis])
         ends = [x for x in cell[axis] if x in (low, high) and x != place]
         for x, side in product([place, *ends], (1, -1)):
+            near = min(max(x + side * (high - low) * _NEAR, low), high)
+            stretch = (*point[:axis], (min(x, near), max(x, near)), *point[axis + 1 :])
             with suppress(*_NO_ANSWER), budget.lowered(seconds=budget.current().search_seconds):
-                is_in_box = x != (high if side > 0 else low)
-                if is_in_box and _is_endless(
+                # A limit costs far more than a bound, and a cell often has none only because it is wide.
+                may_diverge = near != x and not climb.is_bounded(piece, stretch)
+                if may_diverge and _is_endless(
                     limit(amount.substituted(others), name, rational(x), side)
                 ):
                     return Summit(Infinity().terms(QQ), others | {name: rational(x)})

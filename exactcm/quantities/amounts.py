@@ -44,7 +44,7 @@ class Part(Caching):
     def stand_in(self) -> Terms | None:
         """The same number, if its digits can be had without its terms."""
         field, shortcut = self.source.field, self.measure.shortcut
-        if not (enclosing := shortcut and shortcut(self.source)):
+        if not (enclosing := shortcut and shortcut(self.source, *self.measure.arguments)):
             return None
         atom = StandIn(self.source, self.measure, enclosing, lambda: self.terms)
         return Terms(field, {atom: field.one})

@@ -55,8 +55,8 @@ class Measure(NamedTuple):
     arguments: tuple[Any, ...] = ()
     #: With parameters, its formula may be too large to find, though each point is easy.
     grows: bool = False
-    #: For some sources, a way to its digits that does not need its terms.
-    shortcut: Callable[[Any], Enclosing | None] | None = None
+    #: For some sources, a way to its digits that does not need its terms. It takes the same arguments.
+    shortcut: Callable[..., Enclosing | None] | None = None
 
     def __call__(self, source: Source) -> Terms:
         return self.function(source, *self.arguments)

@@ -4,6 +4,7 @@ import pickle
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import strategies
 import sympy
@@ -163,3 +164,16 @@ def test_refusals():
         (ONE / (ONE - 1)).limit()
     with pytest.raises(cm.Undecided, match="degree 3"):
         cm.catalog.mess3().sequence("(01)^n").asymptotics()
+
+
+def test_roots_of_high_degree_are_printed_as_decimals():
+    """The roots of a tridiagonal matrix are real, and this one's polynomial is irreducible."""
+    size = 18
+    runs = sympy.Matrix(size, size, lambda i, j: Rational(1 + i * i % 7, 29) * (abs(i - j) < 2))
+    edges = [(i, j, 0, x) for (i, j), x in runs.todok().items()]
+    edges += [(i, 0, 1, 1 - sum(runs.row(i))) for i in range(size)]
+    model = cm.HMM.from_edges(edges)
+    found = (model.sequence("1 0^n 0") / model.sequence("1 0^n")).asymptotics()
+    largest = max(np.linalg.eigvals(np.array(runs.tolist(), float)).real)
+    assert found.leading.has(sympy.CRootOf)
+    assert f"≈ {largest:.10f}"[:-1] in repr(found) and len(repr(found)) < 200

@@ -1,9 +1,11 @@
 """Digits that are proved without exact weights or formulas agree with those that use them."""
 
+import itertools
 import pickle
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import sympy
 from gmpy2 import mpq
@@ -135,3 +137,32 @@ def test_too_many_words_are_refused_before_any_is_listed():
     anatomy = markov_chain(5, seed=0).anatomy()
     with cm.limits(length=1000), pytest.raises(cm.LimitExceeded, match="length="):
         anatomy.b_mu.evalf()
+
+
+def block_entropies_in_floats(model, longest):
+    steps = [np.array(model.matrix(x).tolist(), float) for x in model.alphabet]
+    rows, found = np.linalg.matrix_power(sum(steps), 4096)[:1], [0.0]
+    for _ in range(longest):
+        rows = np.vstack([rows @ step for step in steps])
+        found.append(-sum(p * np.log2(p) for p in rows.sum(axis=1) if p))
+    return found
+
+
+def test_blocks_and_excess_entropy_do_not_wait_for_exact_weights(monkeypatch):
+    monkeypatch.setattr(rounded_weights, "_NARROWEST", 1)
+    chances = {f"{i:05b}": Fraction(1 + i * i % 37, 41) for i in range(32)}
+    model = cm.catalog.markov_chain(5, chances)
+    H = block_entropies_in_floats(model, 6)
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "stationary", property(lambda _: pytest.fail("they were found")))
+        parts, rate = model.anatomy(), H[6] - H[5]
+        expected = [
+            (model.block_entropy(6), H[6]),
+            (model.excess_entropy(), H[5] - 5 * rate),
+            (parts.rho_mu, H[1] - rate),
+            (parts.sigma_mu, H[5] - 4 * rate - H[1]),
+        ]
+        for quantity, value in expected:
+            assert float(quantity) == pytest.approx(value, abs=1e-10)
+    for (quantity, _), digits in itertools.product(expected, (2, 40)):
+        assert_agrees(quantity, Fraction(1, 10**digits))

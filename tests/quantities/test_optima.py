@@ -16,7 +16,9 @@ from strategies import syncable, unifilar, with_parameters
 
 import exactcm as cm
 from exactcm import catalog
+from exactcm.algebra.reading import read_together
 from exactcm.quantities.optima.cells import free_axes
+from exactcm.quantities.optima.scopes import Scope
 from exactcm.quantities.optima.taylor_models import ModelBox
 
 p, q = cm.parameters("p q")
@@ -342,3 +344,19 @@ def test_a_tiny_entropy_of_irrational_entries():
     lowest = cm.minimise(catalog.ising(J=1, B=0).entropy_rate(), T=(0.05, 1))
     assert list(lowest.at.values()) == [sympy.Rational(1, 20)]
     assert float(lowest.value) / np.exp(-40) == pytest.approx(41 / np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("formula", "sign"),
+    [
+        ("sqrt(exp(2*p) + exp(-9*q)) - exp(p)", 1),
+        ("exp(p) - sqrt(exp(2*p) + exp(-9*q))", -1),
+        ("(p - 2)*(sqrt(p^2 + exp(-9*q)) - p)", -1),
+        ("sqrt(exp(2*p) + (q - 1/3)/1000) - exp(p)", 0),
+        ("(p - 1/3)*(sqrt(p^2 + exp(-9*q)) - p)", 0),
+    ],
+)
+def test_the_sign_of_a_root_less_nearly_itself(formula, sign):
+    field, [x] = read_together([formula])
+    scope = Scope(field, dict.fromkeys("pq", (mpq(0), mpq(1))), ())
+    assert (scope.is_positive(x), scope.is_positive(-x)) == (sign > 0, sign < 0)

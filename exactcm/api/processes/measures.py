@@ -166,7 +166,7 @@ class ProcessResult(Result):
         """
         if L is not None:
             return at_length(self._process, notation.EXCESS, entropies.excess_entropy_estimate, L)
-        return measured(notation.EXCESS, self._process, entropies.excess_entropy)
+        return self._measured(notation.EXCESS, entropies.excess_entropy)
 
     def topological_entropy(self) -> Quantity:
         """The rate at which the number of possible words grows, in bits per symbol.

@@ -17,6 +17,7 @@ from exactcm.errors import InvalidInput
 from exactcm.machines.process import Process
 from exactcm.measures.blocks import block_entropy, entropy_gain
 from exactcm.measures.entropies import entropy_rate, excess_entropy_estimate
+from exactcm.measures.large_machines import SHORTCUTS
 from exactcm.measures.length_formulas import LengthFormula
 from exactcm.quantities.sources import Source
 from exactcm.render import notation, printers
@@ -121,4 +122,5 @@ def at_whole_length(
     """The quantity `function(source, *arguments, length)`, which is an entropy or an information."""
     length = whole_number(length, "the length")
     title = notation.applied(name, sympy.Integer(length))
-    return never_negative(measured(title, source, function, *arguments, length, grows=True), title)
+    options = {"grows": True, "shortcut": SHORTCUTS.get(function)}
+    return never_negative(measured(title, source, function, *arguments, length, **options), title)

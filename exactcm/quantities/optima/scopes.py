@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 import sympy
@@ -16,7 +18,7 @@ from exactcm.algebra.fields import Field, Scalar, field_of
 from exactcm.algebra.reading import Substitution
 from exactcm.algebra.reals.domain import keeps_its_sign
 from exactcm.caching import cached
-from exactcm.errors import Undecided
+from exactcm.errors import TooLarge, Undecided
 from exactcm.quantities.calculus.jets import JetBox
 from exactcm.quantities.optima import cells, ranges
 from exactcm.quantities.optima.cells import Cell
@@ -137,13 +139,36 @@ class Scope:
                 else:
                     yield ()
 
+    def _sign(self, x: Scalar, tried: tuple[Scalar, ...] = (), is_nonzero: bool = False) -> int:
+        """The sign that its factors show it to have wherever it is defined in the box, or 0."""
+        if not x:
+            return 0
+        scale, factors = self.field.factor(x)
+        signs = (self._sign_of_factor(y, tried, is_nonzero and k > 0) ** abs(k) for y, k in factors)
+        return prod(signs, start=1 if scale > 0 else -1)
+
+    def _sign_of_factor(self, y: Scalar, tried: tuple[Scalar, ...], is_nonzero: bool) -> int:
+        # A box may pass below zero in a symbol that is declared positive.
+        sides = zip(self.field.symbols, self.whole, strict=True)
+        is_as_declared = all(low >= 0 for x, (low, _) in sides if x.is_positive)
+        if keeps_its_sign(self.field, y, strictly=not (is_nonzero and is_as_declared)):
+            return int(y.rough > 0) - int(y.rough < 0)
+        low, high = self.over(self.whole)(y)
+        if low > 0 or high < 0:
+            return 1 if low > 0 else -1
+        if y in tried or not (pair := self.field.conjugates(y)):
+            return 0
+        # The bounds on a + b sqrt(u) are wide where its parts nearly cancel. The sign of b^2 u - a^2, which has
+        # no such root, says which part is the larger. That part is not zero, and has the sign of the sum.
+        larger = self._sign(pair[1], tried)
+        return larger and self._sign(y + pair[0] * larger, (*tried, y), is_nonzero=True)
+
     def is_positive(self, x: Scalar) -> bool:
         """Whether a function is shown to be positive at every valid point."""
-        field = self.field
-        if field.has_irrationals and field.names and x.rough > 0:
-            factors = field.factor(x)[1]
-            if all(keeps_its_sign(field, factor, strictly=True) for factor, _ in factors):
-                return True
+        if self.field.has_irrationals and self.field.names and x:
+            with suppress(TooLarge):
+                if self._sign(x) > 0:
+                    return True
         for cell in self._unsettled(lambda cell: self.over(cell)(x)[0] > 0):
             if not cell:
                 return False

@@ -192,6 +192,11 @@ class Climb:
     def highest_cell(self) -> tuple[BoxPiece, Cell]:
         return self.pieces[self._heap[0][2]], self._heap[0][3]
 
+    def is_bounded(self, piece: BoxPiece, cell: Cell) -> bool:
+        """Whether the terms of a piece are seen to have an upper bound on the cell."""
+        land = next(x for x in self._lands if x.scope is piece.scope)
+        return bool(land.least(cell, land.value, -1, -math.inf) > -math.inf)
+
     def candidates(self, level: mpq) -> Iterator[dict[str, sympy.Expr]]:
         """Simple points of the box at which the bounds let the terms reach that level."""
         spots = [(k, x) for k, land in enumerate(self._lands) for x in land.scope.simple_points()]
