@@ -236,10 +236,15 @@ rows(
 )
 rows(
     "Markov chain, histories",
+    (2, 512, 4_096),
+    chain,
+    {"E and σμ": lambda m: [float(m.excess_entropy()), float(m.anatomy().sigma_mu)]},
+)
+rows(
+    "Markov chain, histories",
     (2, 64, 512),
     chain,
     {
-        "E and anatomy": lambda m: [float(m.excess_entropy()), float(m.anatomy().sigma_mu)],
         "T and S": lambda m: [
             float(m.transient_information()),
             float(m.synchronisation_information()),
@@ -585,5 +590,5 @@ SCRATCH = tempfile.TemporaryDirectory()
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--cap", type=float, default=5.0, help="CPU seconds for each cell")
+    parser.add_argument("--cap", type=float, default=4.0, help="CPU seconds for each cell")
     main(**vars(parser.parse_args()))

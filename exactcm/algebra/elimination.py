@@ -144,7 +144,7 @@ def perturbed_visits(field: Field, kernels: Sequence[Matrix], start: Vector) -> 
     while True:
         entering = sparse.times(last, chain)
         shares = [
-            entering.get(hub, field.zero) / -sum(leaks[k].values()) for hub, k in hubs.items()
+            (entering.get(hub) or field.zero) / -sum(leaks[k].values()) for hub, k in hubs.items()
         ]
         found[-1] = sparse.add([found[-1], *map(sparse.scale, cycles, shares)])
         if len(found) == len(kernels) - 1:

@@ -146,13 +146,15 @@ class NextOutputEntropy(WindowMeasure):
     def __init__(self, joint: Combined) -> None:
         super().__init__(joint, joint, str(len(joint.operands[0].alphabet)))
 
-    def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
+    def _outcomes(self) -> list[Vector]:
         joint: Any = self.process
-        model, clock = joint.core, budget.Clock("narrowing a rate")
-        columns = _output_columns(joint, model)
+        return _output_columns(joint, joint.core)
+
+    def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
+        model, clock = self.process.core, budget.Clock("narrowing a rate")
 
         def doubt(row: Vector) -> arb:
-            chances = [balls.ball(sparse.dot(row, x, model.field.zero)) for x in columns]
+            chances = map(balls.ball, row.values())
             return sum(map(balls.eta, chances), -balls.eta(balls.ball(model.mass(row))))
 
         low = high = arb(0)

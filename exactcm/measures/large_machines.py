@@ -219,9 +219,10 @@ def b_mu(process: Process) -> Enclosing | None:
 
 
 def _b_mu(process: Process) -> Enclosing | None:
-    if (order := process.memo(_short_order)) is None:
+    weights, order = process.memo(_weights), process.memo(_short_order)
+    if weights is None or order is None:
         return None
-    in_nats = partial(_bound_information, process.memo(_weights), order)
+    in_nats = partial(_bound_information, weights, order)
     best: list[Interval] = []
 
     def bounds(width: mpq) -> Interval:

@@ -17,7 +17,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls, sparse
 from exactcm.algebra.fields import Scalar
-from exactcm.algebra.sparse import Matrix
+from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.caching import cached
 from exactcm.errors import LimitExceeded, NoExactForm
 from exactcm.machines.process import Process
@@ -27,7 +27,8 @@ from exactcm.models.words import Word
 from exactcm.quantities.proved.enclosure import narrowing_limit
 from exactcm.quantities.terms import Interval, UncertifiedAtom
 
-#: Words, of which each long history ends in just one. Each has its matrix.
+#: Words, of which each long history ends in just one. Each has a row for each hidden state before it, with the
+#: probability of the word and then each outcome.
 Windows = dict[Word, Matrix]
 
 #: Towards the limit on states, a word counts this many times.
@@ -39,26 +40,37 @@ _IDLE_ROUNDS = 6
 
 def forecasts(model: Model, windows: Windows) -> dict[Word, dict[int, tuple[Scalar, Scalar]]]:
     """After each word, the least and the greatest probability of each symbol that can follow."""
-    emitting, zero = model.emitting, model.field.zero
+    symbols, zero = range(len(model.alphabet)), model.field.zero
     found, clock = {}, budget.Clock("narrowing a rate")
     for word, matrix in windows.items():
         clock.check()
         rows = [(row, model.mass(row)) for row in matrix if row]
-        chances = ([sparse.dot(row, c, zero) / mass for row, mass in rows] for c in emitting)
+        chances = ([row.get(x, zero) / mass for row, mass in rows] for x in symbols)
         found[word] = {x: (min(p), max(p)) for x, p in enumerate(chances) if any(p)}
     return found
 
 
-def _windows(model: Model, clock: budget.Clock) -> Iterator[Windows]:
+def _windows(model: Model, outcomes: list[Vector], clock: budget.Clock) -> Iterator[Windows]:
     """With ever longer words. A word that leaves no doubt about the belief is not lengthened."""
+    squares: dict[Word, Matrix] = {(): sparse.identity(model.size, model.field.one)}
+
+    def square(word: Word) -> Matrix:
+        """Its whole matrix, which is needed only where all states forecast the next outcome alike."""
+        for k in reversed(range(len(word))):
+            if word[k:] not in squares:
+                clock.check()
+                squares[word[k:]] = sparse.product(model.matrices[word[k]], squares[word[k + 1 :]])
+        return squares[word]
+
     settled: Windows = {}
-    level: Windows = {(): sparse.identity(model.size, model.field.one)}
+    level: Windows = {(): sparse.transpose(outcomes, model.size)}
     due = 1
     for length in range(_LONGEST):
         found, doubtful = settled | level, Windows()
         for word, matrix in level.items():
             clock.check()
-            (settled if sparse.has_rank_one(filter(None, matrix)) else doubtful)[word] = matrix
+            is_sure = sparse.has_rank_one(matrix) and sparse.has_rank_one(square(word))
+            (settled if is_sure else doubtful)[word] = matrix
         count = len(settled) + len(doubtful) * len(model.matrices)
         is_last = not doubtful or _COST * count > budget.current().states or length + 1 == _LONGEST
         if len(found) >= due or is_last or length & (length - 1) == 0:
@@ -69,8 +81,8 @@ def _windows(model: Model, clock: budget.Clock) -> Iterator[Windows]:
         level = {}
         for word, matrix in doubtful.items():
             clock.check()
-            products = (sparse.large_product(model.field, step, matrix) for step in model.matrices)
-            level |= {(x, *word): longer for x, longer in enumerate(products) if any(longer)}
+            products = enumerate(sparse.product(step, matrix) for step in model.matrices)
+            level |= {(x, *word): longer for x, longer in products if any(longer)}
 
 
 class WindowMeasure(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
@@ -90,6 +102,10 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
         """A number above the rate, in nats, that needs no work."""
         return arb(len(self._predictor.alphabet)).log()
 
+    def _outcomes(self) -> list[Vector]:
+        """For each outcome that is forecast, its probability from each hidden state. They sum to one."""
+        return self._predictor.core.emitting
+
     @abstractmethod
     def _between(self, windows: Windows, width: mpq) -> tuple[arb, arb]:
         """A number below the rate and one above it, in nats, each to within the width. Either may be NaN."""
@@ -99,7 +115,7 @@ class WindowMeasure(UncertifiedAtom, ModelMeasure):  # type: ignore[misc]
             low, high, idle = mpq(0), balls.endpoints(self._ceiling() / arb.const_log2())[1], 0
         clock = budget.Clock("narrowing a rate", narrowing_limit())
         try:
-            for windows in _windows(self._predictor.core, clock):
+            for windows in _windows(self._predictor.core, self._outcomes(), clock):
                 before = high - low
                 with (
                     budget.lowered(seconds=max(clock.remaining, 0.01)),

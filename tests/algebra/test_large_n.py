@@ -169,7 +169,9 @@ def test_refusals():
 def test_roots_of_high_degree_are_printed_as_decimals():
     """The roots of a tridiagonal matrix are real, and this one's polynomial is irreducible."""
     size = 18
-    runs = sympy.Matrix(size, size, lambda i, j: Rational(1 + i * i % 7, 29) * (abs(i - j) < 2))
+    runs = sympy.Matrix(
+        size, size, lambda i, j: Rational(1 + i * i % 7, 29) * int(abs(int(i - j)) < 2)
+    )
     edges = [(i, j, 0, x) for (i, j), x in runs.todok().items()]
     edges += [(i, 0, 1, 1 - sum(runs.row(i))) for i in range(size)]
     model = cm.HMM.from_edges(edges)

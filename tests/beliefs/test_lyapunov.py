@@ -6,7 +6,6 @@ import sympy
 
 import exactcm as cm
 from exactcm.api.processes.measures import process_of
-from exactcm.budget import Clock
 from exactcm.measures.lyapunov import Contraction
 
 
@@ -88,6 +87,6 @@ def test_parameters_are_substituted_later():
 def test_long_entries_get_shorter_words():
     model = cm.catalog.mess3(sympy.Rational(1, 10**20_000), "17/20")
     contraction = Contraction(process_of(model))
-    assert contraction._words(Clock("words"))[1] < 4
+    assert contraction._words()[1] < 4
     with cm.limits(seconds=0.001), pytest.raises(cm.LimitExceeded):
-        contraction._words(Clock("words"))
+        contraction._words()

@@ -150,6 +150,7 @@ def block_entropies_in_floats(model, longest):
 
 def test_blocks_and_excess_entropy_do_not_wait_for_exact_weights(monkeypatch):
     monkeypatch.setattr(rounded_weights, "_NARROWEST", 1)
+    monkeypatch.setattr(rounded_weights, "_BITS_A_STATE", 100)
     chances = {f"{i:05b}": Fraction(1 + i * i % 37, 41) for i in range(32)}
     model = cm.catalog.markov_chain(5, chances)
     H = block_entropies_in_floats(model, 6)
