@@ -178,4 +178,4 @@ def test_roots_of_high_degree_are_printed_as_decimals():
     found = (model.sequence("1 0^n 0") / model.sequence("1 0^n")).asymptotics()
     largest = max(np.linalg.eigvals(np.array(runs.tolist(), float)).real)
     assert found.leading.has(sympy.CRootOf)
-    assert f"≈ {largest:.10f}"[:-1] in repr(found) and len(repr(found)) < 200
+    assert f"≈ {largest:.10f} + O(" in repr(found)
