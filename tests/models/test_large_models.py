@@ -2,23 +2,13 @@
 
 import itertools
 import math
-import random
 from fractions import Fraction
 
 import pytest
 from flint import fmpq, fmpq_mat
+from strategies import ring
 
 import exactcm as cm
-
-
-def ring(size, seed=0):
-    rng = random.Random(seed)
-    chances = [Fraction(rng.randint(1, 9), 10) for _ in range(size)]
-    return [
-        edge
-        for i, p in enumerate(chances)
-        for edge in ((i, (i + 1) % size, 0, p), (i, rng.randrange(size), 1, 1 - p))
-    ]
 
 
 def hankel_rank(edges, size, length):
@@ -33,7 +23,7 @@ def hankel_rank(edges, size, length):
 
 
 def test_full_rank_is_claimed_only_where_it_holds():
-    edges = ring(130)
+    edges = ring(130, seed=0)
     assert cm.HMM.from_edges(edges).dimension() == 130 == hankel_rank(edges, 130, 10)
     # A new state that is an even mixture of two others adds nothing to the rank.
     edges = [(i, 130 if (i, x) == (7, 1) else j, x, p) for i, j, x, p in edges]

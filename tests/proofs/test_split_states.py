@@ -5,19 +5,10 @@ import random
 from fractions import Fraction
 
 import pytest
+from strategies import ring
 
 import exactcm as cm
 from exactcm.algebra import invariant
-
-
-def ring(size, seed):
-    rng = random.Random(seed)
-    chances = [Fraction(rng.randint(1, 9), 10) for _ in range(size)]
-    return [
-        edge
-        for i, p in enumerate(chances)
-        for edge in ((i, (i + 1) % size, 0, p), (i, rng.randrange(size), 1, 1 - p))
-    ]
 
 
 def split(edges, seed):
