@@ -6,14 +6,16 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from exactcm.errors import InvalidInput, OutOfTime, TooLarge, Undecided
+from exactcm.errors import InvalidInput, LimitExceeded, OutOfTime, TooLarge, Undecided
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Limits(NamedTuple):
@@ -34,6 +36,8 @@ class Limits(NamedTuple):
 _QUIET_SECONDS = 2.0
 #: Of a stage's time, what must have passed before its pace means anything.
 _SHARE_TO_JUDGE = 0.01
+#: How many stages' time is shared among the terms of one sum.
+_SHARED = 3
 _PRINTING_SECONDS = 0.5
 _REFRESH_SECONDS = 0.25
 _DEFAULTS = Limits()
@@ -89,6 +93,24 @@ def require(name: str, amount: float, what: str) -> None:
     if amount > getattr(current(), name):
         refusals.of_size += 1
         raise TooLarge(_passing(name, what))
+
+
+def finite(items: Iterable[T], what: str) -> Iterable[T]:
+    """The items, refused if a range or an iterator goes on past the limit on length."""
+    if isinstance(items, Sized) and not isinstance(items, range):
+        return items
+    first = list(islice(items, int(min(current().length, sys.maxsize - 1)) + 1))
+    require("length", len(first), what)
+    return first
+
+
+@contextmanager
+def allocating(advice: str = "split the batch") -> Iterator[None]:
+    """Around work on data of a size that the user chose, which the limits allow but the machine may not."""
+    try:
+        yield
+    except MemoryError:
+        raise LimitExceeded(f"the data do not fit in memory; {advice}") from None
 
 
 def met_a_limit() -> Callable[[], bool]:
@@ -150,6 +172,28 @@ def progress_bar(
 
     hidden = (False if "ipykernel" in sys.modules else None) if show is None else not show
     return tqdm(desc=what, total=total, bar_format=layout, leave=False, disable=hidden)
+
+
+def timed(items: Iterable[T], what: str) -> Iterator[T]:
+    """The items, for as long as one stage may take."""
+    clock = Clock(what)
+    for done, item in enumerate(items):
+        clock.check(done)
+        yield item
+
+
+def sharing(compute: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """The result for each item, for work that takes all the time it gets. Many get no more than a few would."""
+    if len(items) <= _SHARED:
+        return list(map(compute, items))
+    allowed = {name: getattr(current(), name) for name in ("seconds", "search_seconds")}
+    start, results = time.thread_time(), []
+    for done, item in enumerate(items):
+        spent, left = time.thread_time() - start, len(items) - done
+        shares = {k: max((_SHARED * x - spent) / left, x / len(items)) for k, x in allowed.items()}
+        with lowered(**shares):
+            results.append(compute(item))
+    return results
 
 
 def tracked(items: Sequence[T], what: str) -> Iterator[T]:

@@ -6,7 +6,7 @@ the arithmetic of long rational polynomials come from FLINT, once denominators a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from math import comb
@@ -24,6 +24,15 @@ from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, 
 Coefficients = Sequence[Scalar]
 
 _SHORTEST_FOR_FLINT = 16
+#: So few products are not worth reading the clock.
+_FEW_PRODUCTS = 400
+
+
+def _passes(count: int, width: int) -> Iterable[int]:
+    """Numbers for that many passes over so many coefficients, within the limit on time."""
+    if count * width <= _FEW_PRODUCTS:
+        return range(count)
+    return budget.timed(range(count), "arithmetic on long polynomials")
 
 
 def trim(a: Coefficients) -> list[Scalar]:
@@ -60,8 +69,8 @@ def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[S
         product = to_flint(a[:length]) * to_flint(b[:length])
         return _from_flint(product if length is None else product.truncate(length))
     result = [a[0] * 0] * (len(a) + len(b) - 1 if length is None else length)
-    for i, x in enumerate(a[: len(result)]):
-        if x:
+    for i in _passes(min(len(a), len(result)), len(b)):
+        if x := a[i]:
             for j, y in enumerate(b[: len(result) - i]):
                 result[i + j] += x * y
     return trim(result)
@@ -73,7 +82,7 @@ def divide(a: Coefficients, b: Coefficients) -> tuple[list[Scalar], list[Scalar]
         whole, left = divmod(to_flint(a), to_flint(b))
         return _from_flint(whole), _from_flint(left)
     rest, quotient = list(a), []
-    while len(rest) >= len(b):
+    for _ in _passes(len(a) - len(b) + 1, len(b)):
         quotient.append(factor := rest.pop() / b[-1])
         for j, y in enumerate(b[:-1], len(rest) - len(b) + 1):
             rest[j] -= factor * y

@@ -20,7 +20,7 @@ from exactcm.algebra import balls
 from exactcm.algebra.fields import Scalar
 from exactcm.caching import cached
 from exactcm.quantities.floats.rounding import SLACK, UNIT, Floats
-from exactcm.quantities.proved.spectra import float_spectral_entropy, spectral_entropy
+from exactcm.quantities.proved.spectra import float_spectral_entropy, require_time, spectral_entropy
 
 #: Where a symbol takes a state, if not to a listed one.
 NOWHERE, UNLISTED = -1, -2
@@ -28,6 +28,7 @@ NOWHERE, UNLISTED = -1, -2
 _APART, _UNKNOWN, _MERGED = -1, -2, -3
 
 _WHAT = "solving for the overlaps of signal states"
+_TABLE = "the overlaps of so many pairs of states, for each symbol,"
 _FEW_PAIRS = 200
 #: The size of a dense solve in balls that takes about that long.
 _PAIRS_IN_A_SECOND = 150
@@ -51,7 +52,6 @@ class SignalStates:
         moves: Sequence[dict[int, tuple[int, Scalar]]],
         length: int | None,
     ) -> None:
-        budget.require("hidden_states", len(moves), "the overlaps of so many causal states")
         symbols = sorted({x for row in moves for x in row})
         table = [[row.get(x, (NOWHERE, 0)) for row in moves] for x in symbols]
         self.weights, self.chances = weights, [[p for _, p in row] for row in table]
@@ -60,6 +60,7 @@ class SignalStates:
         meets = _may_merge(onward, length) if self._is_whole else np.ones((size, size), dtype=bool)
         self.first, self.second = np.nonzero(np.triu(meets, 1))
         self.count = len(self.first)
+        budget.require("length", self.count * len(symbols) / 4, _TABLE)
         numbers = np.full((size + 2, size + 2), _APART)
         numbers[self.first, self.second] = numbers[self.second, self.first] = range(self.count)
         numbers[range(size), range(size)] = _MERGED
@@ -97,9 +98,8 @@ class SignalStates:
     def _step(self, amplitudes: Any, values: Any) -> Any:
         """Z times the values."""
         padded = np.concatenate([values, np.zeros((3, *values.shape[1:]), values.dtype)])
-        return sum(
-            a * padded[targets] for a, targets in zip(amplitudes, self._targets, strict=True)
-        )
+        by_symbol = budget.timed(zip(amplitudes, self._targets, strict=True), _WHAT)
+        return sum(a * padded[targets] for a, targets in by_symbol)
 
     def _sources(self, amplitudes: Any) -> Any:
         """b. If there are unlisted states, two columns take their overlaps as 0 and as 1."""
@@ -127,9 +127,9 @@ class SignalStates:
         """(I - Z)^-1 times the sources, by Gauss and Seidel's sweeps, or densely if that is quicker."""
         values, clock = np.zeros((self.count + 3, *sources.shape[1:])), budget.Clock(_WHAT)
         for sweep in count() if self.count > _FEW_PAIRS else ():
-            clock.check()
             before = values.copy()
             for row in self._rows:
+                clock.check()
                 reached = amplitudes[:, row] * values[self._targets[:, row]]
                 values[row] = sources[row] + reached.sum(axis=0)
             if not (np.abs(values - before) > 8 * UNIT * np.abs(values).max(axis=0)).any():
@@ -184,17 +184,19 @@ class SignalStates:
         steps = min(steps, 1 << 80) * (self.count + 2)
         return values.transpose(1, 2, 0), left.transpose(1, 2, 0), steps
 
-    def _mixture(self, overlaps: Any, diagonal: int, roots: Any) -> Any:
-        """sqrt(pi_i pi_j) G_ij, with the points first."""
-        size, kept = len(roots), self.second < len(roots)
+    def _mixture(self, overlaps: Any, diagonal: int, roots: Any, states: Any = None) -> Any:
+        """sqrt(pi_i pi_j) G_ij, with the points first. `states` may leave out those that overlap no other."""
+        states = np.arange(len(roots)) if states is None else states
+        size, kept, roots = len(states), self.second < len(roots), roots[states]
         matrix = np.zeros((size, *roots.shape), roots.dtype)
         matrix[range(size), range(size)] = diagonal
-        i, j = self.first[kept], self.second[kept]
+        i, j = np.searchsorted(states, [self.first[kept], self.second[kept]])
         matrix[i, j] = matrix[j, i] = overlaps[kept]
         return (matrix * (roots[:, None] * roots[None, :])).transpose(2, 0, 1)
 
     def in_floats(self, weights: Floats, chances: Floats, error: Any) -> tuple[Floats, Floats]:
         """The entropy in bits and its error, from numbers with that relative error. Points come last."""
+        require_time(len(weights))
         amplitudes = self._amplitudes(np.sqrt(chances))
         accuracy = error + (len(chances) + 6) * UNIT
         if self.length is None:
@@ -231,6 +233,12 @@ class SignalStates:
 
     def in_nats(self, bits: int) -> arb:
         """The entropy as a ball, to about that many binary places. There are no parameters."""
+        size, pairs = len(self.weights), np.array([self.first, self.second])
+        # The first is always among them, so that there is a matrix.
+        states = np.union1d(pairs[:, self.second < size], [0])
+        require_time(len(states), bits)
+        # FLINT aborts if the memory runs out. A ball takes the room of many floats.
+        budget.require("length", self._targets.size * (2 + bits / 256), _TABLE)
         with balls.precision(bits + _GUARD_BITS):
             weights, roots = (
                 _each(lambda x: balls.ball(x).sqrt(), np.array(x, dtype=object)[..., None])
@@ -243,7 +251,8 @@ class SignalStates:
                 values, radii, _ = self._stepped(amplitudes, goal)
             low, high = values[:, 0] - radii[:, 0], values[:, -1] + radii[:, -1]
             overlaps = np.frompyfunc(arb.union, 2, 1)(low, high)
-            return spectral_entropy(self._mixture(overlaps, 1, weights)[0], bits)
+            alone = sum(balls.eta(x * x) for x in np.delete(weights[:, 0], states))
+            return alone + spectral_entropy(self._mixture(overlaps, 1, weights, states)[0], bits)
 
 
 def _product(a: Any, b: Any) -> Any:
@@ -262,9 +271,10 @@ def _may_merge(onward: Any, length: int | None) -> Any:
     size, clock = onward.shape[1], budget.Clock(_WHAT)
     meets = np.diag(np.arange(size + 1) < size)
     for _ in count() if length is None else range(length):
-        clock.check()
-        known = meets.sum()
-        meets[:size, :size] |= np.any([meets[np.ix_(x, x)] for x in onward], axis=0)
-        if meets.sum() == known:
+        before = meets.copy()
+        for targets in onward:
+            clock.check()
+            meets[:size, :size] |= before[targets][:, targets]
+        if (meets == before).all():
             break
     return meets[:size, :size]

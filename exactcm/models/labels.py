@@ -9,12 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from exactcm.algebra.parsing import quoted
+from exactcm.algebra.parsing import MAX_NESTING, quoted
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
 
 #: The text of an integer.
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def text_of(label: Any) -> str:
+    """The text by which a label is matched."""
+    try:
+        return str(label)
+    except ValueError:  # Python will not write a long integer
+        raise InvalidInput(f"{quoted(label)} is too long for a state or a symbol") from None
 
 
 class Labels(tuple[Any, ...]):
@@ -25,7 +33,9 @@ class Labels(tuple[Any, ...]):
         """The first label of each text, in order."""
         first: dict[str, Any] = {}
         for label in labels:
-            first.setdefault(str(label), label.item() if isinstance(label, np.generic) else label)
+            first.setdefault(
+                text_of(label), label.item() if isinstance(label, np.generic) else label
+            )
         return Labels(first.values())
 
     @cached
@@ -34,9 +44,9 @@ class Labels(tuple[Any, ...]):
 
     def find(self, label: Any, kind: str) -> int:
         """The position of a label, or an error that lists the labels of this kind."""
-        if isinstance(label, tuple) and str(label) not in self.position:
+        if isinstance(label, tuple) and text_of(label) not in self.position:
             label = paired(label)
-        if str(label) not in self.position:
+        if text_of(label) not in self.position:
             raise InvalidInput(f"there is no {kind} {quoted(label)}; they are {listed(self)}")
         return self.position[str(label)]
 
@@ -58,8 +68,12 @@ class _Bracketed(str):
 
 
 def _in_pair(label: Any) -> Any:
-    text = str(label)
+    text = text_of(label)
     depths = list(accumulate((x == "(") - (x == ")") for x in text))
+    if max(depths, default=0) >= MAX_NESTING:
+        raise InvalidInput(
+            f"pairs of pairs may nest {MAX_NESTING} deep; give {quoted(text)} a plain name"
+        )
     # Only one whole bracket can stand bare, or two different pairs could have one text.
     if text.startswith("(") and depths[-1] == 0 and all(depths[:-1]):
         return label if isinstance(label, tuple) else _Bracketed(text)

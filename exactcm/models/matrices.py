@@ -16,7 +16,7 @@ from exactcm.algebra import arrays
 from exactcm.algebra.parsing import quoted
 from exactcm.errors import InvalidModel
 from exactcm.models.entries import Entry
-from exactcm.models.labels import Labels, listed
+from exactcm.models.labels import Labels, listed, text_of
 
 #: Each column of a table of edges, with the other titles that it may have.
 EDGE_TITLES = {
@@ -96,7 +96,7 @@ def items(value: Any, what: str) -> list[Any]:
     is_single = isinstance(value, str | bytes | Mapping) or hasattr(value, "__array__")
     if is_single or not isinstance(value, Iterable):
         raise InvalidModel(f"{what} must be a list or an array, not {type(value).__name__}")
-    return list(value)
+    return list(budget.finite(value, what))
 
 
 def letters_or_items(value: Any, what: str) -> list[Any]:
@@ -220,8 +220,8 @@ def layers(matrices: Any) -> dict[Any, Any] | Grid:
     if len(shape) == 2:
         return grid(matrices, "the transition matrix")
     if len(shape) == 3:
+        budget.require("terms", max(shape), "the number of symbols or states")
         if (filled := arrays.stored(matrices)) is not None:
-            budget.require("terms", max(shape), "the number of states")
             grids = [Grid(f"the matrix of '{x}'", shape[1], shape[2], []) for x in range(shape[0])]
             for x, *entry in _entries(*filled):
                 grids[x].entries.append(tuple(entry))
@@ -287,7 +287,7 @@ def require_edge_columns(titles: Sequence[Any]) -> None:
 
 def is_absent(label: Any) -> bool:
     """Whether pandas has this in place of a name."""
-    return not isinstance(label, str | None) and str(label) in ("nan", "<NA>", "NaT")
+    return not isinstance(label, str | None) and text_of(label) in ("nan", "<NA>", "NaT")
 
 
 def edge_list(edges: Any, fields: Sequence[str] = tuple(EDGE_TITLES)) -> list[Sequence[Any]]:
@@ -302,7 +302,8 @@ def edge_list(edges: Any, fields: Sequence[str] = tuple(EDGE_TITLES)) -> list[Se
                 order.insert(2, place)
             columns = tuple(columns[k] for k in order)
         edges = zip(*columns, strict=True)
-    listing = [items(edge, f"edge {k}") for k, edge in enumerate(items(edges, "the edges"), 1)]
+    given = budget.timed(items(edges, "the edges"), "reading the edges")
+    listing = [items(edge, f"edge {k}") for k, edge in enumerate(given, 1)]
     for k, edge in enumerate(listing, 1):
         if len(edge) != len(fields):
             advice = "; a transducer comes from cm.Transducer.from_edges" * (len(edge) == 5)

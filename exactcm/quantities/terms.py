@@ -105,7 +105,13 @@ class Atom(ABC):
     def enclosure(cls, multiples: Multiples, width: mpq) -> Interval:
         """As `bounds`, for the sum."""
         share = width / len(multiples)
-        ends = [_scaled(atom.bounds(share / _size(c)), c, share) for atom, c in multiples]
+
+        def bounded(multiple: tuple[Atom, Scalar]) -> Interval:
+            atom, c = multiple
+            return _scaled(atom.bounds(share / _size(c)), c, share)
+
+        ends = [bounded(x) for x in multiples if not x[0].is_dear]
+        ends += budget.sharing(bounded, [x for x in multiples if x[0].is_dear])
         return sum(low for low, _ in ends), sum(high for _, high in ends)
 
     def simulated(self, generator: np.random.Generator) -> tuple[float, float] | None:
@@ -331,7 +337,8 @@ class Terms:
         whole = total(
             field, [self, *(atom.first_terms(field).scaled(c) for atom, c in self.atoms.items())]
         )
-        parts = (atom.formula(field, c) for atom, c in whole.atoms.items())
+        multiples = budget.timed(whole.atoms.items(), "writing a formula")
+        parts = (atom.formula(field, c) for atom, c in multiples)
         return sympy.Add(to_sympy(field, whole.constant), *parts)
 
     def enclosure(self, width: mpq) -> Interval:

@@ -242,8 +242,8 @@ def compare_machines(
         raise wrong_type(candidates, "a list of candidates")
     if prior is not None and not callable(prior):
         raise wrong_type(prior, "a function that gives the prior weight of a candidate")
-    tally, given = _whole(data), []
-    for candidate in candidates:
+    tally, given = _whole(data), list[Any]()
+    for candidate in budget.timed(candidates, "listing the candidates"):
         given.append(candidate)
         budget.require("states", len(given), "the number of candidates")
     if not given:
