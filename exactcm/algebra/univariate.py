@@ -24,6 +24,8 @@ from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, 
 Coefficients = Sequence[Scalar]
 
 _SHORTEST_FOR_FLINT = 16
+#: Over a common denominator. No clock can stop FLINT, so it gets only what takes a moment.
+_MOST_WORDS_FOR_FLINT = 4_000_000
 #: So few products are not worth reading the clock.
 _FEW_PRODUCTS = 400
 
@@ -53,7 +55,9 @@ def scale(a: Coefficients, factor: Scalar) -> list[Scalar]:
 
 def _suit_flint(a: Coefficients, b: Coefficients) -> bool:
     """FLINT keeps one denominator, where the school method takes a gcd for each product."""
-    return min(len(a), len(b)) >= _SHORTEST_FOR_FLINT and all(type(x) is mpq for x in (*a, *b))
+    if min(len(a), len(b)) < _SHORTEST_FOR_FLINT or any(type(x) is not mpq for x in (*a, *b)):
+        return False
+    return sum(map(QQ.size, (*a, *b))) * (len(a) + len(b)) <= _MOST_WORDS_FOR_FLINT
 
 
 def _from_flint(a: fmpq_poly) -> list[Scalar]:

@@ -16,6 +16,7 @@ from gmpy2 import mpq
 
 import exactcm as cm
 from exactcm import budget
+from exactcm.algebra import univariate
 from exactcm.beliefs.averages.engine import Averages
 from exactcm.errors import OutOfTime, TooLarge
 from exactcm.measures import renewal_signals
@@ -246,7 +247,10 @@ def semi_markov():
         ("the derivative of a product", lambda: (rate() * rate()).diff("p")),
         ("collecting products", lambda: rate() * rate()),
         ("narrowing a product", lambda: float(1 / GOLDEN.entropy_rate())),
-        ("arithmetic on long polynomials", lambda: ring(30).sequence("0^n").asymptotics()),
+        (
+            "arithmetic on long polynomials",
+            lambda: univariate.times(*[[mpq(1, 3**9000)] * 100] * 2),
+        ),
         ("drawing a sample", lambda: GOLDEN.sample(10)),
         ("drawing a sample", lambda: GOLDEN.sample((100, 10))),
         ("following sequences", lambda: GOLDEN.log_likelihood([0, 1])),
