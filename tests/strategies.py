@@ -1,5 +1,6 @@
 """Random irreducible models as edge lists. Small weights make coincidences common."""
 
+import random
 from fractions import Fraction
 
 from hypothesis import strategies as st
@@ -76,3 +77,14 @@ def with_parameters(draw, models):
         total = first[3] + second[3]
         first[3], second[3] = f"({total})*{name}", f"({total})*(1 - {name})"
     return edges
+
+
+def ring(size, seed):
+    """The edges of a machine in which 0 goes round a ring, and 1 jumps."""
+    rng = random.Random(seed)
+    chances = [Fraction(rng.randint(1, 9), 10) for _ in range(size)]
+    return [
+        edge
+        for i, p in enumerate(chances)
+        for edge in ((i, (i + 1) % size, 0, p), (i, rng.randrange(size), 1, 1 - p))
+    ]

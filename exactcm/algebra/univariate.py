@@ -1,7 +1,7 @@
 """Polynomials in one variable over a field, as lists of coefficients from the constant up.
 
-Arithmetic is by the school methods, and inverses by Euclid's algorithm. Factors and resultants
-come from FLINT, once denominators are cleared.
+Arithmetic is by the school methods, and inverses by Euclid's algorithm. Factors, resultants and
+the arithmetic of long rational polynomials come from FLINT, once denominators are cleared.
 """
 
 from __future__ import annotations
@@ -13,16 +13,19 @@ from math import comb
 from typing import Any
 
 from flint import acb, acb_poly, arb, ctx, fmpq_poly
-from gmpy2 import mpq
+from gmpy2 import mpq, mpz
 
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra import rational_functions as multivariate
-from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar, from_fmpq, to_fmpq
+from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar, to_fmpq
 from exactcm.algebra.rational_functions import Polynomial, irreducible_factors, term_table
 
 Coefficients = Sequence[Scalar]
 
+_SHORTEST_FOR_FLINT = 16
+#: Over a common denominator. No clock can stop FLINT, so it gets only what takes a moment.
+_MOST_WORDS_FOR_FLINT = 4_000_000
 #: So few products are not worth reading the clock.
 _FEW_PRODUCTS = 400
 
@@ -50,10 +53,25 @@ def scale(a: Coefficients, factor: Scalar) -> list[Scalar]:
     return trim([x * factor for x in a])
 
 
+def _suit_flint(a: Coefficients, b: Coefficients) -> bool:
+    """FLINT keeps one denominator, where the school method takes a gcd for each product."""
+    if min(len(a), len(b)) < _SHORTEST_FOR_FLINT or any(type(x) is not mpq for x in (*a, *b)):
+        return False
+    return sum(map(QQ.size, (*a, *b))) * (len(a) + len(b)) <= _MOST_WORDS_FOR_FLINT
+
+
+def _from_flint(a: fmpq_poly) -> list[Scalar]:
+    denominator = mpz(int(a.denom()))
+    return [mpq(int(x), denominator) for x in a.numer().coeffs()]
+
+
 def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[Scalar]:
     """The product, cut to `length` coefficients if that is given."""
     if not a or not b:
         return []
+    if _suit_flint(a, b):
+        product = to_flint(a[:length]) * to_flint(b[:length])
+        return _from_flint(product if length is None else product.truncate(length))
     result = [a[0] * 0] * (len(a) + len(b) - 1 if length is None else length)
     for i in _passes(min(len(a), len(result)), len(b)):
         if x := a[i]:
@@ -64,6 +82,9 @@ def times(a: Coefficients, b: Coefficients, length: int | None = None) -> list[S
 
 def divide(a: Coefficients, b: Coefficients) -> tuple[list[Scalar], list[Scalar]]:
     """The quotient and the remainder."""
+    if len(a) - len(b) >= _SHORTEST_FOR_FLINT // 2 and _suit_flint(a, b):
+        whole, left = divmod(to_flint(a), to_flint(b))
+        return _from_flint(whole), _from_flint(left)
     rest, quotient = list(a), []
     for _ in _passes(len(a) - len(b) + 1, len(b)):
         quotient.append(factor := rest.pop() / b[-1])
@@ -92,8 +113,7 @@ def inverse_in(field: Field, a: Coefficients, modulus: Coefficients) -> list[Sca
         return inverse(a, modulus)
     words = sum(map(QQ.size, (*a, *modulus)))
     budget.require("bits", 64 * words * len(modulus), "dividing by a polynomial in a root")
-    found = to_flint(a).xgcd(to_flint(modulus))[1]
-    return list(map(from_fmpq, found.coeffs()))
+    return _from_flint(to_flint(a).xgcd(to_flint(modulus))[1])
 
 
 def evaluate(a: Coefficients, point: Scalar) -> Scalar:
@@ -147,7 +167,7 @@ def factor(field: Field, a: Coefficients) -> list[tuple[list[Scalar], int]]:
     elif isinstance(field, RationalFunctions):
         found = [(_split(field, part), k) for part, k in irreducible_factors(_join(field, a))[1]]
     else:
-        found = [([from_fmpq(c) for c in p.coeffs()], k) for p, k in to_flint(a).factor()[1]]
+        found = [(_from_flint(p), k) for p, k in to_flint(a).factor()[1]]
     return [(scale(part, 1 / part[0]), int(k)) for part, k in found if len(part) > 1]
 
 

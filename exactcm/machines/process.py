@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from exactcm.algebra import sparse
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.real_points import has_point
 from exactcm.beliefs.presentation import Presentation, present, present_mixed
+from exactcm.beliefs.synchronising import LARGEST_DENSE_SEARCH
 from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
@@ -21,6 +23,10 @@ from exactcm.models.model import Model
 from exactcm.models.recipes import Recipe
 
 _QUICK_SHARE = 0.25
+
+
+class _Hopeless(Exception):
+    """Ends a search for beliefs that cannot close."""
 
 
 class Process(Memoising):
@@ -111,9 +117,14 @@ class Process(Memoising):
         return self.recurrent.lumped
 
     @cached
+    def _plainly_endless(self) -> EndlessMemory | None:
+        """The proof that Cμ is infinite, if a glance finds one. Every measure waits for this."""
+        return self.seek_endless(0)
+
+    @cached
     def endless(self) -> EndlessMemory | None:
-        """The proof that Cμ is infinite, if one is soon found. Every measure waits for this."""
-        return self.seek_endless(_QUICK_SHARE)
+        """The proof that Cμ is infinite, if one is soon found."""
+        return self._plainly_endless or self.seek_endless(_QUICK_SHARE)
 
     def seek_endless(self, share: float = 1) -> EndlessMemory | None:
         try:
@@ -123,13 +134,19 @@ class Process(Memoising):
 
     @cached
     def presentation(self) -> Presentation:
-        # The proof is far quicker than a search that cannot succeed.
-        if self.endless:
-            raise NoExactForm(
-                "cannot write this model's ε-machine as finitely many states and families: it has "
-                "infinitely many beliefs, and Cμ is infinite"
-            )
-        return present(self.core)
+        """The search for beliefs and the proof that it cannot succeed take turns, since either may be slow."""
+
+        def if_long() -> None:
+            if self.endless:
+                raise _Hopeless
+
+        if not self._plainly_endless:
+            with suppress(_Hopeless):
+                return present(self.core, if_long=if_long)
+        raise NoExactForm(
+            "cannot write this model's ε-machine as finitely many states and families: it has "
+            "infinitely many beliefs, and Cμ is infinite"
+        )
 
     @cached
     def causal(self) -> Process:
@@ -197,8 +214,19 @@ class Process(Memoising):
         return minimised(self.mixed)
 
     @cached
+    def is_easier_reversed(self) -> bool:
+        """Whether the model is large, rational, and unifilar only backwards, as the output of a delay is."""
+        core = self.core
+        if core.size <= LARGEST_DENSE_SEARCH or core.is_unifilar or core.field is not QQ:
+            return False
+        arrivals = [(j, x) for _, j, x, _ in core.edges()]
+        return len(set(arrivals)) == len(arrivals)
+
+    @cached
     def solvable(self) -> Process:
         """This process or its reversal, whichever has a presentation. hμ and E belong to both."""
+        if self.is_easier_reversed:
+            return self.reversed
         try:
             _ = self.presentation
         except NoExactForm as error:

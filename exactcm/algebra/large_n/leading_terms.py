@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from operator import add, sub
 from typing import NamedTuple
 
@@ -29,6 +29,9 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput, Undecided
 
 _BOUND_DIGITS = 6
+
+#: A coefficient that is not zero. It is worked out only if more than the size of its term is needed.
+_Later = Callable[[], InRoots]
 
 
 class _Scale(NamedTuple):
@@ -115,7 +118,7 @@ class _Division:
             groups[x.degree, frozenset(self.ring.power_product(x.exponents).items())].append(x)
         return list(groups.values())
 
-    def _rounds(self, assumed: Assumed) -> Iterator[tuple[dict[_Scale, InRoots], bool]]:
+    def _rounds(self, assumed: Assumed) -> Iterator[tuple[dict[_Scale, _Later], bool]]:
         """The terms of the quotient, one size at a time."""
         ring, lead = self.ring, self._lead(assumed)
         inverse, clock = ring.inverse(self._bottom[lead]), budget.Clock("dividing two sequences")
@@ -129,18 +132,21 @@ class _Division:
                 same[0]: sparse.add(ring.times(*pair) for x in same for pair in rest.pop(x))
                 for same in self._grouped(scales)
             }
-            found = {x.combined(lead, sub): ring.times(c, inverse) for x, c in sums.items() if c}
+            found: dict[_Scale, _Later] = {
+                x.combined(lead, sub): cache(partial(ring.times, c, inverse))
+                for x, c in sums.items()
+                if c
+            }
             if found:
                 yield found, is_sure
             for scale, c in found.items():
+                opposite = sparse.scale(c(), -1)
                 for other in self._bottom.keys() - {lead}:
-                    rest[scale.combined(other, add)].append(
-                        (sparse.scale(c, -1), self._bottom[other])
-                    )
+                    rest[scale.combined(other, add)].append((opposite, self._bottom[other]))
 
-    def _base(self, scale: _Scale) -> sympy.Expr:
+    def _base(self, scale: _Scale, write: Callable[[InRoots], sympy.Expr]) -> sympy.Expr:
         pairs = zip(self.ring.roots, scale.exponents, strict=True)
-        return sympy.Mul(*(self.ring.expression(x.value) ** k for x, k in pairs if k))
+        return sympy.Mul(*(write(x.value) ** k for x, k in pairs if k))
 
     def _size(self, scale: _Scale, assumed: Assumed) -> sympy.Expr:
         ring, sizes = self.ring, []
@@ -173,20 +179,29 @@ class _Division:
 
     def expanded(
         self, count: int, n: sympy.Expr, stride: int, residue: int, assumed: Assumed
-    ) -> tuple[sympy.Expr, sympy.Expr]:
-        """That many sizes of term, and the order of the rest."""
-        k, terms = (n - residue) / stride, list[sympy.Expr]()
+    ) -> tuple[sympy.Expr, sympy.Expr, sympy.Expr]:
+        """That many sizes of term, the order of the rest, and the same terms with long numbers as decimals."""
+        k, terms, rest = (n - residue) / stride, list[tuple[_Scale, InRoots]](), sympy.S.Zero
         for done, (found, is_sure) in enumerate(self._rounds(assumed)):
             if done == count:
                 base, degree = self._order(list(found), is_sure, assumed)
-                return sympy.Add(*terms), n**degree * base ** (n / stride)
-            for c in (c for own in found.values() for c in own.values()):
+                rest = n**degree * base ** (n / stride)
+                break
+            for x in found:
+                self._base(
+                    x, self.ring.expression
+                )  # a root with no name is refused before more is done
+            for c in (c for own in found.values() for c in own().values()):
                 assumed.require_defined(c)
-            terms += [
-                sympy.Mul(self.ring.expression(c), k**x.degree, self._base(x) ** k)
-                for x, c in found.items()
-            ]
-        return sympy.Add(*terms), sympy.S.Zero
+            terms += [(x, c()) for x, c in found.items()]
+
+        def written(write: Callable[[InRoots], sympy.Expr]) -> sympy.Expr:
+            return sympy.Add(
+                *(sympy.Mul(write(c), k**x.degree, self._base(x, write) ** k) for x, c in terms)
+            )
+
+        exact = written(self.ring.expression)
+        return exact, rest, written(self.ring.decimal) if self.ring.places else exact
 
     def limit(self, assumed: Assumed) -> InRoots | sympy.Expr | None:
         """A number, an infinity, or None if the terms do not settle."""
@@ -198,7 +213,7 @@ class _Division:
         if all(size < (0, 0) for size in sizes):
             return {}
         steady = [
-            c
+            c()
             for x, c in found.items()
             if all(
                 ring.is_real(r, assumed) for r, k in zip(ring.roots, x.exponents, strict=True) if k
@@ -235,14 +250,15 @@ class LargeN:
         if not self._classes:
             raise InvalidInput("the denominator is zero for all large n")
 
-    def cases(self, count: int, n: sympy.Expr) -> list[AsymptoticCase]:
-        found: dict[tuple[sympy.Expr, sympy.Expr], list[sympy.Basic]] = defaultdict(list)
+    def cases(self, count: int, n: sympy.Expr) -> dict[AsymptoticCase, sympy.Expr]:
+        """Each with its leading terms for print, where numbers in roots of high degree are decimals."""
+        found: dict[tuple[sympy.Expr, ...], list[sympy.Basic]] = defaultdict(list)
         for residue, division in self._classes.items():
             within = sympy.Eq(sympy.Mod(n, self._stride), residue) if self._stride > 1 else True
             expanded = partial(division.expanded, count, n, self._stride, residue)
             for condition, result in self._branches(expanded):
                 found[result].append(sympy.And(within, condition))
-        return [AsymptoticCase(sympy.Or(*where), *result) for result, where in found.items()]
+        return {AsymptoticCase(sympy.Or(*where), *x[:2]): x[2] for x, where in found.items()}
 
     def _limit(self, assumed: Assumed) -> sympy.Expr | None:
         limits = [(x.ring, x.limit(assumed)) for x in self._classes.values()]
