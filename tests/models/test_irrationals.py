@@ -510,3 +510,17 @@ def test_continuous_limits_with_irrational_rates():
     assert float(found) == pytest.approx(float(generic.subs(k_AB=2**0.5, k_BA=math.pi)))
     with pytest.raises(cm.Undecided, match="cannot expand"):
         cm.catalog.sns("1 - exp(-dt)", "dt").continuous_limit("dt").excess_entropy()
+
+
+def test_a_root_simplified_for_a_positive_symbol_is_not_used_below_zero():
+    a = sympy.Symbol("a", positive=True)
+    rate = cm.catalog.biased_coin(sympy.sqrt(a**4 + a**2) / 8 + (a + 8) / 16).entropy_rate()
+    p = math.sqrt(2) / 8 + 9 / 16
+    with pytest.warns(RuntimeWarning, match="declared positive"):
+        below, above = cm.lambdify("a", rate)([-1.0, 1.0])
+    assert math.isnan(below)
+    assert above == pytest.approx(-p * math.log2(p) - (1 - p) * math.log2(1 - p))
+    with pytest.raises(cm.InvalidModel, match="declared positive"):
+        rate.subs(a=-1)
+    with pytest.raises(cm.InvalidInput, match="no point of the box"):
+        cm.minimise(rate, a=(-1, "-1/2"))

@@ -187,10 +187,9 @@ class _Division:
                 base, degree = self._order(list(found), is_sure, assumed)
                 rest = n**degree * base ** (n / stride)
                 break
+            # A root with no name is refused before more is done.
             for x in found:
-                self._base(
-                    x, self.ring.expression
-                )  # a root with no name is refused before more is done
+                self._base(x, self.ring.expression)
             for c in (c for own in found.values() for c in own().values()):
                 assumed.require_defined(c)
             terms += [(x, c()) for x, c in found.items()]

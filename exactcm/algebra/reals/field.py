@@ -98,6 +98,9 @@ class RealField(Field):
 
     def grow(self) -> None:
         """Evaluate the definitions. One that fails does so again where it is used, with its place named."""
+        # Roots are simplified on the strength of these, so the formulas are wrong where one is negative.
+        for name in (x.name for x in self.symbols if x.is_positive):
+            self.domain[self.parameter(name)] = f"{name}, which is declared positive,"
         for formula in self.definitions:
             with suppress(InvalidModel):
                 parsing.evaluate(list(formula), self)
