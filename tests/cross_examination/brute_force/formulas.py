@@ -59,6 +59,12 @@ def _walk(node, point):
         roots = np.roots([complex(_walk(c, point)) for c in node.poly.all_coeffs()])
         (root,) = node.fun.variables
         return sum(_walk(node.fun.expr, point | {root: _floats(r)}) for r in roots)
+    if type(node).__name__ == "MatrixPower":
+        row, matrix, column, n = node.args
+        lines = (row, column, *matrix)
+        row, column, *matrix = (_floats([_walk(x, point) for x in line]) for line in lines)
+        steps = _floats(_walk(n, point)).real.astype(int)
+        return np.vectorize(lambda k: row @ np.linalg.matrix_power(matrix, k) @ column)(steps)
     if isinstance(node, sympy.Sum | sympy.Integral):
         (index, start, end), *more = node.limits
         if more or end != sympy.oo or not start.is_Integer or node.function.has(type(node)):

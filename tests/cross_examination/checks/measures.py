@@ -5,7 +5,9 @@ from unittest.mock import patch
 
 from exactcm.machines import rounded_weights
 from exactcm.measures import large_machines
+from exactcm.quantities.symbolic import matrix_terms
 
+from ..brute_force.formulas import value_of
 from ..brute_force.information import about
 from ..case import check, overlap
 
@@ -38,9 +40,29 @@ def measures_from_rounded_weights(case):
         patch.multiple(rounded_weights, _NARROWEST=1, _BITS_A_STATE=100),
     ):
         model = case.fresh_model()
-        for name in MAIN[:2]:
+        for name in MAIN if case.truth.reverse.forward else MAIN[:2]:
             with case.asking(f"{name}, from rounded weights"):
                 case.encloses(getattr(model, name)(), getattr(case.truth, name)())
+        length = case.rng.randint(1, 5)
+        with case.asking("block_entropy, from rounded weights"):
+            case.encloses(model.block_entropy(length), about(case.process.block_entropy(length)))
+        if case.truth.has_small_machine:
+            for name, truth in case.truth.anatomy().items():
+                with case.asking("anatomy, from rounded weights"):
+                    case.encloses(getattr(model.anatomy(), name), truth, name)
+
+
+@check(symbolic=0.3)
+def series_as_matrix_powers(case):
+    """The form that series in many parameters take, with its thresholds lowered."""
+    if case.machine is None or case.machine.is_finite:
+        return
+    with patch.multiple(matrix_terms, _FEWEST_PARAMETERS=1, _LONGEST_ENDS=0):
+        model = case.fresh_model()
+        for name in MAIN if case.truth.reverse.forward else MAIN[:2]:
+            with case.asking(f"{name}, as matrix powers"):
+                value = value_of(getattr(model, name)().expr, case.point)
+                case.agrees(value, getattr(case.truth, name)(), name)
 
 
 @check(numeric=0.6)

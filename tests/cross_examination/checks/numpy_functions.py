@@ -79,6 +79,22 @@ def excess_entropy_near_the_corners(case):
             compare(case, name, quantity, point, float(function(*corner)))
 
 
+@check(symbolic=0.3)
+def square_grids(case):
+    """Both axes have the same values, so half is copied if the measure is taken for symmetric."""
+    name = case.rng.choice(MAIN)
+    if len(case.point) < 2 or not has_formula(case, name):
+        return
+    quantity, function = function_of(case, name)
+    axis = np.arange(1, 21) / 40
+    with case.asking("lambdify, square grids"):
+        table = function(axis[:, None], axis)
+        i, j = case.rng.sample(range(4, 20), 2)
+        for place in ((i, j), (j, i), (i, i)):
+            point = dict(zip(case.point, axis[list(place)].tolist(), strict=True))
+            compare(case, name, quantity, point, float(table[place]))
+
+
 @check(symbolic=0.05)
 def sweep(case):
     if case.machine is None:
