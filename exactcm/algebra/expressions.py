@@ -13,7 +13,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.fields import QQ, Field, Scalar
-from exactcm.algebra.functions import Postfix, as_text
+from exactcm.algebra.functions import Postfix, as_sympy, as_text
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction, term_table
 from exactcm.errors import InvalidInput
 
@@ -99,6 +99,26 @@ def to_sympy(field: Any, value: Scalar, *others: sympy.Expr) -> sympy.Expr:
         for factor, exponent in factors
     ]
     return sympy.Mul(rational(scale), *parts, *others)
+
+
+def plain_symbols(field: Field) -> tuple[sympy.Symbol, ...]:
+    """The parameters without their assumptions, on which sympy would simplify for only some values."""
+    return tuple(map(sympy.Symbol, field.names))
+
+
+def to_plain(field: Field, value: Scalar) -> sympy.Expr:
+    """The element in `plain_symbols`, for work whose result must hold at every value."""
+    if (plain := plain_symbols(field)) == field.symbols:
+        return to_sympy(field, value)
+    if field.has_irrationals:
+        return as_sympy(formula_of(field, value), dict(zip(field.names, plain, strict=True)))
+    return to_sympy(field, value).xreplace(dict(zip(field.symbols, plain, strict=True)))
+
+
+def declared(field: Field, formula: sympy.Expr) -> sympy.Expr:
+    """A formula in `plain_symbols`, in the user's own."""
+    own = {x: y for x, y in zip(plain_symbols(field), field.symbols, strict=True) if x != y}
+    return formula.xreplace(own)
 
 
 def approximately(field: Field, value: Scalar, digits: int) -> sympy.Expr:

@@ -18,6 +18,7 @@ from gmpy2 import mpfr, mpq, mpz
 from exactcm import budget
 from exactcm.algebra import balls, parsing
 from exactcm.algebra.arrays import as_array
+from exactcm.algebra.expressions import plain_symbols
 from exactcm.algebra.fields import QQ, Field, Scalar, field_of, from_fmpq
 from exactcm.algebra.functions import FUNCTIONS, Postfix, irrational_parts, replaced
 from exactcm.algebra.parsing import quoted, wrong_type
@@ -97,7 +98,11 @@ def with_irrationals(plain: Field, formulas: Iterable[Postfix]) -> Field:
             clock.check()
             parts += irrational_parts(formula)
     wider = _real_field(plain.symbols, parts) if parts else plain
-    return wider if getattr(wider, "generators", None) or wider.branches else plain
+    if getattr(wider, "generators", None) or wider.branches:
+        return wider
+    # If sqrt(a^2) is a only because a is declared positive, the wider field remembers that.
+    is_declared = parts and any(x.is_positive for x in plain.symbols)
+    return wider if is_declared and _real_field(plain_symbols(plain), parts).is_ambiguous else plain
 
 
 def _number(value: Any) -> Reading:

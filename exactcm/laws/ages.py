@@ -11,7 +11,7 @@ from flint import arb
 from gmpy2 import mpq
 from sympy import S
 
-from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.expressions import declared, to_sympy
 from exactcm.algebra.fields import Field, Scalar, field_of
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import Substitution
@@ -62,7 +62,7 @@ class AtAge(Caching):
     def __init__(self, process: IntervalProcess, edge: EdgeKey, age: LawText) -> None:
         self.process, self.edge, self._text = process, edge, age
         self.field = field_of([*process.field.symbols, *age.symbols])
-        self.age = age.expression(self.field.symbols)
+        self.age = age.expression()
         if edge not in process.laws:
             raise InvalidModel("the edge has the probability zero there")
         _require_age(process, self.age)
@@ -105,9 +105,8 @@ class AgeMeasure(LawAtom):
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
         source = self.source
-        return to_sympy(
-            field, coefficient, age_formula(source.process, source.edge, self.name, source.age)
-        )
+        found = age_formula(source.process, source.edge, self.name, source.age)
+        return to_sympy(field, coefficient, declared(field, found))
 
     def _in_nats(self, bits: int) -> arb:
         (value, scale, rest), process, edge = (

@@ -12,7 +12,7 @@ import sympy
 from flint import arb
 from gmpy2 import mpq
 
-from exactcm.algebra.expressions import to_sympy
+from exactcm.algebra.expressions import declared, plain_symbols, to_plain, to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.caching import cached
@@ -53,7 +53,7 @@ def proved_bounds(compute: Callable[[int], arb], width: mpq) -> Interval:
 def changed_values(move: Substitution, names: Sequence[str]) -> dict[str, sympy.Expr]:
     """Those of the named parameters that a substitution changes, with their values."""
     images = zip(move.source.names, move.images, strict=False)
-    values = {name: to_sympy(move.target, x) for name, x in images if name in names}
+    values = {name: to_plain(move.target, x) for name, x in images if name in names}
     return {name: x for name, x in values.items() if getattr(x, "name", None) != name}
 
 
@@ -133,13 +133,11 @@ class LawMeasure(LawAtom):
             name = (
                 f"{self.measure.__name__}{'_unmerged' * bool(self.states)}_{digest[:_NAME_DIGITS]}"
             )
-            symbols = process.field.symbols
+            symbols = plain_symbols(process.field)
             return sympy.Function(name)(*symbols) if symbols else sympy.Symbol(name)
 
     def formula(self, field: Field, coefficient: Scalar) -> sympy.Expr:
-        own = {s: field.symbols[field.names.index(s.name)] for s in self.process.field.symbols}
-        renamed = {old: new for old, new in own.items() if old != new}
-        return to_sympy(field, coefficient, self._formula.xreplace(renamed))
+        return to_sympy(field, coefficient, declared(field, self._formula))
 
     def bounds(self, width: mpq) -> Interval:
         return proved_bounds(lambda bits: arb(self.of(BallCalculus(self.process, bits))), width)

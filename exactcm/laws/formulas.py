@@ -244,9 +244,10 @@ class LawText(NamedTuple):
         formula = replaced(self.formula, {name: x.formula for name, x in readings.items()})
         return LawText._checked(formula, [*kept, *passed, *self.symbols], self.variable)
 
-    def expression(self, symbols: tuple[sympy.Symbol, ...]) -> sympy.Expr:
-        """The law, with these symbols for the parameters of their names."""
-        result = _built(list(self.formula), {s.name: s for s in (*symbols, self.variable)})
+    def expression(self) -> sympy.Expr:
+        """The law, in plain symbols, so that it holds whatever the user's own assume."""
+        symbols = {s.name: sympy.Symbol(s.name) for s in self.symbols}
+        result = _built(list(self.formula), {**symbols, self.variable.name: self.variable})
         if result.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
             raise InvalidModel("the law divides by zero, or is infinite")
         if result.has(sympy.I):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sympy
 
 from exactcm import budget
-from exactcm.algebra.expressions import to_sympy, unused_symbol
+from exactcm.algebra.expressions import declared, plain_symbols, to_plain, to_sympy, unused_symbol
 from exactcm.algebra.fields import Scalar, field_of
 from exactcm.algebra.laurent import sign_near_zero
 from exactcm.algebra.parsing import quoted
@@ -137,8 +137,8 @@ class IntervalProcess(Memoising):
 
     @cached
     def formulas(self) -> dict[tuple[int, int], sympy.Expr]:
-        """Each law as it was given."""
-        distinct = {text: text.expression(self.field.symbols) for text in set(self.texts.values())}
+        """Each law as it was given, but in plain symbols."""
+        distinct = {text: text.expression() for text in set(self.texts.values())}
         return {key: distinct[text] for key, text in self.texts.items()}
 
     @cached
@@ -157,9 +157,7 @@ class IntervalProcess(Memoising):
     def written(self, value: Scalar) -> sympy.Expr:
         """An element of the chain's field, in the same symbols as the laws."""
         assert self.chain is not None
-        field, own = self.chain.field, dict(zip(self.field.names, self.field.symbols, strict=True))
-        renamed = {s: own[s.name] for s in field.symbols if s != own[s.name]}
-        return to_sympy(field, value).xreplace(renamed)
+        return to_plain(self.chain.field, value)
 
     @cached
     def chances(self) -> list[sympy.Expr]:
@@ -177,7 +175,7 @@ class IntervalProcess(Memoising):
         """
         if self.hidden is None:
             return True
-        own = {x: values[x.name] for x in self.field.symbols}
+        own = {x: values[x.name] for x in plain_symbols(self.field)}
         field = read_together(own.values())[0]
         with suppress(InvalidModel, NoExactForm):
             chances = (element(field, put(x, own)) for x in self.chances)
@@ -312,7 +310,7 @@ class IntervalProcess(Memoising):
     def hidden_entries(self) -> list[sympy.Expr]:
         """Where all of these are positive, `hidden` is a model of the generic shape."""
         found = filter(None, map(self._stages, self.laws.values()))
-        entries = (to_sympy(self.field, x) for each in found for x in each.entries())
+        entries = (to_plain(self.field, x) for each in found for x in each.entries())
         return [x for x in dict.fromkeys([*entries, *self.chances]) if x.free_symbols]
 
     def _hidden_edges(self, found: Mapping[Law, Any], step: sympy.Expr) -> Iterator[Any]:
@@ -330,5 +328,6 @@ class IntervalProcess(Memoising):
                 for f, following in enumerate(self.dwells):
                     starts = found[following.law].start if following.source == dwell.target else {}
                     for j, x in starts.items() if end else ():
-                        chance = to_sympy(self.field, end * x, step, following.probability)
+                        onward = declared(self.field, following.probability)
+                        chance = to_sympy(self.field, end * x, step, onward)
                         yield name(e, i), name(f, j), 1 if self.is_renewal else symbol, chance

@@ -22,6 +22,7 @@ from gmpy2 import mpq
 from sympy import S
 
 from exactcm.algebra import balls
+from exactcm.algebra.expressions import plain_symbols
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.errors import InvalidModel, LimitExceeded, NoExactForm, Undecided
@@ -155,7 +156,7 @@ class CrudeCalculus(Calculus):
 
     def __init__(self, process: IntervalProcess, box: JetBox) -> None:
         self.box, self.bit, self.nat = box, arb.const_log2(), arb(1)
-        self._values = {x: Enclosed.of(box.ball(x.name)) for x in process.field.symbols}
+        self._values = {x: Enclosed.of(box.ball(x.name)) for x in plain_symbols(process.field)}
         self._numbers: dict[sympy.Expr, arb_series] = {}
         self._laws: dict[Law, _Bounds] = {}
         super().__init__(process)

@@ -63,11 +63,15 @@ class Roots:
         return any(is_plainly_positive(field, value / x) for x in (field.one, *field.domain))
 
     def _add_branch(self, lead: Real) -> None:
-        """The root is in its factor while this is positive. That must seem so for all positive parameters."""
+        """The root is in its factor while this is positive.
+
+        That must seem so wherever the parameters have their declared signs, and the others are positive.
+        """
         field = self._field
         with balls.precision(128):
             for point in sample_points(field.symbols):
-                at = Evaluation(field, list(map(abs, point)))
+                sides = zip(field.symbols, point, strict=True)
+                at = Evaluation(field, [x if s.is_nonpositive else abs(x) for s, x in sides])
                 if all(at.ball(x.formal) > 0 for x in field.domain) and at.ball(lead.formal) < 0:
                     field.is_ambiguous = True
                     raise InvalidModel(

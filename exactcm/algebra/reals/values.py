@@ -47,7 +47,10 @@ def sample_points(symbols: Sequence[Any]) -> Iterator[list[mpq]]:
             scales = [mpq(3) ** generator.randrange(-8, 14) for _ in range(1 + attempt % 3)]
         sizes = (mpq(generator.randrange(2**22, 2**24), 2**24 + 43) for _ in symbols)
         point = [size * generator.choice(scales) for size in sizes]
-        yield [abs(x) if s.is_positive else x for s, x in zip(symbols, point, strict=True)]
+        yield [
+            abs(x) if s.is_positive else -abs(x) if s.is_nonpositive else x
+            for s, x in zip(symbols, point, strict=True)
+        ]
 
 
 def real_roots(coefficients: Sequence[mpq]) -> list[arb]:

@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 import sympy
 
-from exactcm.algebra.expressions import free_variable, unused_symbol
+from exactcm.algebra.expressions import declared, free_variable, unused_symbol
 from exactcm.api.base import Result, parameter_values, table
 from exactcm.api.processes.continuous import (
     LAPLACE,
@@ -126,7 +126,11 @@ class IntervalModel(Result):
         return free_variable(self._source.field, given, self._source.x)
 
     def _at(self, name: str, age: Any, symbol: Any, state: Any) -> sympy.Expr:
-        return age_formula(self._source, self._edge(symbol, state), name, self._variable(age))
+        edge = self._edge(symbol, state)
+        return self._own(age_formula(self._source, edge, name, self._variable(age)))
+
+    def _own(self, formula: sympy.Expr) -> sympy.Expr:
+        return declared(self._source.field, formula)
 
     def interval_density(self, t: Any = None, symbol: Any = None, state: Any = None) -> sympy.Expr:
         """The density of an interval's length. In discrete time it is a probability."""
@@ -159,7 +163,7 @@ class IntervalModel(Result):
         share = (
             1 if symbol is None and state is None else self._source.share(self._edge(symbol, state))
         )
-        return share / FormulaCalculus(self._source).duration
+        return self._own(share / FormulaCalculus(self._source).duration)
 
     @property
     def atoms(self) -> dict[str, sympy.Expr]:
@@ -172,7 +176,7 @@ class IntervalModel(Result):
             name = name if source.is_renewal else f"{source.alphabet[kind.symbol]}, {name}"
             name += f" ({len(found) + 1})" * (name in found)
             found[name] = sum(calculus.scale(x) * calculus.moment(x.law, y) for x, y in lump)
-        return found
+        return {name: self._own(weight) for name, weight in found.items()}
 
     def density(self, t: Any = None, symbol: Any = None, state: Any = None) -> sympy.Expr:
         """`pi`, without the ages that `atoms` holds."""
@@ -183,7 +187,7 @@ class IntervalModel(Result):
         )
         if tail is None:
             return weight
-        return sympy.Piecewise((weight, age < tail.start + source.first_age), (0, True))
+        return sympy.Piecewise((weight, age < self._own(tail.start + source.first_age)), (0, True))
 
     def _laplace(self, s: Any) -> sympy.Expr:
         if self.is_discrete:
@@ -295,7 +299,7 @@ class Renewal(IntervalModel):
     @property
     def law(self) -> sympy.Expr:
         """The law, in `cm.n` or `cm.t`."""
-        return self._source.formulas[0, 0]
+        return self._own(self._source.formulas[0, 0])
 
     def quantum_complexity(self, L: int | None = None) -> Quantity:
         """C_q: the entropy of the q-machine's signal states, in discrete time. A length needs `to_hmm`.
@@ -366,8 +370,14 @@ class SemiMarkov(IntervalModel):
         source, states = self._source, self.states
         assert source.chain is not None
         return [
-            (states[i], states[j], source.alphabet[x], chance, source.formulas[i, x])
-            for (i, j, x, _), chance in zip(source.chain.edges(), source.chances, strict=True)
+            (
+                states[i],
+                states[j],
+                source.alphabet[x],
+                self._own(p),
+                self._own(source.formulas[i, x]),
+            )
+            for (i, j, x, _), p in zip(source.chain.edges(), source.chances, strict=True)
         ]
 
     @property
@@ -408,7 +418,7 @@ class SemiMarkov(IntervalModel):
         """π for each edge on which the age matters."""
         source = self._source
         edges = [edge for edge, law in source.laws.items() if not law.memo(memoryless)]
-        weights = [age_formula(source, edge, "pi", source.x) for edge in edges]
+        weights = [self._own(age_formula(source, edge, "pi", source.x)) for edge in edges]
         names = self._numbered(weight_letter(taken, *weights), len(edges))
         for (i, x), name, weight in zip(edges, names, weights, strict=True):
             note = f"for the symbol {source.alphabet[x]} from {self.states[i]}"

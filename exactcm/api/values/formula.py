@@ -86,5 +86,5 @@ def weights_behind(amount: Amount) -> Iterator[Defining]:
     elif getattr(source, "is_renewal", False):
         from exactcm.laws.ages import age_formula  # most runs have no laws
 
-        weight = age_formula(source, (0, 0), "pi", source.x)
+        weight = expressions.declared(amount.field, age_formula(source, (0, 0), "pi", source.x))
         yield Defining(member(weight_letter(amount.field.names, weight), None)(source.x), weight)

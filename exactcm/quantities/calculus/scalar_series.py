@@ -10,7 +10,7 @@ import sympy
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra.expressions import rational, to_sympy
+from exactcm.algebra.expressions import rational, to_plain
 from exactcm.algebra.fields import Scalar, common_field, formal
 from exactcm.algebra.functions import FUNCTIONS
 from exactcm.algebra.laurent import Expansion, Laurent
@@ -119,7 +119,7 @@ class ScalarSeries(Expansion):
         """The leading coefficient of something under a root or a logarithm."""
         if self._is_negative(first):
             raise Undefined("a negative number has no such root or logarithm")
-        return to_sympy(self.rest, first)
+        return to_plain(self.rest, first)
 
     def number(self, formula: sympy.Expr) -> Scalar:
         """A formula in the other parameters, as a coefficient."""
@@ -181,7 +181,7 @@ class ScalarSeries(Expansion):
                 f"the model has {function} of something that grows without bound there"
             )
         centre, x = self._constant(u), sympy.Dummy()
-        own, place = FUNCTIONS[function][0](x), to_sympy(self.rest, centre)
+        own, place = FUNCTIONS[function][0](x), to_plain(self.rest, centre)
         coefficient: Callable[[int], Scalar] = lambda k: self.number(  # noqa: E731
             own.diff(x, k).subs(x, place) / math.factorial(k)
         )
@@ -202,7 +202,7 @@ class ScalarSeries(Expansion):
         self.is_sided |= size != 0
         scaled = [c * c.monomial(1, -size * (degree - k)) for k, c in enumerate(polynomial)]
         firsts = list(map(self._constant, scaled))
-        call = FUNCTIONS["largest_root"][0](*(to_sympy(self.rest, c) for c in firsts))
+        call = FUNCTIONS["largest_root"][0](*(to_plain(self.rest, c) for c in firsts))
         start = self.number(call)
         steepness = sum(c * k * start ** (k - 1) for k, c in enumerate(firsts) if k)
         if not start or not steepness:
