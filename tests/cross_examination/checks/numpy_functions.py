@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 import exactcm as cm
+from exactcm.api.values.quantity import amount_of
 
 from ..case import check
 from .measures import DIFFERENCES, MAIN
@@ -86,6 +87,8 @@ def square_grids(case):
     if len(case.point) < 2 or not has_formula(case, name):
         return
     quantity, function = function_of(case, name)
+    if not amount_of(quantity).terms.narrows_freely:
+        return  # each of the 400 points would get an enclosure of its own
     axis = np.arange(1, 21) / 40
     with case.asking("lambdify, square grids"):
         table = function(axis[:, None], axis)
