@@ -152,4 +152,8 @@ def series_and_limits(case):
         distance = step / TINY / 10 ** (12 // order)
         found = value_of(series, others | {symbol: at + distance})
         bound = 300 * float(abs(distance)) ** order * -log(abs(distance))
+        if abs(found - value(distance)) > bound:
+            # The next coefficient may be large. Unlike a wrong one, it falls off with the full order.
+            far = value_of(series, others | {symbol: at + 10 * distance}) - value(10 * distance)
+            bound = max(bound, 3 * abs(far) / 10**order)
         case.close(found, value(distance), name, symbol, at, order, tolerance=bound)
