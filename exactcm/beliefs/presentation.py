@@ -205,12 +205,14 @@ def _explored_by_ratios(explorer: Explorer, history: Word, belief: Vector) -> li
     return [replace(node, row=sparse.scale(row, scales[node.anchor])) for node, row in pairs]
 
 
-def present_mixed(model: Model, observables: Matrix | None = None) -> Presentation:
-    """The beliefs of an observer who starts from the stationary distribution."""
+def present_mixed(
+    model: Model, observables: Matrix | None = None, start: Vector | None = None
+) -> Presentation:
+    """The beliefs of an observer who starts from `start`, by default the stationary distribution."""
     futures = Futures(observables or model.observables, model.size)
     explorer = Explorer(model, futures, Effort(model.field, _SEARCH))
     opening = "cannot list the mixed states as finitely many states and families:"
-    nodes = _explored(explorer, (), model.stationary, opening)
+    nodes = _explored(explorer, (), start or model.stationary, opening)
     return Presentation(model, futures, nodes, True, is_stationary=False)
 
 

@@ -12,6 +12,7 @@ from exactcm.beliefs.orbits import Orbit
 from exactcm.errors import InvalidInput
 from exactcm.machines.machine import Machine, Run
 from exactcm.models.labels import listed
+from exactcm.models.model import Model
 from exactcm.models.words import Pattern, Word, pattern_text
 
 
@@ -38,9 +39,9 @@ class Numbering(NamedTuple):
         top, bottom = (self.weights(word).generating_function for word in ((symbol,), ()))
         return ratio(self.run.orbit.model.field, top, bottom, n, self.start)
 
-    def belief(self, n: sympy.Expr) -> list[sympy.Expr]:
-        """The probability of each hidden state after history n, in closed form."""
-        model, (prefix, block, suffix) = self.run.orbit.model, self.pattern
+    def belief(self, model: Model, n: sympy.Expr) -> list[sympy.Expr]:
+        """The probability of each of the model's hidden states after history n, in closed form."""
+        prefix, block, suffix = self.pattern
         orbit = Orbit(
             model, model.after(model.stationary, prefix + block * self.start), block, suffix
         )

@@ -210,8 +210,25 @@ class Process(Memoising):
         return present_mixed(self.recurrent)
 
     @cached
-    def mixed_machine(self) -> Machine:
+    def _exact_mixed_machine(self) -> Machine:
         return minimised(self.mixed)
+
+    def _finite_mixed_machine(self) -> tuple[Model, int] | None:
+        with suppress(NoExactForm):
+            if (machine := self._exact_mixed_machine).start and not machine.runs:
+                return machine.as_model, machine.start.number
+        return None
+
+    @cached
+    def mixed_machine(self) -> Machine:
+        """Its model is not this one's, if states were merged within the rounding of floats."""
+        if self.causal is not self:
+            return self.causal.mixed_machine
+        if self.is_rounded and (
+            near := rounding.with_mixed_states_merged(self.model, self._finite_mixed_machine)
+        ):
+            return minimised(present_mixed(near[0], start={near[1]: QQ.one}))
+        return self._exact_mixed_machine
 
     @cached
     def is_easier_reversed(self) -> bool:

@@ -21,7 +21,7 @@ _MARKING_WORK, _STARTING_WORK = 10**7, 10**6
 
 
 class NearBeliefs(NamedTuple):
-    """Whether rounding alone keeps some beliefs apart, and the ε-machine if it is finite once they merge."""
+    """Whether rounding alone keeps some beliefs apart, and their machine if it is finite once they merge."""
 
     is_rounded: bool
     machine: list[RoughRow] | None = None
@@ -51,16 +51,19 @@ class _Search(ShakenModel):
     compared at high precision.
     """
 
-    def __init__(self, rows: list[RoughRow]) -> None:
+    def __init__(self, rows: list[RoughRow], start: RoughRow | None) -> None:
         super().__init__(rows)
-        self._error = min(max(relative_errors(rows), default=0), WIDEST_SHAKE) + _CONVERGED
+        shares = relative_errors([*rows, start or {}])
+        self._error = min(max(shares, default=0), WIDEST_SHAKE) + _CONVERGED
         self._entries = sum(map(len, rows))
         self._columns = np.stack([self._mixed_futures(seed) for seed in range(3)], axis=1)
         self._beliefs: list[Shaken] = []
-        self._marks = np.zeros((_MOST_BELIEFS + 2 * self.size, 3))
+        # The beliefs that follow a given start are dense, and so far dearer.
+        more = min(2 * self.size, _STARTING_WORK // self._entries) if start else 2 * self.size
+        self._marks = np.zeros((_MOST_BELIEFS + more, 3))
         self.moves: list[dict[int, _Step]] = []
         self.is_closed = True
-        self._add(self._start())
+        self._add(self.distribution(start) if start else self._start())
         for belief in self._beliefs:
             self.moves.append({})
             for symbol in self.steps:
@@ -164,13 +167,17 @@ class _Search(ShakenModel):
         )
 
 
-def near_beliefs(rows: list[RoughRow]) -> NearBeliefs:
-    """Whether rounding alone parts any of the first beliefs of an irreducible model."""
+def near_beliefs(rows: list[RoughRow], start: RoughRow | None = None) -> NearBeliefs:
+    """Whether rounding alone parts any of the first beliefs of an irreducible model.
+
+    They are the recurrent ones or else all that follow `start`, which is then the machine's first state.
+    """
     with gmpy2.context(precision=BITS):
-        search = _Search(rows)
+        search = _Search(rows, start)
         moves = search.moves
         graph = [[step.target for step in steps.values()] for steps in moves]
-        members = graphs.closed_classes(graph)[0] if search.is_closed else range(len(moves))
+        is_recurrent = search.is_closed and not start
+        members = graphs.closed_classes(graph)[0] if is_recurrent else range(len(moves))
         is_rounded = any(step.is_rounded for i in members for step in moves[i].values())
         if not (is_rounded and search.is_closed):
             return NearBeliefs(is_rounded, is_full=search.is_full and not search.is_closed)

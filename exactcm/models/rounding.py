@@ -10,6 +10,7 @@ from gmpy2 import mpq
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import QQ, Field
 from exactcm.algebra.rounded import DOUBLE, Rough, magnitude
+from exactcm.algebra.sparse import Vector
 from exactcm.errors import NoExactForm
 from exactcm.models.entries import values_of
 from exactcm.models.labels import Labels, listed
@@ -32,6 +33,7 @@ _MACHINE = (
     "Causal states that differed only by the rounding of floats were merged. No change to the given "
     "entries was found that does so, so this is the ε-machine, on states of its own."
 )
+_MIXED = "Mixed states that differed only by the rounding of floats were merged."
 
 
 def _is_uncertain(rows: list[RoughRow]) -> bool:
@@ -208,6 +210,13 @@ def resettled(derived: Model) -> Model:
     return settled(QQ, derived.states, derived.alphabet, rough_rows(derived), [])
 
 
+def _unmerged(kind: str) -> NoExactForm:
+    return NoExactForm(
+        f"the rounding of this model's floats may be all that keeps some of its {kind} states apart, "
+        "and no change within that rounding was found to merge them; give its probabilities as fractions"
+    )
+
+
 def with_beliefs_merged(
     model: Model, is_endless: bool, finite_machine: Callable[[], Model | None]
 ) -> Model | None:
@@ -239,10 +248,37 @@ def with_beliefs_merged(
         return None
     related = with_relations(rows) if len(rows) <= _MOST_RELATED_LATER else None
     if not related or near_beliefs(related).is_rounded:
-        raise NoExactForm(
-            "the rounding of this model's floats may be all that keeps some of its causal states apart, "
-            "and no change within that rounding was found to merge them; give its probabilities as fractions"
-        )
+        raise _unmerged("causal")
     return with_errors(
         QQ, _numbered(len(related)), model.alphabet, related, [_RELATIONS], model.slack
     )
+
+
+def _rough_weights(rows: list[RoughRow], weights: Vector, slack: float) -> RoughRow:
+    drifts = abs(weight_drifts(rows)).max(axis=0) if len(rows) <= _MOST_RANKED else [0] * len(rows)
+    return {i: Rough(weights[i], float(weights[i]) * (slack + 4 * x)) for i, x in enumerate(drifts)}
+
+
+def with_mixed_states_merged(
+    model: Model, finite_machine: Callable[[], tuple[Model, int] | None]
+) -> tuple[Model, int] | None:
+    """The mixed states as a model, and the first of them, if rounding alone keeps some of them apart.
+
+    Transient ones may meet although no causal states do. `finite_machine` gives the same pair with the
+    entries taken as exact, if that is finite.
+    """
+    rows = _restricted(rough_rows(model), model.closed_classes[0])
+    if not (shares := relative_errors(rows)):
+        return None
+    found = near_beliefs(rows, _rough_weights(rows, model.recurrent.stationary, min(shares)))
+    machine, start = found.machine, 0
+    if found.is_full and (exact := finite_machine()):
+        lumping = NearLumping(rough_rows(exact[0]))
+        if len(lumping.merged) < exact[0].size:
+            machine, start = lumping.merged, lumping.class_of[exact[1]]
+    if machine:
+        states = _numbered(len(machine))
+        return with_errors(QQ, states, model.alphabet, machine, [_MIXED], model.slack), start
+    if found.is_rounded and min(shares) < _LARGEST_SLACK:
+        raise _unmerged("mixed")
+    return None

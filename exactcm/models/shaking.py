@@ -180,6 +180,10 @@ class ShakenModel:
         #: The columns of the probabilities of words that settle all others.
         self.futures = NearSpan(self.clock, [self.ones], (x.before for x in self.steps.values()))
 
+    def distribution(self, weights: RoughRow) -> Shaken:
+        """The copies of a distribution that has a weight for each state, in order."""
+        return np.array([[*self._shaken(weights, bool(k)).values()] for k in range(_COPIES)])
+
     def _shaken(self, row: RoughRow, is_moved: bool) -> dict[Any, mpfr]:
         draw = self.random.uniform
         errors = {k: min(p.error, float(p.value) * WIDEST_SHAKE) for k, p in row.items()}

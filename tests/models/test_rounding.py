@@ -333,6 +333,26 @@ def test_finitely_many_rounded_beliefs_merge_at_any_size(length):
     assert len(machine.states) == length + 2 and "rounding" in str(machine)
     for same in (model, machine, machine.to_hmm()):
         assert float(same.statistical_complexity()) == pytest.approx(math.log2(length + 2))
+    mixed = model.mixed_states()
+    assert len(mixed.states) - len(mixed.transient_states) == length + 2
+    assert mixed.state([2]) == mixed.state([3]) and "rounding" in str(mixed)
+    assert {state: 3 * x for state, x in mixed.belief([3]).items() if x} == {
+        ("a", 0): 1,
+        ("b", 0): 2,
+    }
+
+
+def test_transient_beliefs_that_differ_by_rounding_merge():
+    def model(half, other):
+        edges = [("A", "B", 0, half), ("A", "B", 1, 1 - half), ("B", "C", 1, 1), ("C", "D", 0, 1)]
+        return cm.HMM.from_edges([*edges, ("D", "A", 0, other), ("D", "A", 1, 1 - other)])
+
+    p = 1 / math.pi
+    exact, apart = model(R(1, 3), R(1, 3)), model(R(1, 3), R(1, 4))
+    mixed = model(p, math.nextafter(math.nextafter(p, 1), 1)).mixed_states()
+    assert len(mixed.states) == len(exact.mixed_states().states) < len(apart.mixed_states().states)
+    assert "rounding" in str(mixed)
+    assert float(mixed.belief([0])["D"]) == pytest.approx(1 / (1 + 2 * p))
 
 
 def two_resets(size, kind, seed):

@@ -7,12 +7,16 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
+from gmpy2 import mpq
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from strategies import syncable, unifilar, with_parameters
 
 import exactcm as cm
 from exactcm import catalog
+from exactcm.algebra.fields import field_of
+from exactcm.algebra.reading import Substitution
+from exactcm.quantities.calculus.jets import JetBox
 
 p, q = sympy.symbols("p q")
 SOURCE = catalog.sns()
@@ -481,3 +485,12 @@ def test_a_valid_edge_of_a_semi_markov_process_is_not_called_invalid():
     ).entropy_rate()
     with pytest.raises(cm.Undecided, match="at an edge"):
         rate.log_coefficient.diff(p).subs(p=0).evalf(5)
+
+
+def test_a_weight_too_small_for_its_ball_is_seen_to_be_negative():
+    field = field_of([p])
+    point = {"p": mpq(1, 3) + mpq(1, 10**60)}
+    box, weight = JetBox(field, point, 1), 1 - 3 * field.parameter("p")
+    box.exactly = Substitution.of(field, point)
+    assert box.of(weight)[0].contains(0)
+    assert box.is_negative(weight) and not box.is_negative(-weight)

@@ -184,8 +184,9 @@ class MixedFamily(AnyFamily):
 
     def belief(self, n: Any = None) -> dict[Any, sympy.Expr]:
         """P(hidden state | history n), for n >= start."""
-        belief = self._numbering.belief(free_variable(self._process.field, n, expressions.n))
-        return dict(zip(self._machine.model.states, belief, strict=True))
+        model = self._process.recurrent
+        belief = self._numbering.belief(model, free_variable(model.field, n, expressions.n))
+        return dict(zip(model.states, belief, strict=True))
 
 
 def family_of(family: AnyFamily) -> tuple[Process, Pattern]:

@@ -100,6 +100,12 @@ class UnifilarMachine(ProcessResult):
         raise NotImplementedError
 
     @property
+    def _rounding(self) -> str:
+        """A sentence to follow the title, if states were merged within the rounding of floats."""
+        note = self._process.causal.model.rounding or self._machine.model.rounding
+        return f". {note[:-1]}" if note else ""
+
+    @property
     def _drawn(self) -> Machine:
         return self._machine
 
@@ -156,10 +162,7 @@ class EpsilonMachine(UnifilarMachine):
             else self.stationary()
         )
         weights = found._describe(brief) if found else []
-        title = f"ε-machine with {self._process.summary()}"
-        if note := self._process.causal.model.rounding:
-            title += f". {note[:-1]}"
-        return [Paragraph(title), *weights]
+        return [Paragraph(f"ε-machine with {self._process.summary()}{self._rounding}"), *weights]
 
 
 class TreeMachine(EpsilonMachine):
@@ -231,7 +234,7 @@ class MixedStates(UnifilarMachine):
 
     def belief(self, history: Any) -> Distribution:
         """The distribution over the recurrent hidden states after a history, or in one of `states`."""
-        model, names = self._machine.model, self._machine.names
+        model, names = self._process.recurrent, self._machine.names
         named = isinstance(history, str) and history in names.position
         word = (
             self._machine.singles[names.position[history]].history
@@ -257,6 +260,6 @@ class MixedStates(UnifilarMachine):
         return [
             Paragraph(
                 f"Mixed states: {' and '.join(parts)}, from {self.start}. Transient: "
-                f"{', '.join(passing) or 'none'}{more}"
+                f"{', '.join(passing) or 'none'}{more}{self._rounding}"
             )
         ]

@@ -57,6 +57,7 @@ def bounds(inner: Terms, orders: Orders, at: Substitution, width: mpq) -> Interv
         budget.require("digits", bits * 0.29, "an enclosure this narrow")
         with balls.precision(bits + 32):
             box = JetBox(inner.field, point, sum(orders), list(moved), bits)
+            box.exactly = at
             if bits < _MANY_BITS:
                 box.most_terms = _TERMS_AN_ORDER * sum(orders)
             try:
@@ -180,6 +181,8 @@ def composed_jet(inner: Terms, orders: Orders, at: Substitution, box: JetBox) ->
     names = [name for name, jet in images.items() if counts[name] or jet.length() > 1]
     point = {name: jet[0] for name, jet in images.items()}
     wider = JetBox(inner.field, point, box.order + sum(orders), names, box.bits, box.is_crude)
+    if exactly := box.exactly:
+        wider.exactly = lambda value: exactly(at(value))
     moves = [box.series([0, *images[name].coeffs()[1:]]) for name in names]
     result = box.series([])
     for own, x in wider.coefficients(inner.jet(wider)).items():

@@ -55,11 +55,10 @@ def edge_tail(
 ) -> list[arb]:
     """For each order from 1, a bound on the sum of m^degree eta(f_m) over m >= n.
 
-    `side` is the `RowJets`, and `row` its row n.
+    `side` is the `RowJets`, and `row` its row n. No entry may be negative.
     """
     size, bounds = len(side.matrix), [arb("inf")] * box.order
-    vectors = side.row, column, *side.matrix
-    if n < size or any(x[0] < 0 for vector in vectors for x in vector.values()):
+    if n < size:
         return bounds
     pairs = [(r, a) for r, a in _from_below(side, n, column) if 0 < r < 1 and 0 < a < 1]
     if not pairs:

@@ -76,6 +76,8 @@ class JetBox:
 
     #: A series that needs more terms at a point is refused.
     most_terms = 400_000
+    #: At a single point, this may give the exact value of an element of the field.
+    exactly: Callable[[Scalar], Scalar] | None = None
 
     def __init__(
         self,
@@ -132,6 +134,13 @@ class JetBox:
             powers = (self.power(self._factor(x), k) for x, k in factors)
             self._values[key] = self.times(self.series([balls.ball(scale)]), *powers)
         return self._values[key]
+
+    def is_negative(self, value: Scalar) -> bool:
+        """Whether it is seen to be, all over the box. With `exactly`, the answer is certain."""
+        ball = self.of(value)[0]
+        if self.exactly and ball.is_finite() and ball.contains(0):
+            return bool(self.exactly(value) < 0)
+        return bool(ball < 0)
 
     def times(self, first: arb_series, *others: arb_series) -> arb_series:
         """For FLINT, an exact zero times anything is zero. That would hide a pole."""

@@ -251,8 +251,10 @@ def series_jet(box: JetBox, body: Weighted) -> arb_series:
     if body.continuous:
         return integral_bound(box, body)
     f = body.sequence
-    if any(box.of(x)[0] < 0 for x in f.entries()):
+    # Only the stages of a law can be negative, and no search for an optimum enters where they may be.
+    if is_signed := any(map(box.is_negative, f.entries())):
         f = _fastest_first(box, f)
+        is_signed = any(map(box.is_negative, f.entries()))
     side, column = RowJets(box, f), _jets(box, f.column)
     if not side.lifetime.is_finite():
         return box.unknown
@@ -268,7 +270,7 @@ def series_jet(box: JetBox, body: Weighted) -> arb_series:
     for n, row in enumerate(side):
         clock.check()
         value, is_last = _dot(row, column), box.is_crude
-        if value is not None and box.wide:
+        if value is not None and box.wide and not is_signed:
             value = _raised(value, _dot(side.least(n), floor))
             is_last |= box.order > 0 and is_smooth and not value[0] > 0
         if is_patient and value is not None and value.length() and not value[0] > 0:
@@ -279,7 +281,7 @@ def series_jet(box: JetBox, body: Weighted) -> arb_series:
             # The value is the first to be known well enough, and by far the cheapest to test.
             if is_last or not amplitude > max(arb(2) ** -box.bits, moments[0][0].rad()):
                 tails = [tail(box, amplitude, [(side, n)], once, j) for j in range(len(moments))]
-                for j, bounds in enumerate(() if is_smooth else tails):
+                for j, bounds in enumerate(() if is_smooth or is_signed else tails):
                     bounds[1:] = edge_tail(box, side, n, row, column, j)
                 waits = is_patient and n < _PATIENCE and not tails[-1][-1].is_finite()
                 if not waits and (is_last or _is_negligible(box, tails[-1], moments[-1])):

@@ -44,3 +44,5 @@ def rounded_twin(case):
             case.equal(shape(machine), shape(case.model.epsilon_machine()))
             case.agrees(float(machine.to_hmm().statistical_complexity()), truth())
             case.equal(model.markov_order(), case.model.markov_order())
+        with case.asking("mixed states in floats"):
+            case.equal(shape(model.mixed_states()), shape(case.model.mixed_states()))
