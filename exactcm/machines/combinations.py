@@ -34,6 +34,10 @@ class Combined(Process):
         recipe = next((x.recipe for x in operands if x.recipe and x.recipe.outlives_domain), None)
         super().__init__(model, tuple(requirements), recipe)
 
+    @property
+    def independent_parts(self) -> tuple[Process, ...]:
+        return self.operands if self._make is side_by_side else ()
+
     def constraints(self) -> dict[Scalar, str]:
         return {x.slack: x.name for x in self.requirements}
 

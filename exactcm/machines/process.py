@@ -59,6 +59,11 @@ class Process(Memoising):
         """The model that defines the word probabilities. Only that of a generalised model is signed."""
         return self.model
 
+    @property
+    def independent_parts(self) -> tuple[Process, ...]:
+        """The independent processes that it was made to run side by side, if any."""
+        return ()
+
     def constraints(self) -> dict[Scalar, str]:
         """The probabilities that depend on parameters, each with its name for messages."""
         model = self.model
@@ -291,6 +296,10 @@ class _Reversal(Process):
     @property
     def is_rounded(self) -> bool:
         return self._forward.is_rounded
+
+    @property
+    def independent_parts(self) -> tuple[Process, ...]:
+        return tuple(x.reversed for x in self._forward.independent_parts)
 
     @cached
     def causal(self) -> Process:

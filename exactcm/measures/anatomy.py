@@ -17,6 +17,7 @@ from exactcm.measures import markov
 from exactcm.measures.blocks import block_entropy
 from exactcm.measures.bounded import BoundInformation
 from exactcm.measures.entropies import entropy_rate, excess_entropy, joint_guards
+from exactcm.measures.parts import additive
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
 from exactcm.quantities.terms import Terms
@@ -51,6 +52,7 @@ def _bound_information(process: Process) -> Terms:
     )
 
 
+@additive
 def b_mu(process: Process) -> Terms:
     """I[X_0 : future | past], which is the same in both directions of time."""
     try:

@@ -19,6 +19,7 @@ from exactcm.machines.structure import causal_states
 from exactcm.machines.tree import StateTree
 from exactcm.measures import blocks, markov
 from exactcm.measures.bounded import ExcessEntropy
+from exactcm.measures.parts import additive
 from exactcm.measures.presented_rate import exact_entropy_rate
 from exactcm.measures.return_words import unlisted_entropy_rate
 from exactcm.measures.tree_measures import TreeComplexity
@@ -27,6 +28,7 @@ from exactcm.quantities.special.guards import Guard
 from exactcm.quantities.terms import Terms, registered
 
 
+@additive
 def statistical_complexity(process: Process) -> Terms:
     """The entropy of the causal states, in bits.
 
@@ -40,6 +42,7 @@ def statistical_complexity(process: Process) -> Terms:
     return Infinity(states).terms(process.field).guarded(states.guard)
 
 
+@additive
 def entropy_rate(process: Process) -> Terms:
     """The entropy of the next symbol given the whole past, in bits.
 
@@ -51,6 +54,7 @@ def entropy_rate(process: Process) -> Terms:
         return unlisted_entropy_rate(process)
 
 
+@additive
 def excess_entropy(process: Process) -> Terms:
     """The mutual information of past and future: exact if both directions have presentations, else by bounds."""
     try:

@@ -26,6 +26,7 @@ from exactcm.machines.process import Process
 from exactcm.machines.structure import causal_states
 from exactcm.measures.bounded import ModelMeasure
 from exactcm.measures.entropies import statistical_complexity
+from exactcm.measures.parts import additive
 from exactcm.measures.renewal_signals import by_ages
 from exactcm.measures.signal_states import UNLISTED, SignalStates
 from exactcm.quantities.atoms.logarithms import entropy
@@ -45,6 +46,7 @@ _FINEST_IN_FLOATS, _SURE_IN_FLOATS = mpq(1, 10**14), mpq(1, 10**8)
 _Moves = dict[int, tuple[Place, Scalar]]
 
 
+@additive
 def quantum_complexity(process: Process, length: int | None = None) -> Terms:
     """The von Neumann entropy of the signal states that hold that many symbols, or its limit, in bits."""
     if length == 0:

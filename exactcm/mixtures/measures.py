@@ -8,23 +8,20 @@ is then a mean over the components, while Cμ and E also hold H[K].
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import combinations, islice, product
 from typing import Any
 
 from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import Field
-from exactcm.algebra.reading import Substitution
-from exactcm.errors import Indeterminate, NoExactForm
+from exactcm.errors import NoExactForm
 from exactcm.machines.process import Process
 from exactcm.measures import anatomy, blocks, correlations, entropies
+from exactcm.measures.parts import weighted_sum
 from exactcm.mixtures import likeness
 from exactcm.mixtures.process import Component, Mixed
 from exactcm.quantities.atoms.logarithms import entropy
-from exactcm.quantities.calculus.lifted_guards import lifted
-from exactcm.quantities.infinity import Infinity, infinite_part
-from exactcm.quantities.sources import borders
+from exactcm.quantities.infinity import infinite_part
 from exactcm.quantities.special.guards import Distinct, Guard
 from exactcm.quantities.special.valid_points import valid_points
 from exactcm.quantities.terms import Terms, total
@@ -35,21 +32,8 @@ _MOST_WORDS = 12
 
 def mean(mixed: Mixed, measure: Callable[..., Terms], *arguments: Any) -> Terms:
     """The weighted mean of a measure over the components. Merging two of them would not change it."""
-    field, parts, guards, signs = mixed.field, [], [], set()
-    for _, weight, process in mixed.components:
-        terms = measure(process, *arguments)
-        guards += lifted(
-            terms.guards, borders(process), Substitution.embedding(process.field, field)
-        )
-        if infinite := infinite_part(terms):
-            signs.add(infinite[1] == 1)
-        else:
-            parts.append(replace(terms, guards=()).embedded(field).scaled(weight))
-    if len(signs) > 1:
-        raise Indeterminate("the measure is infinite in two components, with opposite signs")
-    if signs:
-        return Infinity().terms(field).scaled(field(1 if True in signs else -1)).guarded(*guards)
-    return total(field, parts).collected().guarded(*guards)
+    components = ((x.weight, x.process) for x in mixed.components)
+    return weighted_sum(mixed.field, components, measure, *arguments)
 
 
 def _plus(a: Terms, b: Terms) -> Terms:

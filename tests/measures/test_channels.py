@@ -127,13 +127,28 @@ def test_the_identity_changes_no_channel(edges):
 def test_measures_add_over_products(first, second):
     a, b = cm.HMM.from_edges(first), cm.HMM.from_edges(second)
     assume(math.gcd(a.period(), b.period()) == 1)
-    both = cm.product(a, b)
+    # From its edges alone, the engine does not know that it is a product.
+    both = cm.HMM.from_edges(cm.product(a, b).edges())
     for name in ("entropy_rate", "statistical_complexity"):
         assert getattr(both, name)() == getattr(a, name)() + getattr(b, name)()
     with cm.limits(search_seconds=0.1):
         low, high = (both.excess_entropy() - a.excess_entropy() - b.excess_entropy()).interval()
     assert low <= 0 <= high
     assert cm.prove(both.relabel(lambda pair: pair[1]), b)
+
+
+def test_a_product_with_no_formula_of_its_own_has_those_of_its_factors():
+    a, b = catalog.sns("1/2", "1/3"), catalog.even("1/2")
+    both = cm.product(a, b)
+    plain = cm.HMM.from_edges(both.edges())
+    for name in ("statistical_complexity", "entropy_rate", "excess_entropy"):
+        low, high = getattr(plain, name)().interval(1e-5)
+        assert low <= getattr(both, name)().evalf(30) <= high
+    backward = a.statistical_complexity() + b.statistical_complexity()
+    assert both.reverse().statistical_complexity() == backward
+    assert cm.product(catalog.mess3("1/20", "17/20"), b).statistical_complexity() == math.inf
+    with pytest.raises(cm.NotErgodic):
+        cm.product(catalog.periodic("01"), catalog.periodic("0011")).quantum_complexity()
 
 
 def test_proofs_for_channels():

@@ -98,7 +98,8 @@ def test_it_adds_over_products(first, second, length):
     a, b = cm.HMM.from_edges(first), cm.HMM.from_edges(second)
     assume(not (a.is_periodic() and b.is_periodic()))
     parts = a.quantum_complexity(length) + b.quantum_complexity(length)
-    low, high = (cm.product(a, b).quantum_complexity(length) - parts).interval("1e-40")
+    both = cm.HMM.from_edges(cm.product(a, b).edges())
+    low, high = (both.quantum_complexity(length) - parts).interval("1e-40")
     assert low <= 0 <= high
 
 

@@ -47,6 +47,9 @@ class Asymptotic(Result):
             2
         )
 
+    def __float__(self) -> float:
+        raise TypeError("this limit has two numbers: take float() of .finite or .log_coefficient")
+
     def subs(self, /, *arguments: Any, **keywords: Any) -> Asymptotic:
         """The same limit at other values of the parameters."""
         parts = {

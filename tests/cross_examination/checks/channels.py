@@ -12,6 +12,7 @@ from ..brute_force.formulas import value_of
 from ..brute_force.information import Information, about
 from ..brute_force.process import NoProcess, Process
 from ..case import check
+from .measures import MAIN
 
 
 def random_channel(rng, inputs):
@@ -135,3 +136,24 @@ def products_and_relabellings(case):
             return case.expect(min(case.process.period(), other.process.period()) > 1)
         pairs = product(case.process.words(2).items(), other.process.words(2).items())
         case.equal(found, {tuple(zip(u, v, strict=True)): p * q for (u, p), (v, q) in pairs})
+
+
+@check(numeric=0.04, symbolic=0.08)
+def measures_of_products(case):
+    other, name = case.another(), case.rng.choice(MAIN)
+    if min(case.process.period(), other.process.period()) > 1 or case.machine is None:
+        return
+    with cm.limits(seconds=2):
+        quantity = getattr(cm.product(case.model, other.model), name)()
+    for own in [case.point, *case.special_points(1)]:
+        point = other.point | own
+        truths = case.truth_at(own), other.truth_at(other.own(point))
+        if not truths[1] or min(x.process.period() for x in truths) > 1:
+            continue
+        truth = getattr(truths[0], name)() + getattr(truths[1], name)()
+        with case.asking("measures of products", lambda truth=truth: truth):
+            case.encloses(quantity.subs(point), truth, name, point, other.drawn, width=1e-6)
+        if point:
+            with case.asking("lambdify of a product's measures"), cm.limits(seconds=1):
+                value = cm.lambdify(list(point), quantity, tolerance=1e-6)(*point.values())
+                case.agrees(float(value), truth, name, point, other.drawn, slack=2e-6)

@@ -51,9 +51,11 @@ def irrational_values(case):
         with case.asking(f"{name} at irrational values"), cm.limits(seconds=1):
             quantity, known = getattr(model, name)(), getattr(truth, name)()
             low, high = map(float, quantity.interval(1e-6))
-            # Only Cμ jumps, and only downwards, at a coincidence such as p^2 = 1 - p.
-            if name != "statistical_complexity" or (sqrt(5) - 1) / 2 not in exact.values():
+            # Cμ and E can jump at a coincidence such as p^2 = 1 - p, but only downwards.
+            if name == "entropy_rate" or (sqrt(5) - 1) / 2 not in exact.values():
                 case.agrees(low, known, name, exact, slack=2e-6)
+            else:
+                case.expect(low <= float(known.b) + 2e-6, name, exact, low)
             generic = getattr(case.model, name)()
             later = generic.subs(exact).interval(1e-6)
             case.expect(
