@@ -81,7 +81,7 @@ class NeverPositive(InvalidModel):
         super().__init__(message)
 
 
-class Undefined(ZeroDivisionError):
+class Undefined(Error, ZeroDivisionError):
     """A function has no real value at the values that were put in. Callers treat it as a pole."""
 
 

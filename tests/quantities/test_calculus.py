@@ -494,3 +494,41 @@ def test_a_weight_too_small_for_its_ball_is_seen_to_be_negative():
     box.exactly = Substitution.of(field, point)
     assert box.of(weight)[0].contains(0)
     assert box.is_negative(weight) and not box.is_negative(-weight)
+
+
+@pytest.mark.parametrize("place", [p, p / 2, 1 - p, (1 + p) / 2])
+def test_the_place_of_a_limit_may_come_to_hold_its_own_variable(place):
+    def rate(x):
+        return -(x * np.log2(x) + (1 - x) * np.log2(1 - x)) / (2 - x)
+
+    x, moved = float(place.subs(p, 0.2)), GOLDEN.limit(p, q).subs(q=place)
+    assert float(moved.expr.subs(p, 0.2)) == pytest.approx(rate(x))
+    assert cm.lambdify(p, moved)(0.2) == pytest.approx(rate(x))
+    assert not cm.prove(moved, 0)
+    slope = (rate(x + 1e-6) - rate(x - 1e-6)) / 2e-6
+    assert cm.lambdify(p, GOLDEN.diff(p).subs(p=place))(0.2) == pytest.approx(slope)
+
+
+def test_a_symbol_that_is_declared_negative_has_limits_and_series():
+    x, plain = sympy.Symbol("x", negative=True), sympy.Symbol("x")
+    assert catalog.ising(x, 1, 1).entropy_rate().limit(x, -sympy.oo) == 0
+    rates = [catalog.golden_mean(y**2 - y + Fraction(1, 2)).entropy_rate() for y in (x, plain)]
+    assert rates[0].limit(x, 0) == Fraction(2, 3)
+    declared, usual = (rate.series("x", 0, 3, side="below").removeO() for rate in rates)
+    assert float(declared.subs(x, -0.01)) == pytest.approx(float(usual.subs(plain, -0.01)))
+
+
+def test_a_root_that_one_form_of_a_slope_cannot_take():
+    r, a = cm.parameters("r a")
+    slope = h.subs(q=sympy.sqrt(r)).diff(r).limit(r, 2 * a / (1 + a))
+    formula = slope.expr.subs({a: Fraction(1, 7), p: Fraction(1, 3)})
+    assert float(formula.evalf()) == pytest.approx(float(h.diff(q).subs(p="1/3", q="1/2")))
+    with pytest.raises(cm.Undecided, match="depends on a sign"):
+        h.subs(q="sqrt(r)").limit("r", "2*a/(1 + a)")
+
+
+def test_a_limit_at_long_fractions_in_a_boltzmann_factor():
+    rate, point = catalog.ising().entropy_rate(), {"J": "59/100", "B": "49/50"}
+    with cm.limits(seconds=5):
+        found = rate.limit("T", 1).subs(point)
+    assert float(found) == pytest.approx(float(rate.subs(point).subs(T=1)))

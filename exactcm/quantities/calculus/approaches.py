@@ -78,12 +78,14 @@ class Approach(Caching):
     def _path(self, side: int) -> tuple[Substitution, sympy.Expr]:
         """The parameter in terms of a small x, which takes its name, and x in terms of the parameter."""
         field, p = self.amount.field, self.symbol
-        path = _beside(self.place, side, p)
-        small = path if self.place.is_infinite else side * (p - self.place)
+        # A step is positive, whatever is declared of the parameter.
+        x = sympy.Symbol(p.name) if p.is_nonpositive else p
+        path = _beside(self.place, side, x)
+        small = -side / p if self.place.is_infinite else side * (p - self.place)
         move = Substitution.of(field, {self.name: path})
         # A Boltzmann factor exp(-c/x) is smaller than every power, so it becomes the variable itself.
         if rate := _essential_rate(move.target, self.name):
-            path, small = path.subs(p, -rate / sympy.log(p)), sympy.exp(-rate / small)
+            path, small = path.subs(x, -rate / sympy.log(x)), sympy.exp(-rate / small)
             move = Substitution.of(field, {self.name: path})
         return move, small
 
@@ -142,11 +144,20 @@ class Approach(Caching):
         else:
             sides = [self.side] if self.side else [1, -1]
         ranked: dict[int, dict[int, Any]] = {}
+        field: Any = self.amount.field
+        is_unwritten = False
         for side in sides:
             with suppress(InvalidModel, ZeroDivisionError):
                 move, _ = path = self._path(side)
+                if field.has_irrationals:
+                    is_unwritten |= not field.keeps_its_roots(move.images, move.target)
                 if level := self._near(move, partial(rank, side, move)):
                     ranked.setdefault(level, {})[side] = path
+        if not ranked and is_unwritten:
+            raise UnknownLimit(
+                f"near {self._place_text} a root in the model depends on a sign; give the other "
+                "parameters values first"
+            )
         if not ranked:
             where = f"just {_SIDES[self.side]}" if self.side else "near"
             why = ", with no negative quantity under a fractional power" if rooted else ""

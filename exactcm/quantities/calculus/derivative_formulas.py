@@ -19,7 +19,7 @@ from exactcm.algebra.reading import Substitution
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.slopes import slope
 from exactcm.algebra.weighted import Weighted
-from exactcm.errors import NoExactForm
+from exactcm.errors import NoExactForm, Undefined
 from exactcm.quantities.calculus.jets import Orders
 from exactcm.quantities.symbolic.sums import DerivedIntegral, DerivedSum
 from exactcm.quantities.terms import Terms
@@ -42,7 +42,7 @@ def _affordable(formula: sympy.Expr) -> sympy.Expr:
 def derivative_formula(inner: Terms, orders: Orders, at: Substitution) -> sympy.Expr:
     bodies = [atom.as_series(c) for atom, c in inner.atoms.items()]
     if bodies and all(bodies):
-        with suppress(NoExactForm):
+        with suppress(NoExactForm, Undefined):
             return sympy.Add(*(_SeriesFormula(x, orders, at).formula() for x in bodies if x))
     symbols = at.source.symbols
     found = inner.formula()

@@ -106,12 +106,14 @@ class _AtAPlace(Caching):
             raise InvalidModel("a value of a parameter would divide by zero") from None
 
     def substituted(self: _Placed, values: Mapping[str, Any]) -> _Placed:
-        """The parameter itself stays free. It gets another name if the values use its own."""
+        """The parameter itself stays free. It gets another name if the values or the place use its own."""
         others, name, place = self._others(values), self.name, self._place_at(values)
-        used = read_together(others.values())[0].names
-        if name in used:
-            taken = (*used, *self.amount.field.names, *values, *map(str, place.free_symbols))
-            others[self.name] = fresh = unused_symbol(sympy.Symbol(name), taken)
+        field, used = self.amount.field, read_together(others.values())[0].names
+        in_place = [x.name for x in place.free_symbols]
+        is_everywhere = isinstance(self, Differentiated) and place.is_Symbol
+        if name in used or (name in in_place and not is_everywhere):
+            taken = (*used, *field.names, *values, *in_place)
+            others[self.name] = fresh = unused_symbol(field.symbols[field.names.index(name)], taken)
             name = fresh.name
         amount = self.amount.substituted(others) if others else self.amount
         return replace(self, amount=amount, name=name, place=place)

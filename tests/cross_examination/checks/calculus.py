@@ -165,3 +165,19 @@ def series_and_limits(case):
             far = value_of(series, others | {symbol: at + 10 * distance}) - value(10 * distance)
             bound = max(bound, 3 * abs(far) / 10**order)
         case.close(found, value(distance), name, symbol, at, order, tolerance=bound)
+
+
+@check(symbolic=0.15)
+def places_that_reuse_a_name(case):
+    """A limit or a slope binds its parameter, and a later value may bring that name back."""
+    name, quantity = drawn_measure(case)
+    if quantity is None or not quantity.parameters:
+        return
+    symbol, free = case.rng.choice(quantity.parameters), sympy.Symbol("free")
+    scale = case.rng.choice([1, 2, -3])
+    point = case.point | {symbol: case.point[symbol] * scale}
+    is_limit = case.rng.random() < 0.6
+    plain = quantity if is_limit else quantity.diff(symbol)
+    bound = plain.limit(symbol, free) if is_limit else plain.subs(symbol, free)
+    moved, truth = bound.subs(free, symbol / scale), float(digits(plain, case.point, 1e-11))
+    case.close(as_float(moved, point), truth, name, symbol, scale, is_limit)
