@@ -279,6 +279,28 @@ class Substitution:
         return Substitution(source, target, tuple(r.value(target) for r in readings.values()))
 
 
+def with_ties(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The values, with floats that are equal or sum to 1 within their rounding made to do so exactly."""
+    floats = {name: x for name, value in values.items() if (x := read(value).number)}
+    if not any(x.is_computed for x in floats.values()):
+        return values
+    ties = tied(floats.values())
+    return {**values, **{name: ties[x] for name, x in floats.items()}}
+
+
+def formulas_with_ties(formulas: Sequence[Any]) -> list[Any]:
+    """The same for the floats within sympy formulas. Anything else is left as it is."""
+    inner = (x for f in formulas if isinstance(f, sympy.Expr) for x in f.atoms(sympy.Float))
+    floats = {x: read_expression(x).floats[0][1] for x in inner}
+    if not any(x.is_computed for x in floats.values()):
+        return list(formulas)
+    ties = tied(floats.values())
+    exact = {
+        key: sympy.Rational(*map(int, ties[x].as_integer_ratio())) for key, x in floats.items()
+    }
+    return [f.xreplace(exact) if isinstance(f, sympy.Expr) else f for f in formulas]
+
+
 class RoundedSubstitution:
     """Puts values in for parameters, and finds how far their rounding may move each result."""
 
@@ -289,8 +311,7 @@ class RoundedSubstitution:
         self.target = self.exact.target
         has_irrationals = source.has_irrationals or self.target.has_irrationals
         if computed and (self.target.names or has_irrationals):
-            ties = tied(floats.values())
-            values = {**values, **{name: ties[x] for name, x in floats.items()}}
+            values = with_ties(values)
             self.exact = Substitution.of(source, values)
             self.target = self.exact.target
         #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.

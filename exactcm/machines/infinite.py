@@ -26,8 +26,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from exactcm.algebra.fields import Scalar
 from exactcm.beliefs.ranks import RankBound, RankProver
 from exactcm.beliefs.synchronising import (
@@ -40,7 +38,7 @@ from exactcm.models.model import Model
 from exactcm.models.words import Word
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Mask
-from exactcm.quantities.special.guards import Everywhere, Guard
+from exactcm.quantities.special.guards import Everywhere, Guard, is_surely_signed
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class NonZero:
     complete = True
 
     def suspects(self, points: Points) -> Mask:
-        return np.asarray(~(np.abs(points.array(self.values)) > 0).all(axis=0))
+        return ~is_surely_signed(points, self.values)
 
     def equations(self) -> Iterator[list[Scalar]]:
         return ([value] for value in self.values)

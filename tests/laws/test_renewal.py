@@ -485,3 +485,14 @@ def test_printing_and_pickling(law):
     copy, other = pickle.loads(pickle.dumps((model, stored)))
     assert copy == model and other.expr == stored.expr and cm.latex(stored)
     assert "bμ" in repr(model.anatomy())
+
+
+def test_rates_that_differ_by_rounding_are_one_rate():
+    a, b = 1 / np.pi, np.nextafter(1 / np.pi, 1)
+    mixed = cm.Renewal("a*exp(-a*t)/4 + 3*b*exp(-b*t)/4").statistical_complexity()
+    assert mixed.subs(a=a, b=b).log_coefficient == 0
+    assert mixed.subs(a=0.3, b=0.300000001).log_coefficient == 1
+    rates = enumerate((a, 1, b, 1))
+    edges = [(k, (k + 1) % 4, k % 2, 1, x * sympy.exp(-x * t)) for k, x in rates]
+    stored = cm.SemiMarkov(edges).statistical_complexity().finite
+    assert float(stored) == pytest.approx(-np.log2(a / (1 + a)) + np.log2(a) / (1 + a))

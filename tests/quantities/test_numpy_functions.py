@@ -171,3 +171,16 @@ def test_small_floats_mean_their_fractions():
     chain = cm.HMM.from_partition([["1 - a", "a"], ["b", "1 - b"]], [0, 1])
     stays = 1 - 1 / np.arange(560_800, 560_830)
     assert not cm.lambdify("a b", chain.statistical_complexity())(1 - stays, stays).any()
+
+
+@pytest.mark.parametrize("kind", [float, np.float32])
+@pytest.mark.parametrize("count", [1, 50])
+def test_a_tie_between_computed_floats_holds_whatever_watches_for_it(kind, count):
+    x = np.random.default_rng(0).uniform(0.1, 0.9, count).astype(kind)
+    beside = np.nextafter(x, kind(1))
+    noisy = cm.HMM.from_emissions([["7/10", "3/10"], ["2/5", "3/5"]], [["a", "1-a"], ["b", "1-b"]])
+    law = cm.Renewal("(1 - a)*a^n/3 + 2*(1 - b)*b^n/3")
+    for model in (noisy, law, law.to_hmm()):
+        assert not cm.lambdify("a b", model.statistical_complexity())(x, beside).any()
+    squared = law.to_hmm().statistical_complexity() ** 2
+    assert not cm.lambdify("a c", squared.subs(b="1 - c"))(x, 1 - beside).any()

@@ -16,9 +16,9 @@ from exactcm.quantities.calculus.derivative_floats import moved_points
 from exactcm.quantities.floats.evaluation import in_field
 from exactcm.quantities.floats.near_points import Blurred
 from exactcm.quantities.floats.points import Points
-from exactcm.quantities.floats.rounding import Mask
+from exactcm.quantities.floats.rounding import UNIT, Mask
 from exactcm.quantities.sources import borders
-from exactcm.quantities.special.guards import Everywhere, Guard
+from exactcm.quantities.special.guards import Everywhere, Guard, is_surely_signed
 
 _NEARLY_ZERO = 1e-11
 
@@ -33,8 +33,9 @@ class _Moved:
         return self.guard.complete
 
     def suspects(self, points: Points) -> Mask:
-        plain = points.subset(np.ones(points.count, dtype=bool))
-        return self.guard.suspects(cast(Points, Blurred(moved_points(plain, self.move))))
+        plain = points.plain if isinstance(points, Blurred) else points
+        gain = np.minimum(np.nan_to_num(points.error(self.move.images)), 1) / UNIT
+        return self.guard.suspects(cast(Points, Blurred(moved_points(plain, self.move), gain)))
 
     def equations(self) -> Iterator[list[Scalar]]:
         for system in self.guard.equations():
@@ -54,7 +55,10 @@ class Vanishing:
         suspect = np.zeros(points.count, dtype=bool)
         for system in self.systems:
             values = points.array(system)
-            suspect |= ~((values if self.is_signed else np.abs(values)) > _NEARLY_ZERO).any(axis=0)
+            is_clear = (values if self.is_signed else np.abs(values)) > _NEARLY_ZERO
+            for row, x in zip(is_clear, system, strict=True):
+                row &= is_surely_signed(points, [x])
+            suspect |= ~is_clear.any(axis=0)
         return suspect
 
     def equations(self) -> Iterator[list[Scalar]]:

@@ -26,16 +26,27 @@ def _gain(points: Points) -> float:
 class Blurred:
     """Points whose errors include that slack, so that a guard suspects near coincidences too."""
 
-    def __init__(self, points: Points) -> None:
-        self._points = points
+    def __init__(self, points: Points, gain: Floats | None = None) -> None:
+        """`gain` is the error of each point's coordinates, in roundings. By default it is their slack."""
+        self.plain = points
+        self._gain = np.full(points.count, _gain(points)) if gain is None else gain
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._points, name)
+        return getattr(self.plain, name)
+
+    def subset(self, where: Any) -> Blurred:
+        return Blurred(self.plain.subset(where), self._gain[where])
+
+    def sharpened(self) -> Blurred:
+        return Blurred(self.plain.sharpened(), self._gain)
+
+    def including(self, *arguments: Any) -> Blurred:
+        return Blurred(self.plain.including(*arguments), self._gain)
 
     def error(self, elements: Iterable[Scalar]) -> Floats:
-        points, distinct = self._points, dict.fromkeys(elements)
+        points, distinct = self.plain, dict.fromkeys(elements)
         worst = np.zeros(points.count)
-        for element in distinct if points.kinds else ():
+        for element in distinct if self._gain.any() else ():
             factors = (
                 [(element, 1)]
                 if points.field.has_irrationals
@@ -43,7 +54,7 @@ class Blurred:
             )
             np.fmax(worst, sum(abs(k) * points.cancellation(f) for f, k in factors), out=worst)
         # Infinity would make a guard's own test NaN, and cut it short.
-        return points.error(distinct) + np.minimum(worst * _gain(points), 1e300)
+        return points.error(distinct) + np.minimum(worst * self._gain, 1e300)
 
 
 def _errors(points: Points) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ points is solved once.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Protocol
@@ -22,6 +22,8 @@ from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
 
 _TOLERANCE = 2e-11
+#: The relative error that is allowed for in finding eigenvalues, beside that of the entries.
+_LEAST_NOISE = 1e-12
 _MOST_VECTORS = 60
 _LARGEST_ORDER = 6
 _FEW_VECTORS, _SMALL_ORDER = 8, 3
@@ -38,6 +40,11 @@ class Guard(Protocol):
 
     def equations(self) -> Iterator[list[Scalar]]:
         """Systems of functions. A coincidence makes all of one system vanish."""
+
+
+def is_surely_signed(points: Points, values: Sequence[Scalar]) -> Mask:
+    """Where none of the values is zero, or could be but for the rounding of the coordinates."""
+    return np.asarray((np.abs(points.array(values)) > 0).all(axis=0) & (points.error(values) < 0.5))
 
 
 @dataclass(frozen=True)
@@ -140,21 +147,21 @@ class Separate:
         if testable.any():
             # M - I with its own small diagonal keeps slow eigenvalues apart.
             lowered = [sparse.add([row, {i: -self.field.one}]) for i, row in enumerate(self.matrix)]
-            # The spectral test allows for errors of a few digits only.
             sharp = points.subset(testable).sharpened()
             vectors = (lowered, self.rows, [self.column])
             generator, rows, [column] = (sharp.matrix(v, order) for v in vectors)
             error = sharp.error(x for part in vectors for v in part for x in v.values())
-            spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column)
+            noise = _LEAST_NOISE + 4 * error
+            spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column, noise)
             if len(graphs.strong_components(self.matrix)) == order:
                 spectral[spectral] = _tied_suspects(
-                    *(x[..., spectral] for x in (generator, rows, column))
+                    *(x[..., spectral] for x in (generator, rows, column, noise))
                 )
-            suspect[testable] = spectral | ~(error < 1e-13)
+            suspect[testable] = spectral | ~(noise < 1e-3)
         return suspect
 
 
-def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
+def _spectral_suspects(generator: Floats, rows: Floats, column: Floats, noise: Floats) -> Mask:
     """Test on the simple, visible, non-zero eigenvalues of I + generator.
 
     An orbit is not periodic if it holds two of different modulus. If two orbits join at shift k, the
@@ -168,8 +175,8 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     left = np.take_along_axis(left, partner[:, None, :], axis=2)
     distances = np.abs(values[:, :, None] - values[:, None, :]) + np.diag([np.inf] * len(column))
     norm = np.abs(generator).max(axis=(1, 2))[:, None]
-    drift = 1e-12 * norm / np.abs(np.einsum("pik,pik->pk", left, right))
-    blur = 1e-12 + drift / distances.min(axis=2)
+    drift = noise[:, None] * norm / np.abs(np.einsum("pik,pik->pk", left, right))
+    blur = noise[:, None] + drift / distances.min(axis=2)
     visible = np.abs(np.einsum("pik,ip->pk", left, column)) > blur * column.sum(axis=0)[:, None]
     visible |= np.abs(left.sum(axis=1)) > blur * len(column)
     modulus = np.abs(1 + values)
@@ -197,7 +204,7 @@ def _spectral_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
     return np.asarray(suspect)
 
 
-def _tied_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
+def _tied_suspects(generator: Floats, rows: Floats, column: Floats, noise: Floats) -> Mask:
     """Test on a double eigenvalue m of I + generator, which has no cycles, so that they are on its diagonal.
 
     Take the other eigenvalues out of the column. An orbit then shows (z + n) m^n, up to scale, so it is not
@@ -213,7 +220,7 @@ def _tied_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
 
     for pair in combinations(range(len(values)), 2):
         value, other = values[list(pair)]
-        if not (is_tied := (np.abs(value - other) <= -1e-12 * value) & (value > -0.999)).any():
+        if not (is_tied := (np.abs(value - other) <= -noise * value) & (value > -0.999)).any():
             continue
         kept = column, column
         for k in set(range(len(values))) - set(pair):
@@ -222,7 +229,7 @@ def _tied_suspects(generator: Floats, rows: Floats, column: Floats) -> Mask:
             np.einsum("rip,ip->rp", rows, v) for v in (*kept, *without(value, *kept))
         )
         z = (1 + value) * x / y
-        blur = 1e-9 * (np.abs(z) + (x_size + np.abs(z) * y_size) / np.abs(y))
+        blur = 1e3 * noise * (np.abs(z) + (x_size + np.abs(z) * y_size) / np.abs(y))
         is_clear = is_tied & (np.abs(y) > 1e-4 * y_size + 1e-200).all(axis=0)
         for a, b in combinations(range(len(rows)), 2):
             is_clear &= np.abs(z[a] - z[b] - np.rint(z[a] - z[b])) > blur[a] + blur[b]

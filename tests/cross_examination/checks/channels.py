@@ -4,6 +4,7 @@ from collections import Counter
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
 from oracle import entropy
 
 import exactcm as cm
@@ -157,3 +158,17 @@ def measures_of_products(case):
             with case.asking("lambdify of a product's measures"), cm.limits(seconds=1):
                 value = cm.lambdify(list(point), quantity, tolerance=1e-6)(*point.values())
                 case.agrees(float(value), truth, name, point, other.drawn, slack=2e-6)
+
+
+@check(numeric=0.05)
+def a_deaf_channel_in_computed_floats(case):
+    """Where p = q the output is a coin, however rich the input."""
+    chances = [case.rng.choice("pq") for _ in case.model.alphabet]
+    rows = zip(case.model.alphabet, chances, strict=True)
+    edges = [(0, 0, x, y, f"1 - {c}" if y else c) for x, c in rows for y in (0, 1)]
+    x = case.rng.choice([float, np.float32])(case.rng.uniform(0.1, 0.9))
+    if case.is_tame and len(str(x)) > (16 if type(x) is float else 8):
+        with case.asking("lambdify, a deaf channel"), cm.limits(seconds=1):
+            output = cm.Transducer.from_edges(edges).output(case.model)
+            function = cm.lambdify("p q", output.statistical_complexity(), tolerance=1e-6)
+            case.close(float(function(x, np.nextafter(x, type(x)(0)))), 0, edges, x)

@@ -109,3 +109,28 @@ def sweep(case):
         for place in np.ndindex(table.shape):
             point = {symbol: axis[k] for symbol, k in zip(case.point, place, strict=True)}
             compare(case, name, quantity, point, float(table[place]))
+
+
+@check(symbolic=0.6)
+def ties_between_computed_floats(case):
+    """Cμ and E jump at a tie, which must be seen to hold although the last bit says otherwise."""
+    name, kind = case.rng.choice([MAIN[0], MAIN[0], MAIN[2]]), case.rng.choice([float, np.float32])
+    if len(case.point) < 2 or not (has_formula(case, name) or name == MAIN[0]):
+        return
+    # Far from every simple fraction, and with all the digits of a computed float32.
+    near = case.rng.choice([Fraction(3183099, 10**7), Fraction(6931472, 10**7)])
+    exact = near, case.rng.choice([near, 1 - near])
+    x = kind(float(near) * (1 + 2**-45))
+    floats = x, np.nextafter(x if exact[1] == near else 1 - x, kind(0))
+    if not (tied := case.truth_at(dict(zip(case.point, exact, strict=True)))):
+        return
+    with case.asking("lambdify, ties"), cm.limits(seconds=1):
+        quantity = getattr(case.model, name)()
+        truth = float(quantity.subs(dict(zip(case.point, exact, strict=True))).interval(1e-6)[0])
+        case.agrees(truth, getattr(tied, name)(), name, exact, slack=1e-5)
+        forms = [quantity, *[quantity * cm.catalog.fair_coin().entropy_rate() ** 2] * (truth < 99)]
+        count = case.rng.choice([1, 40])
+        for form in forms:
+            function = cm.lambdify(list(case.point), form, tolerance=1e-6)
+            value = function(*(np.full(count, y) for y in floats))[0]
+            case.expect(value == truth or abs(value - truth) < 1e-4, name, floats, value, truth)
