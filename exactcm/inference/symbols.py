@@ -20,6 +20,8 @@ from exactcm.models.labels import Labels, listed
 
 _MOST_SYMBOLS = 1024
 _MOST_LEVELS = 16
+#: So many first items tell symbols from sequences, and a tuple that is a symbol has at most so many parts.
+_GLANCE, _LONGEST_SYMBOL = 32, 4
 #: What a spreadsheet shows in place of a value that it cannot compute.
 ERROR = re.compile(r"#[¡¿]?[A-Z][A-Z/0_]+[!?]|#N/?[ADV]|#GETTING_DATA|#{3,}|Err:\d{3}")
 _MISSING = re.compile(
@@ -67,6 +69,17 @@ def require_symbols(labels: Labels) -> None:
         )
 
 
+def _is_sequence(item: Any) -> bool:
+    return isinstance(item, list | tuple | range) or is_array(item)
+
+
+def _holds_tuple_symbols(items: np.ndarray) -> bool:
+    """Whether these objects are symbols of which some are tuples, as `sample` gives for a product."""
+    lengths = {len(x) if isinstance(x, tuple) else math.inf for x in items if _is_sequence(x)}
+    is_regular = len(lengths) == 1 or not all(map(_is_sequence, items))
+    return is_regular and max(lengths, default=0) <= _LONGEST_SYMBOL
+
+
 def _sequences(data: Any) -> Iterable[Any]:
     if isinstance(data, PathLike):
         raise InvalidInput("expected symbols, not a path; read the file with cm.read_symbols")
@@ -87,10 +100,16 @@ def _sequences(data: Any) -> Iterable[Any]:
             raise InvalidInput(f"expected one sequence, or one in each row, not shape {data.shape}")
         if data.ndim > 1 or data.dtype != object:
             return data if data.ndim > 1 else [data]
-    first = list(islice(items := iter(data), 1))
+        if _holds_tuple_symbols(data[:_GLANCE]):
+            return [data]
+    first = list(islice(items := iter(data), _GLANCE))
+    if len(first) > 1 and all(isinstance(item, tuple) and len(item) == 2 for item in first):
+        raise InvalidInput(
+            f"the data are pairs such as {quoted(first[0])}, which may be symbols or sequences; "
+            "put the whole in a list if it is one sequence, or make each pair a list"
+        )
     everything = chain(first, items)
-    is_nested = all(isinstance(item, list | tuple | range) or is_array(item) for item in first)
-    return everything if is_nested else [everything]
+    return everything if all(map(_is_sequence, first[:1])) else [everything]
 
 
 def _chunks(sequence: Any) -> Iterator[Any]:

@@ -60,14 +60,16 @@ class Labels(tuple[Any, ...]):
         return Labels(sorted(self, key=key))
 
 
-class _Bracketed(str):
-    """Text that stands in a tuple with no quotes, just as the tuple that it may have been before saving."""
+class _Pair(tuple[Any, ...]):
+    """The user's own objects, under a text that their reprs would not give."""
+
+    text: str
 
     def __repr__(self) -> str:
-        return str(self)
+        return self.text
 
 
-def _in_pair(label: Any) -> Any:
+def _text_in_pair(label: Any) -> str:
     text = text_of(label)
     depths = list(accumulate((x == "(") - (x == ")") for x in text))
     if max(depths, default=0) >= MAX_NESTING:
@@ -75,14 +77,19 @@ def _in_pair(label: Any) -> Any:
             f"pairs of pairs may nest {MAX_NESTING} deep; give {quoted(text)} a plain name"
         )
     # Only one whole bracket can stand bare, or two different pairs could have one text.
-    if text.startswith("(") and depths[-1] == 0 and all(depths[:-1]):
-        return label if isinstance(label, tuple) else _Bracketed(text)
-    return int(text) if WHOLE.fullmatch(text) else text
+    is_bracket = text.startswith("(") and depths[-1] == 0 and all(depths[:-1])
+    return text if is_bracket or WHOLE.fullmatch(text) else repr(text)
 
 
 def paired(labels: Iterable[Any]) -> tuple[Any, ...]:
     """A tuple whose text depends only on the texts of the labels, so that 0 and "0" still match in it."""
-    return tuple(map(_in_pair, labels))
+    plain = tuple(labels)
+    text = f"({', '.join(map(_text_in_pair, plain))}{',' * (len(plain) == 1)})"
+    if text == text_of(plain):
+        return plain
+    pair = _Pair(plain)
+    pair.text = text
+    return pair
 
 
 def listed(labels: Iterable[Any], most: int = 8) -> str:

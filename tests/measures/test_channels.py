@@ -385,3 +385,27 @@ def test_pairs_still_match_after_saving(tmp_path):
 def test_a_symbol_gets_one_new_name():
     with pytest.raises(cm.InvalidInput, match="twice"):
         COIN.relabel({0: "a", "0": "b"})
+
+
+def test_a_pair_holds_the_symbols_themselves():
+    coin = catalog.biased_coin("1/3")
+    truths, spins, texts = map(coin.relabel, (bool, lambda x: x - 0.5, str))
+    assert cm.product(truths, truths).relabel(all).probability([True]) == Fraction(1, 9)
+    assert cm.product(spins, spins).relabel(sum).probability([0.0]) == Fraction(4, 9)
+    both = pickle.loads(pickle.dumps(cm.product(texts, texts)))
+    assert both.relabel("".join).alphabet == ("00", "01", "10", "11")
+    assert both == cm.product(coin, coin) and both.probability([(1, 1)]) == Fraction(1, 9)
+
+
+def test_pairs_in_data_are_symbols(tmp_path):
+    joint = catalog.binary_symmetric_channel("1/10").joint(catalog.fair_coin())
+    sample = joint.sample(5000, seed=0)
+    for data in (sample, [sample.tolist()]):
+        assert len(cm.reconstruct(data).model.states) == 1
+    with pytest.raises(cm.InvalidInput, match="symbols or sequences"):
+        cm.reconstruct(sample.tolist())
+    cm.save(joint, tmp_path / "joint.csv")
+    for model in (joint, joint.relabel({(0, 0): 0}), cm.load(tmp_path / "joint.csv")):
+        word, truth = [(1, 0), (1, 1)], math.log2(9 / 400)
+        assert model.log_likelihood(word) == pytest.approx(truth)
+        assert model.log_likelihood([word] * 3).tolist() == pytest.approx([truth] * 3)

@@ -340,3 +340,10 @@ def test_files_pickles_and_pictures(tmp_path):
 def test_refusals_name_their_cause(ask, error, message):
     with pytest.raises(error, match=message):
         ask()
+
+
+def test_a_parameter_that_no_edge_uses_survives_a_file(tmp_path):
+    noise = cm.catalog.binary_symmetric_channel("e").output(cm.catalog.fair_coin())
+    mixed = cm.mixture([("1/2", noise), ("1/2", cm.catalog.even("1/2"))])
+    cm.save(mixed, tmp_path / "mixed.csv")
+    assert cm.load(tmp_path / "mixed.csv") == mixed != mixed.subs(e=0)

@@ -87,11 +87,24 @@ def _filter(process: Process) -> Filter:
     return Filter(process.model)
 
 
+def _with_tuples_named(symbols: Any, alphabet: Labels, depth: int) -> Any:
+    """Nested lists, with each tuple in them as the text of that symbol. numpy would make it an axis."""
+    if not (depth and isinstance(symbols, list | tuple)):
+        return symbols
+    return [
+        str(alphabet[alphabet.find(x, "symbol")])
+        if isinstance(x, tuple)
+        else _with_tuples_named(x, alphabet, depth - 1)
+        for x in symbols
+    ]
+
+
 def positions_of(symbols: Any, alphabet: Labels) -> np.ndarray:
     """From a word, or an array of symbols whose last axis is time."""
-    is_word_of_pairs = isinstance(alphabet[0], tuple) and isinstance(symbols, list)
-    if isinstance(symbols, str) or (is_word_of_pairs and all(type(x) is tuple for x in symbols)):
+    if isinstance(symbols, str):
         return np.array(read_word(symbols, alphabet), dtype=np.intp)
+    if any(text.startswith("(") for text in alphabet.position):
+        symbols = _with_tuples_named(symbols, alphabet, _MOST_AXES)
     if np.ma.is_masked(symbols):
         raise InvalidInput("some symbols are masked; pass each stretch between gaps on its own")
     if isinstance(symbols, range):

@@ -119,9 +119,15 @@ class Mixture(HMM):
         _, firsts = np.unique([number for number, _ in self.states], return_index=True)
         return np.add.reduceat(self.beliefs(symbols, start), firsts, axis=-1)
 
+    @cached
+    def _embedded(self) -> list[HMM]:
+        """The components with all parameters, since a file does not say which has one that no edge uses."""
+        field = self._process.field
+        return [hmm_of(x.process.model.embedded(field)) for x in self._process.components]
+
     def __eq__(self, other: object) -> bool:
         """Equal components with the same weights, in order. `cm.prove` says if two are one process."""
-        if not isinstance(other, Mixture) or self.components() != other.components():
+        if not isinstance(other, Mixture) or self._embedded != other._embedded:
             return False
         a, b = self._process, other._process
         field, pairs = common_field(a.field, b.field), zip(a.components, b.components, strict=True)
