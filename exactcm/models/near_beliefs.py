@@ -15,7 +15,9 @@ from exactcm.models.shaking import BITS, EXACT, WIDEST_SHAKE, Shaken, ShakenMode
 #: So many beliefs are followed, and two more for each hidden state.
 _MOST_BELIEFS = 64
 #: Beliefs that differ by less than this are taken for members of an infinite family.
-_CONVERGED = 1e-14
+_CONVERGED = 1e-30
+#: Marks are floats, and show no less than this.
+_SAME_MARK = 1e-14
 #: The products of entries that may go into the marks, and into the search for a synchronising word.
 _MARKING_WORK, _STARTING_WORK = 10**7, 10**6
 
@@ -25,8 +27,8 @@ class NearBeliefs(NamedTuple):
 
     is_rounded: bool
     machine: list[RoughRow] | None = None
-    #: Whether the search had no room for some beliefs, and so did not compare them.
-    is_full: bool = False
+    #: Whether the search left some beliefs out, for want of room or as late members of a family.
+    is_open: bool = False
 
 
 class _Step(NamedTuple):
@@ -54,7 +56,7 @@ class _Search(ShakenModel):
     def __init__(self, rows: list[RoughRow], start: RoughRow | None) -> None:
         super().__init__(rows)
         shares = relative_errors([*rows, start or {}])
-        self._error = min(max(shares, default=0), WIDEST_SHAKE) + _CONVERGED
+        self._error = min(max(shares, default=0), WIDEST_SHAKE) + _SAME_MARK
         self._entries = sum(map(len, rows))
         self._columns = np.stack([self._mixed_futures(seed) for seed in range(3)], axis=1)
         self._beliefs: list[Shaken] = []
@@ -147,7 +149,7 @@ class _Search(ShakenModel):
             if gap.is_zero and not (is_rounded and self._was_converging(symbol, known)):
                 self.moves[-1][symbol] = _Step(known, probability, is_rounded)
                 return
-            if gap.is_zero or max(gap.size, distances[known]) < _CONVERGED:
+            if gap.is_zero or (distances[known] < _SAME_MARK and gap.size < _CONVERGED):
                 has_room = False
                 break
         self.is_closed &= has_room
@@ -160,11 +162,18 @@ class _Search(ShakenModel):
 
         Then it is a late member of a family that nears its limit, and the move is no coincidence.
         """
-        distances = self._distances(self._marks[len(self.moves) - 1])
-        return any(
-            symbol in steps and steps[symbol].target == target and distance**2 < self._error
-            for steps, distance in zip(self.moves[:-1], distances, strict=False)
+        own = len(self.moves) - 1
+        distances = self._distances(self._marks[own])
+        alike = (
+            k
+            for k, steps in enumerate(self.moves[:own])
+            if symbol in steps
+            and steps[symbol].target == target
+            and distances[k] ** 2 < self._error
         )
+        # Marks hardly see rare words, which may tell two beliefs far apart.
+        gaps = (self._gap(self._beliefs[own], self._beliefs[k]) for k in alike)
+        return any(gap.size**2 < self._error for gap in gaps)
 
 
 def near_beliefs(rows: list[RoughRow], start: RoughRow | None = None) -> NearBeliefs:
@@ -180,7 +189,7 @@ def near_beliefs(rows: list[RoughRow], start: RoughRow | None = None) -> NearBel
         members = graphs.closed_classes(graph)[0] if is_recurrent else range(len(moves))
         is_rounded = any(step.is_rounded for i in members for step in moves[i].values())
         if not (is_rounded and search.is_closed):
-            return NearBeliefs(is_rounded, is_full=search.is_full and not search.is_closed)
+            return NearBeliefs(is_rounded, is_open=not search.is_closed)
         place = sparse.positions(members)
         machine = [
             {(place[step.target], x): rough(step.probability) for x, step in moves[i].items()}

@@ -239,7 +239,7 @@ def with_beliefs_merged(
         return with_errors(
             QQ, _numbered(len(machine)), model.alphabet, machine, [_MACHINE], model.slack
         )
-    if found.is_full and not is_endless and (exact := finite_machine()):
+    if found.is_open and not is_endless and (exact := finite_machine()):
         near = resettled(replace(exact, states=_numbered(exact.size)))
         if near.lumped.size < exact.size:
             return replace(near, rounding=_MACHINE)
@@ -272,7 +272,7 @@ def with_mixed_states_merged(
         return None
     found = near_beliefs(rows, _rough_weights(rows, model.recurrent.stationary, min(shares)))
     machine, start = found.machine, 0
-    if found.is_full and (exact := finite_machine()):
+    if found.is_open and (exact := finite_machine()):
         lumping = NearLumping(rough_rows(exact[0]))
         if len(lumping.merged) < exact[0].size:
             machine, start = lumping.merged, lumping.class_of[exact[1]]

@@ -355,6 +355,22 @@ def test_transient_beliefs_that_differ_by_rounding_merge():
     assert float(mixed.belief([0])["D"]) == pytest.approx(1 / (1 + 2 * p))
 
 
+def test_beliefs_that_only_rare_words_tell_apart_are_no_family():
+    def model(u, w):
+        edges = [(0, 1, 0, 1 - u), (0, 0, 1, u * u), (0, 2, 1, u * (1 - u)), (1, 1, 0, 1 - w)]
+        edges += [(1, 3, 1, w), (2, 0, 0, 1 - u), (2, 1, 1, u), (3, 3, 0, 1 - u), (3, 0, 2, u)]
+        return cm.HMM.from_edges(edges)
+
+    u = 5.744631858769271e-04
+    rounded = model(u, math.nextafter(u, 1))
+    assert count(rounded) == count(model(Fraction(u), Fraction(u))) == 16
+    assert float(rounded.statistical_complexity()) == pytest.approx(1.00351701232, abs=1e-10)
+    a, b = 2.3784086749790903e-06, math.nextafter(2.3784086749790903e-06, 1)
+    edges = [(0, 4, 0, a), (0, 4, 1, 1 - a), (2, 3, 0, b), (2, 4, 1, 1 - b), (4, 4, 0, 1 - a)]
+    edges += [(4, 3, 1, a), (1, 3, 1, 1), (3, 2, 1, 1)]
+    assert len(cm.HMM.from_edges(edges).mixed_states().states) == 21
+
+
 def two_resets(size, kind, seed):
     """Symbols 1 and 2 come from state 0 alone, so both lead to one belief, and start one family."""
     generator = random.Random(seed)
