@@ -18,6 +18,7 @@ from exactcm.proofs.writing import Writer
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.infinity import UNWRITABLE
+from exactcm.quantities.sources import sizes
 from exactcm.quantities.special.valid_points import valid_points
 from exactcm.quantities.terms import Terms, opposed, total
 
@@ -67,7 +68,8 @@ class _Comparison:
             dict.fromkeys(s.field.embed(x, self.field) for s in sources for x in s.constraints())
         )
         self._drawn: list[Substitution] = []
-        self._draws = islice(valid_points(self.field, self._positive), MOST_POINTS)
+        points = valid_points(self.field, self._positive, sizes(sources, self.field))
+        self._draws = islice(points, MOST_POINTS)
         if next(self._valid_points(), None) is None:
             region = "all edges of the models and all arguments of logarithms are positive"
             if signs_conflict(self.field, self._positive):

@@ -31,7 +31,8 @@ from exactcm.proofs.checker.sequence_signs import KIND, MOST_TERMS, SignedForm, 
 from exactcm.proofs.families import tied_families
 from exactcm.proofs.signed_forms import signed_forms
 from exactcm.proofs.writing import Writer
-from exactcm.quantities.special.valid_points import valid_points
+from exactcm.quantities.sources import sizes
+from exactcm.quantities.special.valid_points import counting_names, is_whole_at, valid_points
 
 #: How many points are tried and how many terms at each, before the search for a proof and after it.
 _BEFORE, _AFTER = (12, 24), (200, 120)
@@ -76,6 +77,7 @@ class _Search(Caching):
         positive += [field.parameter(x.name) for x in field.symbols if x.is_positive]
         positive += [-field.parameter(x.name) for x in field.symbols if x.is_negative]
         self.region = RegionSigns(field, positive, ranges)
+        self._sizes = sizes(sequence_terms.processes((*claim.left, *claim.right)), field)
         self._is_ever_defined = False
         if (point := next(self._points(), None)) is None:
             raise InvalidInput(
@@ -86,17 +88,24 @@ class _Search(Caching):
     def _points(self) -> Iterator[Substitution]:
         """Plain points first, and then ones near the faces of the box, or on them."""
         field, generator = self._field, random.Random(0)
-        yield from islice(valid_points(field, self.region.inside), _BEFORE[0] // 2)
+        yield from islice(valid_points(field, self.region.inside, self._sizes), _BEFORE[0] // 2)
+        counts = counting_names(field, self._sizes)
         shares = [mpq(x) for x in ("0", "1", "1/2", "1/3", "1/10", "9/10", "1/100", "99/100")]
         for _ in range(4 * _AFTER[0] if field.names else 0):
-            ends = (self._ranges.get(name, (0, 1)) for name in field.names)
+            ends = (self._ranges.get(x, (1, 11) if x in counts else (0, 1)) for x in field.names)
             options = [*shares, *(mpq(generator.randrange(1, 29), 29) for _ in range(5))]
-            move = Substitution.at(
-                field, [a + (b - a) * generator.choice(options) for a, b in ends]
+            point = zip(
+                field.names, (a + (b - a) * generator.choice(options) for a, b in ends), strict=True
             )
+            move = Substitution.at(field, [mpq(round(x)) if k in counts else x for k, x in point])
             with suppress(ZeroDivisionError):
-                if all(move(x) > 0 for x in self.region.positive):
+                if all(move(x) > 0 for x in self.region.positive) and self._admits(move):
                     yield move
+
+    def _admits(self, move: Substitution) -> bool:
+        """Whether a point is in the box, and gives each group a whole size."""
+        is_inside = all(move(x) >= 0 for x in walls(self._field, self._ranges))
+        return is_inside and is_whole_at(move, self._sizes)
 
     def _failure_at(self, move: Substitution, count: int, clock: budget.Clock) -> int | None:
         claim = self._claim
@@ -126,8 +135,10 @@ class _Search(Caching):
                 continue
             if point := cell_point([a - b, *self.region.inside]):
                 move = Substitution.at(field, point)
-                is_inside = all(move(x) >= 0 for x in walls(field, self._ranges))
-                if is_inside and (n := self._failure_at(move, _TERMS_IN_CELLS, clock)) is not None:
+                if (
+                    self._admits(move)
+                    and (n := self._failure_at(move, _TERMS_IN_CELLS, clock)) is not None
+                ):
                     return n, move
         return None
 

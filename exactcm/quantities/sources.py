@@ -37,6 +37,12 @@ class Source(Protocol):
         """A few words on the structure, for the description of a special case."""
 
 
+def sizes(sources: Iterable[Source], field: Field) -> list[Scalar]:
+    """The constraints that must also be whole numbers. Each is a size less one."""
+    pairs = ((s, x, name) for s in sources for x, name in s.constraints().items())
+    return [s.field.embed(x, field) for s, x, name in pairs if isinstance(name, WholeNumber)]
+
+
 def borders(source: Any) -> list[Scalar]:
     """Where one of these is negative, the model may be valid, but its formulas are not."""
     recipe, field = getattr(source, "recipe", None), source.field

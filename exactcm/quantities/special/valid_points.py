@@ -15,6 +15,7 @@ from exactcm.algebra import balls
 from exactcm.algebra.fields import Field, Scalar, field_of
 from exactcm.algebra.rational_functions import term_table
 from exactcm.algebra.reading import Substitution
+from exactcm.algebra.slopes import depends_on
 from exactcm.quantities.atoms.logarithms import signs_conflict
 
 _PLAIN_DRAWS = 20
@@ -37,8 +38,24 @@ def _violated(field: Field, positive: Sequence[Scalar], point: Sequence[mpq]) ->
     return [value for value in positive if not holds(value)]
 
 
-def valid_points(field: Field, positive: Sequence[Scalar]) -> Iterator[Substitution]:
+def is_whole_at(move: Substitution, whole: Sequence[Scalar]) -> bool:
+    try:
+        numbers = [move.target.constant(move(x)) for x in whole]
+    except ZeroDivisionError:
+        return False
+    return all(x is not None and x.denominator == 1 for x in numbers)
+
+
+def counting_names(field: Field, whole: Sequence[Scalar]) -> set[str]:
+    """The parameters in functions that must be whole. Whole values are tried for them."""
+    return {name for name in field.names if any(depends_on(field, x, name) for x in whole)}
+
+
+def valid_points(
+    field: Field, positive: Sequence[Scalar], whole: Sequence[Scalar] = ()
+) -> Iterator[Substitution]:
     """Simple fractions first, and then points that are moved into the region one parameter at a time."""
+    counts = counting_names(field, whole)
     generator, clock = random.Random(0), budget.Clock("searching for valid parameter values")
     for attempt in range(_DRAWS if field.names else 1):
         clock.check()
@@ -51,12 +68,17 @@ def valid_points(field: Field, positive: Sequence[Scalar]) -> Iterator[Substitut
         elif attempt >= _PLAIN_DRAWS:
             scale = mpq(1, 10) ** (attempt % 4)
             point = [x * scale for x in point]
+        for k in (k for k, name in enumerate(field.names) if name in counts):
+            point[k] = mpq(generator.randint(1, 3 + attempt % 3 * attempt))
+        if attempt >= _PLAIN_DRAWS and not field.has_irrationals:
             for _ in range(_MOST_REPAIRS + len(point)):
                 clock.check()
                 if not _repair(field, positive, point, generator):
                     break
-        if not _violated(field, positive, point):
-            yield Substitution.at(field, point)
+        if _violated(field, positive, point):
+            continue
+        if is_whole_at(move := Substitution.at(field, point), whole):
+            yield move
 
 
 def _repair(
