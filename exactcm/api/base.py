@@ -251,11 +251,9 @@ class Distribution(Result, Mapping[Any, sympy.Expr]):
         super().__init__(_field=field, _labels=labels, _values=values, _kind=kind, _assumed=assumed)
 
     def __getitem__(self, label: Any) -> sympy.Expr:
-        if str(label) not in self._labels.position:
+        if (place := self._labels.place(label)) is None:
             raise KeyError(label)
-        return to_sympy(
-            self._field, self._values.get(self._labels.position[str(label)], self._field.zero)
-        )
+        return to_sympy(self._field, self._values.get(place, self._field.zero))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._labels)

@@ -16,12 +16,12 @@ from exactcm.algebra.arrays import as_array, axis_labels, is_array
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.errors import InvalidInput
 from exactcm.inference.counting import CHUNK, Positions, Tally
-from exactcm.models.labels import Labels, listed
+from exactcm.models.labels import Labels, listed, paired
 
 _MOST_SYMBOLS = 1024
 _MOST_LEVELS = 16
 #: So many first items tell symbols from sequences, and a tuple that is a symbol has at most so many parts.
-_GLANCE, _LONGEST_SYMBOL = 32, 4
+_GLANCE, _LONGEST_SYMBOL = 32, 16
 #: What a spreadsheet shows in place of a value that it cannot compute.
 ERROR = re.compile(r"#[¡¿]?[A-Z][A-Z/0_]+[!?]|#N/?[ADV]|#GETTING_DATA|#{3,}|Err:\d{3}")
 _MISSING = re.compile(
@@ -73,14 +73,13 @@ def _is_sequence(item: Any) -> bool:
     return isinstance(item, list | tuple | range) or is_array(item)
 
 
-def _holds_tuple_symbols(items: np.ndarray) -> bool:
+def _holds_tuple_symbols(items: Iterable[Any]) -> bool:
     """Whether these objects are symbols of which some are tuples, as `sample` gives for a product."""
-    lengths = {len(x) if isinstance(x, tuple) else math.inf for x in items if _is_sequence(x)}
-    is_regular = len(lengths) == 1 or not all(map(_is_sequence, items))
-    return is_regular and max(lengths, default=0) <= _LONGEST_SYMBOL
+    inner = list(filter(_is_sequence, items))
+    return bool(inner) and all(isinstance(x, tuple) and len(x) <= _LONGEST_SYMBOL for x in inner)
 
 
-def _sequences(data: Any) -> Iterable[Any]:
+def _sequences(data: Any, known: Labels) -> Iterable[Any]:
     if isinstance(data, PathLike):
         raise InvalidInput("expected symbols, not a path; read the file with cm.read_symbols")
     if isinstance(data, Mapping | Set) or not isinstance(data, Iterable):
@@ -103,12 +102,14 @@ def _sequences(data: Any) -> Iterable[Any]:
         if _holds_tuple_symbols(data[:_GLANCE]):
             return [data]
     first = list(islice(items := iter(data), _GLANCE))
-    if len(first) > 1 and all(isinstance(item, tuple) and len(item) == 2 for item in first):
+    everything = chain(first, items)
+    if known.has_tuples and _holds_tuple_symbols(first):
+        return [everything]
+    if first and all(isinstance(item, tuple) and len(item) == 2 for item in first):
         raise InvalidInput(
             f"the data are pairs such as {quoted(first[0])}, which may be symbols or sequences; "
             "put the whole in a list if it is one sequence, or make each pair a list"
         )
-    everything = chain(first, items)
     return everything if all(map(_is_sequence, first[:1])) else [everything]
 
 
@@ -162,6 +163,8 @@ def _whole_if_possible(value: Any) -> Any:
 
 
 def _symbol(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return paired(value)
     if isinstance(value, KeptText):
         return str(value)
     if is_missing(str(value)):
@@ -175,7 +178,8 @@ def _symbol(value: Any) -> Any:
 
 def places_for_data(alphabet: Labels) -> dict[str, int]:
     """The position of each of a model's symbols, by its text in data, where 1.0 is read as 1."""
-    return {str(_whole_if_possible(x)): i for i, x in enumerate(alphabet)} | alphabet.position
+    read = (paired(x) if isinstance(x, tuple) else _whole_if_possible(x) for x in alphabet)
+    return {str(x): i for i, x in enumerate(read)} | alphabet.position
 
 
 def counted_into(tally: Tally, data: Any, continues: bool) -> Tally:
@@ -183,7 +187,7 @@ def counted_into(tally: Tally, data: Any, continues: bool) -> Tally:
     empty = np.zeros(0, dtype=np.uint8)
     pieces: list[Positions] = [empty] if continues else [empty, empty]
     waiting = 0
-    for index, sequence in enumerate(_sequences(data)):
+    for index, sequence in enumerate(_sequences(data, tally.alphabet)):
         if index:
             pieces.append(empty)
         for chunk in _chunks(sequence):

@@ -42,13 +42,21 @@ class Labels(tuple[Any, ...]):
     def position(self) -> dict[str, int]:
         return {str(label): index for index, label in enumerate(self)}
 
-    def find(self, label: Any, kind: str) -> int:
-        """The position of a label, or an error that lists the labels of this kind."""
+    def place(self, label: Any) -> int | None:
+        """The position of a label, if it is one. A tuple also matches the pair of its parts."""
         if isinstance(label, tuple) and text_of(label) not in self.position:
             label = paired(label)
-        if text_of(label) not in self.position:
+        return self.position.get(text_of(label))
+
+    def find(self, label: Any, kind: str) -> int:
+        """The position of a label, or an error that lists the labels of this kind."""
+        if (place := self.place(label)) is None:
             raise InvalidInput(f"there is no {kind} {quoted(label)}; they are {listed(self)}")
-        return self.position[str(label)]
+        return place
+
+    @property
+    def has_tuples(self) -> bool:
+        return any(text.startswith("(") for text in self.position)
 
     def ordered(self) -> Labels:
         """Whole numbers by value, then other texts."""

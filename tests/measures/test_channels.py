@@ -395,6 +395,11 @@ def test_a_pair_holds_the_symbols_themselves():
     both = pickle.loads(pickle.dumps(cm.product(texts, texts)))
     assert both.relabel("".join).alphabet == ("00", "01", "10", "11")
     assert both == cm.product(coin, coin) and both.probability([(1, 1)]) == Fraction(1, 9)
+    rebuilt = [tuple(pair) for pair in both.alphabet]
+    assert both.word_distribution(1)[rebuilt[3]] == Fraction(1, 9)
+    assert both.autocorrelation(values=dict(zip(rebuilt, (0, 0, 0, 9), strict=True)))[1] == 1
+    counts = cm.Counts(both.sample(500, seed=0)).extended(rebuilt[:1]).extended(rebuilt)
+    assert (counts.total, len(counts.alphabet)) == (505, 4)
 
 
 def test_pairs_in_data_are_symbols(tmp_path):

@@ -103,7 +103,7 @@ def positions_of(symbols: Any, alphabet: Labels) -> np.ndarray:
     """From a word, or an array of symbols whose last axis is time."""
     if isinstance(symbols, str):
         return np.array(read_word(symbols, alphabet), dtype=np.intp)
-    if any(text.startswith("(") for text in alphabet.position):
+    if alphabet.has_tuples:
         symbols = _with_tuples_named(symbols, alphabet, _MOST_AXES)
     if np.ma.is_masked(symbols):
         raise InvalidInput("some symbols are masked; pass each stretch between gaps on its own")
@@ -140,8 +140,8 @@ def start_of(model: Model, start: Any) -> tuple[Model, Vector]:
     """The distribution that `start` stands for, with the model in a field that holds it."""
     if start is None:
         return model, model.stationary
-    if text_of(start) in model.states.position:
-        return model, {model.states.position[str(start)]: model.field.one}
+    if (place := model.states.place(start)) is not None:
+        return model, {place: model.field.one}
     if isinstance(start, str | Integral):
         model.states.find(start, "state")
     if hasattr(start, "items"):

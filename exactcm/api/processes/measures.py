@@ -295,10 +295,10 @@ class ProcessResult(Result):
         if not isinstance(values, Mapping):
             given = by_place(alphabet if values is None else values, alphabet, "the values")
             values = {alphabet[k]: value for k, value in given.items()}
-        by_text, result = {str(symbol): value for symbol, value in values.items()}, []
-        for symbol in alphabet.position:
+        placed, result = {alphabet.place(symbol): value for symbol, value in values.items()}, []
+        for symbol, place in alphabet.position.items():
             try:
-                field, [value] = read_together([by_text.get(symbol)])
+                field, [value] = read_together([placed.get(place)])
                 result.append(field.constant(value))
             except InvalidModel:
                 result.append(None)
