@@ -15,7 +15,7 @@ import gmpy2
 import sympy
 
 from exactcm.algebra import univariate
-from exactcm.algebra.expressions import looks_negative, to_sympy, unused_symbol
+from exactcm.algebra.expressions import looks_negative, to_sympy, unused_symbol, with_long_floats
 from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar, formal
 from exactcm.algebra.sequences import GeneratingFunction
 from exactcm.algebra.univariate import Coefficients
@@ -94,6 +94,7 @@ def factored_in(
     )
 
 
+@with_long_floats
 def rational_expression(field: Field, function: GeneratingFunction, z: sympy.Expr) -> sympy.Expr:
     """The generating function, with its denominator in factors."""
     numerator, below = function.numerator, []
@@ -105,6 +106,7 @@ def rational_expression(field: Field, function: GeneratingFunction, z: sympy.Exp
     return factored_in(field, numerator, z, *below)
 
 
+@with_long_floats
 def laplace_expression(field: Field, function: GeneratingFunction, s: sympy.Expr) -> sympy.Expr:
     """F(1/s)/s: the Laplace transform of the function whose derivatives at 0 have the generating function F."""
     degree = sum((len(factor) - 1) * k for factor, k in function.factors)
@@ -114,6 +116,7 @@ def laplace_expression(field: Field, function: GeneratingFunction, s: sympy.Expr
     )
 
 
+@with_long_floats
 def closed_form(
     field: Field, function: GeneratingFunction, n: sympy.Expr, start: int = 0
 ) -> sympy.Expr:
@@ -122,6 +125,7 @@ def closed_form(
     return sympy.Add(sum_over_poles(field, poles, n - start), _deltas(field, corrections, n, start))
 
 
+@with_long_floats
 def ratio(
     field: Field, top: GeneratingFunction, bottom: GeneratingFunction, n: sympy.Expr, start: int = 0
 ) -> sympy.Expr:
@@ -171,6 +175,7 @@ def _signed_product(front: sympy.Expr, inner: sympy.Expr) -> sympy.Expr:
     return sympy.Mul(front, inner)
 
 
+@with_long_floats
 def sum_over_poles(
     field: Field, poles: list[Pole], variable: sympy.Expr, continuous: bool = False
 ) -> sympy.Expr:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cmp_to_key
+from contextlib import suppress
+from functools import cmp_to_key, wraps
 from typing import Any
 
 import sympy
 from gmpy2 import mpq
+from mpmath.libmp import prec_to_dps
 
 from exactcm import budget
-from exactcm.algebra import balls
+from exactcm.algebra import balls, parsing
 from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.functions import Postfix, as_sympy, as_text
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction, term_table
 from exactcm.errors import InvalidInput
 
 # The assumptions keep these apart from parameters that users name n, z or t.
+_NOT_IN_A_NAME = re.compile(r"^$|^[\d.]|[-+*/^()!\s]")
+_WORKING_DIGITS = 400
+
 n = sympy.Symbol("n", integer=True, nonnegative=True)
 z = sympy.Symbol("z", complex=True)
 t = sympy.Symbol("t", nonnegative=True)
@@ -144,21 +149,66 @@ def two_indices(field: Field) -> tuple[sympy.Symbol, sympy.Symbol]:
     return first, unused_symbol(sympy.Symbol("m", **n.assumptions0), (*field.names, first.name))
 
 
-def free_variable(field: Field, given: object, default: sympy.Symbol) -> sympy.Expr:
-    """The variable or value that a user passed for n, z or t, or a safe default."""
+def _from_text(text: str, default: sympy.Symbol) -> sympy.Expr:
+    """A name or a fraction. As a name, "n+1" would print formulas that are false."""
+    if not _NOT_IN_A_NAME.search(text):
+        return sympy.Symbol(text, **default.assumptions0)
+    formula = parsing.parse(text)
+    if any(kind in ("name", "function") for kind, _ in formula):
+        raise InvalidInput(
+            f"{parsing.quoted(text)} is neither a name nor a fraction; for {default}, "
+            "write a formula with sympy, such as cm.n + 1"
+        )
+    try:
+        return rational(parsing.evaluate(formula, QQ))
+    except ZeroDivisionError:
+        raise InvalidInput(f"{parsing.quoted(text)} divides by zero") from None
+
+
+def free_variable(field: Field, given: object, default: sympy.Symbol, least: int = 0) -> sympy.Expr:
+    """The variable or value that a user passed for n, z or t, or a safe default. n and t start at `least`."""
     if given is None:
         return unused_symbol(default, field.names)
-    if isinstance(given, str):
-        given = sympy.Symbol(given, **default.assumptions0)
-    try:
-        expression = sympy.sympify(given, strict=True)
-    except sympy.SympifyError:
-        raise InvalidInput(f"expected a symbol for {default}, got {given!r}") from None
+    expression = _from_text(given, default) if isinstance(given, str) else None
+    with suppress(sympy.SympifyError):
+        expression = sympy.sympify(given, strict=True) if expression is None else expression
+    if not isinstance(expression, sympy.Expr):
+        raise InvalidInput(f"expected a symbol for {default}, got {parsing.quoted(given)}")
     if expression in field.symbols:
         raise InvalidInput(
             f"{given} is a parameter of the model; pass another symbol for {default}"
         )
+    if default.is_integer and expression.is_Float and (expression % 1).is_zero:
+        expression = sympy.Integer(expression)
+    if default.is_nonnegative and expression.is_number and (expression - least).is_negative:
+        kind = "a whole number" if default.is_integer else "a time"
+        raise InvalidInput(f"{default} must be {kind} of at least {least}, not {expression}")
     return expression
+
+
+def integration_variable(field: Field, default: sympy.Symbol, outer: sympy.Expr) -> sympy.Symbol:
+    """One that captures no parameter, and no symbol of `outer`."""
+    return unused_symbol(default, (*field.names, *(x.name for x in outer.free_symbols)))
+
+
+def with_long_floats(formula: Callable[..., sympy.Expr]) -> Callable[..., sympy.Expr]:
+    """Where an argument holds a float, work with many more digits. The terms of a closed form can cancel."""
+
+    def lengthened(value: Any) -> Any:
+        if not isinstance(value, sympy.Expr) or not (floats := value.atoms(sympy.Float)):
+            return value
+        texts = {x: repr(float(x)) if x._prec <= 53 else str(x) for x in floats}
+        return value.xreplace({x: sympy.Float(text, _WORKING_DIGITS) for x, text in texts.items()})
+
+    @wraps(formula)
+    def careful(*arguments: Any, **keywords: Any) -> sympy.Expr:
+        floats = [y for x in arguments if isinstance(x, sympy.Expr) for y in x.atoms(sympy.Float)]
+        if not floats or (digits := prec_to_dps(max(x._prec for x in floats))) >= _WORKING_DIGITS:
+            return formula(*arguments, **keywords)
+        found = formula(*map(lengthened, arguments), **keywords)
+        return found.evalf(_WORKING_DIGITS // 4).evalf(digits)
+
+    return careful
 
 
 def postfix(value: RationalFunction, variables: Sequence[Postfix]) -> Postfix:

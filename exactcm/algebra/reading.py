@@ -285,7 +285,7 @@ def with_ties(values: Mapping[str, Any]) -> Mapping[str, Any]:
     if not any(x.is_computed for x in floats.values()):
         return values
     ties = tied(floats.values())
-    return {**values, **{name: ties[x] for name, x in floats.items()}}
+    return {**values, **{k: ties[x] for k, x in floats.items() if ties[x] != x.meaning}}
 
 
 def formulas_with_ties(formulas: Sequence[Any]) -> list[Any]:

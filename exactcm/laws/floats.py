@@ -52,7 +52,8 @@ def may_be_memoryless(law: Law, points: Points) -> Mask:
     formula, formulas = law.memo(_from_start)[1], FloatFormulas(points, law.x)
     scales = 4.0 ** (np.arange(5) if law.is_discrete else np.arange(-12, 13))[None]
     a, b, c = (formulas.logarithm(formula, k * scales) for k in (1, 2, 3))
-    is_curved = np.abs(a - 2 * b + c) > 1e-9 * (1 + np.abs(a) + np.abs(c))
+    slack = np.nan_to_num(points.error(map(points.field.parameter, points.field.names)))
+    is_curved = np.abs(a - 2 * b + c) > (1e-9 + 10 * slack[:, None]) * (1 + np.abs(a) + np.abs(c))
     return ~np.broadcast_to(is_curved.any(axis=1), points.count)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import sympy
@@ -23,9 +23,25 @@ _LARGEST_PRINTED_ORDER = 8
 _LARGEST_PRINTED_SIZE = 180
 
 
-def probability_name(reversed_in_time: bool, model: int | None = None) -> Math:
-    name = Math("P~", r"\tilde{P}") if reversed_in_time else notation.plain("P")
+def _numbered(name: Math, model: int | None) -> Math:
     return name if model is None else notation.indexed(name, sympy.Integer(model))
+
+
+def probability_name(reversed_in_time: bool, model: int | None = None) -> Math:
+    return _numbered(Math("P~", r"\tilde{P}") if reversed_in_time else notation.plain("P"), model)
+
+
+def _model_of(process: Any) -> tuple[Any, ...]:
+    """Equal for one model, though `subs` solves it again for each sequence."""
+    model = process.stated
+    return id(model.field), list(model.alphabet.position), model.matrices, model.known_stationary
+
+
+def _distinct(items: Iterable[Any]) -> list[Any]:
+    found: list[Any] = []
+    for item in items:
+        found += [item] * (item not in found)
+    return found
 
 
 def infix(items: Any, leaf: Callable[[Any], Math | sympy.Expr]) -> Math:
@@ -69,19 +85,30 @@ def formula_leaf(leaf: Monomial | Impulse, n: sympy.Symbol) -> sympy.Expr:
 def expression_notation(expression: Expression) -> Math:
     n = unused_symbol(expressions.n, terms.field_of_terms(expression).names)
 
+    models = _distinct(map(_model_of, terms.processes(expression)))
+    others: list[Any] = []
+
+    def number(process: Any) -> int | None:
+        return models.index(_model_of(process)) + 1 if process and len(models) > 1 else None
+
     def name(leaf: Leaf) -> Math | sympy.Expr:
         if isinstance(leaf, Words):
             words = notation.pattern(leaf.pattern, leaf.alphabet, str(n))
-            return notation.applied(probability_name(leaf.reversed), words)
+            return notation.applied(probability_name(leaf.reversed, number(leaf.process)), words)
         # Mixtures have such a function too, in a package that is slow to import.
         if isinstance(leaf, terms.Derived) and leaf.function.__name__ == "word_sequence":
             return name(Words(leaf.process, leaf.process.alphabet, *leaf.arguments))
         if isinstance(leaf, Weights):
             words = notation.pattern(leaf.pattern, leaf.process.alphabet, str(n))
-            return notation.applied(Math("π", r"\pi"), words)
+            return notation.applied(_numbered(Math("π", r"\pi"), number(leaf.process)), words)
         if isinstance(leaf, Monomial | Impulse):
             return formula_leaf(leaf, n)
-        return notation.indexed(notation.plain("f"), n)
+        key = (number(leaf.process), *leaf[1:]) if isinstance(leaf, terms.Derived) else leaf
+        others[:] = _distinct([*others, key])
+        k = others.index(key)
+        return notation.indexed(
+            Math(f"f{k + 1}", f"f^{{({k + 1})}}") if k else notation.plain("f"), n
+        )
 
     return infix(expression, name)
 

@@ -496,3 +496,18 @@ def test_rates_that_differ_by_rounding_are_one_rate():
     edges = [(k, (k + 1) % 4, k % 2, 1, x * sympy.exp(-x * t)) for k, x in rates]
     stored = cm.SemiMarkov(edges).statistical_complexity().finite
     assert float(stored) == pytest.approx(-np.log2(a / (1 + a)) + np.log2(a) / (1 + a))
+
+
+def test_a_tie_of_rough_floats_makes_a_law_memoryless():
+    stored = cm.Renewal("t^(p/q - 1)*exp(-t)/gamma(p/q)").statistical_complexity().finite
+    x = np.float32(0.5744425)
+    assert cm.lambdify("p q", stored)(x, np.nextafter(x, np.float32(1))) == 0
+
+
+def test_a_value_is_not_captured_by_the_age_or_the_step():
+    law, limit = cm.Renewal("4*t*exp(-2*t)"), cm.catalog.continuous_sns(2, 2).continuous_limit("dt")
+    truth = mp.quad(lambda x: 4 * x * mp.exp(-3 * x) / (2 * x + 1), [0, mp.inf])
+    for source in (law, limit):
+        assert float(source.hazard_transform(t).subs(t, 3).evalf()) == pytest.approx(float(truth))
+    with pytest.raises(cm.InvalidModel, match="tended to zero"):
+        cm.Renewal("a*exp(-a*t)").entropy_rate().subs(a="dt")

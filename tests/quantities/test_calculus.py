@@ -532,3 +532,15 @@ def test_a_limit_at_long_fractions_in_a_boltzmann_factor():
     with cm.limits(seconds=5):
         found = rate.limit("T", 1).subs(point)
     assert float(found) == pytest.approx(float(rate.subs(point).subs(T=1)))
+
+
+def test_a_jump_at_a_tie_of_rough_floats_has_no_derivative():
+    x = np.float32(0.5744425)
+    slope = cm.HMM([["1 - p", "p"], ["1 - q", "q"]]).statistical_complexity().diff(p)
+    with pytest.raises(cm.NoDerivative):
+        slope.subs(p=x, q=np.nextafter(x, np.float32(1)))
+
+
+def test_a_slope_loses_its_name_when_its_variable_is_reused():
+    assert "∂_p" in str(GOLDEN.diff(p).subs(p="1/3"))
+    assert "∂_p" not in str(GOLDEN.diff(p).subs(p=1 - p))

@@ -13,7 +13,7 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.api.base import Distribution, Result, parameter_values
 from exactcm.api.values.quantity import Quantity, measured
 from exactcm.budget import quickly
-from exactcm.errors import Undecided
+from exactcm.errors import InvalidModel, Undecided
 from exactcm.machines.families import numbering
 from exactcm.measures import continuous
 from exactcm.measures.continuous import ContinuousProcess
@@ -56,6 +56,8 @@ class Asymptotic(Result):
             name: getattr(self, name).subs(*arguments, **keywords)
             for name in ("finite", "log_coefficient")
         }
+        if any(x.name == self._step.name for part in parts.values() for x in part.parameters):
+            raise InvalidModel(f"a value cannot depend on {self._step}, which has tended to zero")
         return Asymptotic(**parts, _title=self._title, _step=self._step)
 
     def _form(self, finite: sympy.Expr, coefficient: sympy.Expr) -> Equation:
@@ -255,10 +257,8 @@ class ContinuousLimit(Result):
 
     def hazard_transform(self, s: Any = None, symbol: Any = None, after: Any = None) -> sympy.Expr:
         """The Laplace transform of the hazard. It is not rational, and so an Integral, unless constant."""
-        t, variable = (
-            free_variable(self._source.field, *pair)
-            for pair in ((None, expressions.t), (s, LAPLACE))
-        )
+        variable = free_variable(self._source.field, s, LAPLACE)
+        t = expressions.integration_variable(self._source.field, expressions.t, variable)
         hazard = self.hazard(t, symbol, after)
         return (
             sympy.Integral(sympy.exp(-variable * t) * hazard, (t, 0, sympy.oo))

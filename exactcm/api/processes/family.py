@@ -56,7 +56,7 @@ class AnyFamily(Result):
 
     def transition(self, symbol: Any, n: Any = None) -> sympy.Expr:
         """P(symbol | state n), right for every n >= start."""
-        index = free_variable(self._process.field, n, expressions.n)
+        index = free_variable(self._process.field, n, expressions.n, self.start)
         return self._numbering.transition(self._process.alphabet.find(symbol, "symbol"), index)
 
     def transition_sequence(self, symbol: Any) -> Ratio:
@@ -185,7 +185,9 @@ class MixedFamily(AnyFamily):
     def belief(self, n: Any = None) -> dict[Any, sympy.Expr]:
         """P(hidden state | history n), for n >= start."""
         model = self._process.recurrent
-        belief = self._numbering.belief(model, free_variable(model.field, n, expressions.n))
+        belief = self._numbering.belief(
+            model, free_variable(model.field, n, expressions.n, self.start)
+        )
         return dict(zip(model.states, belief, strict=True))
 
 

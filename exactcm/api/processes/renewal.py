@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 import sympy
 
-from exactcm.algebra.expressions import declared, free_variable, unused_symbol
+from exactcm.algebra.expressions import declared, free_variable, integration_variable, unused_symbol
 from exactcm.api.base import Result, parameter_values, table
 from exactcm.api.processes.continuous import (
     LAPLACE,
@@ -198,7 +198,8 @@ class IntervalModel(Result):
         t, s = self._source.x, self._laplace(s)
         if not formula.has(t):
             return formula / s
-        return LawIntegral(sympy.exp(-s * t) * formula, (t, 0, sympy.oo))
+        own = integration_variable(self._source.field, t, s)
+        return LawIntegral(sympy.exp(-s * own) * formula.xreplace({t: own}), (own, 0, sympy.oo))
 
     def interval_transform(
         self, s: Any = None, symbol: Any = None, state: Any = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import sympy
@@ -57,6 +58,13 @@ def derivative(
     text, raised = (f"^{order}", f"^{{{order}}}") if order > 1 else ("", "")
     shown = Math(f"∂_{name}{text} {title.text}", rf"\partial_{{{symbol}}}{raised} {title.latex}")
     return operations.derivative(amount, name, order), None if title.text == "value" else shown
+
+
+def keeps_its_name(amount: Amount, values: Mapping[str, Any]) -> bool:
+    """False for a derivative or a limit once formulas are put in, as its "∂_p" may speak of another p."""
+    kinds = operations.Differentiated, operations.Limited
+    is_placed = any(isinstance(source, kinds) for source in amount.sources)
+    return not (is_placed and read_together(values.values())[0].names)
 
 
 def _approach(amount: Amount, parameter: Any, at: Any, side: Any) -> Approach:

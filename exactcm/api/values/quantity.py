@@ -106,7 +106,9 @@ class Quantity(Result):
     def subs(self, /, *arguments: Any, **keywords: Any) -> Quantity:
         """The same measure of the substituted model, which is solved again."""
         values = parameter_values(self._amount.field, arguments, keywords)
-        return Quantity(self._amount.substituted(values), self._name)
+        amount = self._amount.substituted(values)
+        is_named = not amount.nesting[0] or _calculus().keeps_its_name(amount, values)
+        return Quantity(amount, self._name if is_named else _UNNAMED)
 
     def evalf(self, digits: int = 15) -> sympy.Float:
         """The value, correctly rounded to that many significant digits."""

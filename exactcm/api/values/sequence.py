@@ -19,7 +19,7 @@ from exactcm.caching import cached
 from exactcm.errors import InvalidInput
 from exactcm.machines import sequence_terms
 from exactcm.machines.machine_cases import machine_cases
-from exactcm.machines.sequence_terms import Expression, Monomial, Weights, Words
+from exactcm.machines.sequence_terms import OPERATORS, Expression, Monomial, Weights, Words
 from exactcm.proofs.formulas import Formula, is_irrational, read_formula
 from exactcm.quantities.sources import assumptions
 from exactcm.quantities.special import conditions
@@ -185,8 +185,11 @@ class Ratio(Combination):
     """A quotient of sequences, such as a conditional probability."""
 
     def _fold(self, leaf: Any) -> sympy.Expr:
-        operators = sequence_terms.OPERATORS
-        return sequence_terms.fold(self._expression, leaf, lambda op, a, b: operators[op](a, b))
+        def combine(operator: str, a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
+            # sympy would make 1/(1/0) zero.
+            return sympy.nan if operator == "/" and b == 0 else OPERATORS[operator](a, b)
+
+        return sequence_terms.fold(self._expression, leaf, combine)
 
     def __getitem__(self, index: int) -> sympy.Expr:
         value = self._fold(lambda leaf: Sequence((leaf,))[index])
@@ -198,6 +201,8 @@ class Ratio(Combination):
     def closed_form(self, n: Any = None) -> sympy.Expr:
         """The quotient of the closed forms of its parts."""
         variable = free_variable(self._field, n, expressions.n)
+        if variable.is_Integer:
+            return self[variable]
         return self._fold(lambda leaf: Sequence((leaf,)).closed_form(variable))
 
 

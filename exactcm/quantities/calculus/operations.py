@@ -17,7 +17,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.reading import Substitution, read_together
+from exactcm.algebra.reading import Substitution, read_together, with_ties
 from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, LimitExceeded, NoDerivative, NoValue
 from exactcm.quantities.amounts import Amount
@@ -107,6 +107,8 @@ class _AtAPlace(Caching):
 
     def substituted(self: _Placed, values: Mapping[str, Any]) -> _Placed:
         """The parameter itself stays free. It gets another name if the values or the place use its own."""
+        # The place and the other parameters get their values apart, so neither would see a tie.
+        values = with_ties(values)
         others, name, place = self._others(values), self.name, self._place_at(values)
         field, used = self.amount.field, read_together(others.values())[0].names
         in_place = [x.name for x in place.free_symbols]

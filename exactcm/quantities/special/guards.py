@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.caching import Caching, cached
+from exactcm.quantities.floats.factors import factored
+from exactcm.quantities.floats.near_points import Blurred, vanishes
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
 
@@ -27,6 +30,7 @@ _LEAST_NOISE = 1e-12
 _MOST_VECTORS = 60
 _LARGEST_ORDER = 6
 _FEW_VECTORS, _SMALL_ORDER = 8, 3
+_FEW_POINTS = 8
 _SHIFTS = (0, 1, 2)
 
 
@@ -91,7 +95,7 @@ class Distinct:
 
 
 @dataclass(frozen=True, eq=False)
-class Separate:
+class Separate(Caching):
     """No orbit `row` M^n becomes periodic up to scale, and no two of them join at any shift.
 
     Orbits are watched through their sums, and through one more non-negative column.
@@ -111,6 +115,13 @@ class Separate:
         return self.complete and len(self.matrix) <= _SMALL_ORDER
 
     def equations(self) -> Iterator[list[Scalar]]:
+        return ([x] for x in self._equations)
+
+    @cached
+    def _equations(self) -> list[Scalar]:
+        return list(self._gaps())
+
+    def _gaps(self) -> Iterator[Scalar]:
         order, period = len(self.matrix), graphs.period(self.matrix)
         if order > _LARGEST_ORDER:
             return
@@ -122,9 +133,9 @@ class Separate:
                 for column in (self.column, ones)
             )
             ratios.append([top / bottom for top, bottom in zip(tops, bottoms, strict=True)])
-            yield [ratios[-1][0] - ratios[-1][period]]
+            yield ratios[-1][0] - ratios[-1][period]
         for a, b in combinations(ratios, 2):
-            yield from ([x[0] - y[shift]] for shift in _SHIFTS for x, y in ((a, b), (b, a)))
+            yield from (x[0] - y[shift] for shift in _SHIFTS for x, y in ((a, b), (b, a)))
 
     def suspects(self, points: Points) -> Mask:
         order = len(self.matrix)
@@ -143,22 +154,37 @@ class Separate:
                 ratios.append((row * column).sum(axis=0))
             blur = (_TOLERANCE + 12 * error) * order * ratios[0] + 4 * lost * column.sum(axis=0)
             suspect = ~(np.abs(ratios[0] - ratios[1]) > blur + 1e-300)
-        testable = suspect & np.isfinite(error)
-        if testable.any():
-            # M - I with its own small diagonal keeps slow eigenvalues apart.
-            lowered = [sparse.add([row, {i: -self.field.one}]) for i, row in enumerate(self.matrix)]
-            sharp = points.subset(testable).sharpened()
-            vectors = (lowered, self.rows, [self.column])
-            generator, rows, [column] = (sharp.matrix(v, order) for v in vectors)
-            error = sharp.error(x for part in vectors for v in part for x in v.values())
-            noise = _LEAST_NOISE + 4 * error
-            spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column, noise)
-            if len(graphs.strong_components(self.matrix)) == order:
-                spectral[spectral] = _tied_suspects(
-                    *(x[..., spectral] for x in (generator, rows, column, noise))
-                )
-            suspect[testable] = spectral | ~(noise < 1e-3)
+        if (testable := suspect & np.isfinite(error)).any():
+            suspect[testable] = self._may_join(points.subset(testable))
+        is_listed = order <= _LARGEST_ORDER and np.count_nonzero(suspect) > _FEW_POINTS
+        if is_listed and isinstance(near := points.subset(suspect), Blurred):
+            # Rough floats blur the eigenvalues at many points, of which few are near any equation.
+            suspect[suspect] = self._is_near_an_equation(near) | self._may_join(near.plain)
         return suspect
+
+    def _is_near_an_equation(self, near: Blurred) -> Mask:
+        found, field = ~is_surely_signed(cast(Points, near), self._equations), self.field
+        if all(self._equations) and not field.has_irrationals and set(near.kinds) >= {*field.names}:
+            # The rule of `subs` is far sharper, but it needs the floats as they were given.
+            points = near.plain.subset(found)
+            factors = {factor for x in self._equations for factor, _ in factored(field, x)[1]}
+            found[found] = np.any([vanishes(points, factor) for factor in factors], axis=0)
+        return found
+
+    def _may_join(self, points: Points) -> Mask:
+        # M - I with its own small diagonal keeps slow eigenvalues apart.
+        lowered = [sparse.add([row, {i: -self.field.one}]) for i, row in enumerate(self.matrix)]
+        sharp, order = points.sharpened(), len(self.matrix)
+        vectors = (lowered, self.rows, [self.column])
+        generator, rows, [column] = (sharp.matrix(v, order) for v in vectors)
+        error = sharp.error(x for part in vectors for v in part for x in v.values())
+        noise = _LEAST_NOISE + 4 * error
+        spectral = _spectral_suspects(generator.transpose(2, 0, 1), rows, column, noise)
+        if len(graphs.strong_components(self.matrix)) == order:
+            spectral[spectral] = _tied_suspects(
+                *(x[..., spectral] for x in (generator, rows, column, noise))
+            )
+        return np.asarray(spectral | ~(noise < 1e-3))
 
 
 def _spectral_suspects(generator: Floats, rows: Floats, column: Floats, noise: Floats) -> Mask:
