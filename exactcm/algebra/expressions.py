@@ -178,9 +178,7 @@ def free_variable(field: Field, given: object, default: sympy.Symbol, least: int
         raise InvalidInput(
             f"{given} is a parameter of the model; pass another symbol for {default}"
         )
-    if default.is_integer and expression.is_Float and (expression % 1).is_zero:
-        expression = sympy.Integer(expression)
-    if default.is_nonnegative and expression.is_number and (expression - least).is_negative:
+    if default in (n, t) and expression.is_number and (expression - least).is_negative:
         kind = "a whole number" if default.is_integer else "a time"
         raise InvalidInput(f"{default} must be {kind} of at least {least}, not {expression}")
     return expression
@@ -206,7 +204,12 @@ def with_long_floats(formula: Callable[..., sympy.Expr]) -> Callable[..., sympy.
         if not floats or (digits := prec_to_dps(max(x._prec for x in floats))) >= _WORKING_DIGITS:
             return formula(*arguments, **keywords)
         found = formula(*map(lengthened, arguments), **keywords)
-        return found.evalf(_WORKING_DIGITS // 4).evalf(digits)
+        has_roots, found = found.has(sympy.RootSum), found.evalf(_WORKING_DIGITS)
+        # Conjugate roots leave an imaginary speck.
+        if has_roots and found.is_number:
+            real, imaginary = found.as_real_imag()
+            found = found if abs(imaginary) > 10.0 ** -(2 * digits) * abs(real) else real
+        return found.evalf(digits)
 
     return careful
 

@@ -103,7 +103,9 @@ def _sequences(data: Any, known: Labels) -> Iterable[Any]:
             return [data]
     first = list(islice(items := iter(data), _GLANCE))
     everything = chain(first, items)
-    if known.has_tuples and _holds_tuple_symbols(first):
+    if _holds_tuple_symbols(first) and any(
+        isinstance(x, tuple) and known.place(x) is not None for x in first
+    ):
         return [everything]
     if first and all(isinstance(item, tuple) and len(item) == 2 for item in first):
         raise InvalidInput(
@@ -164,6 +166,8 @@ def _whole_if_possible(value: Any) -> Any:
 
 def _symbol(value: Any) -> Any:
     if isinstance(value, tuple):
+        for part in value:
+            _symbol(part)
         return paired(value)
     if isinstance(value, KeptText):
         return str(value)

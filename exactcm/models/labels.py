@@ -56,7 +56,7 @@ class Labels(tuple[Any, ...]):
 
     @property
     def has_tuples(self) -> bool:
-        return any(text.startswith("(") for text in self.position)
+        return any(text.startswith("(") and "," in text for text in self.position)
 
     def ordered(self) -> Labels:
         """Whole numbers by value, then other texts."""

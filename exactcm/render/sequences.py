@@ -33,6 +33,8 @@ def probability_name(reversed_in_time: bool, model: int | None = None) -> Math:
 
 def _model_of(process: Any) -> tuple[Any, ...]:
     """Equal for one model, though `subs` solves it again for each sequence."""
+    if process is None:
+        return ()
     model = process.stated
     return id(model.field), list(model.alphabet.position), model.matrices, model.known_stationary
 
@@ -85,11 +87,12 @@ def formula_leaf(leaf: Monomial | Impulse, n: sympy.Symbol) -> sympy.Expr:
 def expression_notation(expression: Expression) -> Math:
     n = unused_symbol(expressions.n, terms.field_of_terms(expression).names)
 
-    models = _distinct(map(_model_of, terms.processes(expression)))
+    owned = (x for x in terms.leaves(expression) if isinstance(x, Words | Weights | terms.Derived))
+    models = _distinct(_model_of(x.process) for x in owned)
     others: list[Any] = []
 
     def number(process: Any) -> int | None:
-        return models.index(_model_of(process)) + 1 if process and len(models) > 1 else None
+        return models.index(_model_of(process)) + 1 if len(models) > 1 else None
 
     def name(leaf: Leaf) -> Math | sympy.Expr:
         if isinstance(leaf, Words):

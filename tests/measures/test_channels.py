@@ -399,7 +399,10 @@ def test_a_pair_holds_the_symbols_themselves():
     assert both.word_distribution(1)[rebuilt[3]] == Fraction(1, 9)
     assert both.autocorrelation(values=dict(zip(rebuilt, (0, 0, 0, 9), strict=True)))[1] == 1
     counts = cm.Counts(both.sample(500, seed=0)).extended(rebuilt[:1]).extended(rebuilt)
-    assert (counts.total, len(counts.alphabet)) == (505, 4)
+    counts = counts.extended([tuple(rebuilt), tuple(rebuilt)])
+    assert (counts.total, len(counts.alphabet)) == (513, 4)
+    with pytest.raises(cm.InvalidInput, match="missing value"):
+        cm.Counts([[(0, 1), (0, None)]])
 
 
 def test_pairs_in_data_are_symbols(tmp_path):

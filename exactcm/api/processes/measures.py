@@ -10,7 +10,7 @@ import sympy
 from gmpy2 import mpq
 
 from exactcm.algebra.closed_forms import factored_in
-from exactcm.algebra.expressions import free_variable
+from exactcm.algebra.expressions import free_variable, with_long_floats
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.api.base import Distribution, Result, WordText, whole_number
@@ -321,12 +321,13 @@ class ProcessResult(Result):
         field = self._process.field
         variable = free_variable(field, omega, OMEGA)
         top, bottom, periodic = correlations.power_spectrum(self._process, self._values(values))
-        density = factored_in(field, top, sympy.cos(variable)) / factored_in(
-            field, bottom, sympy.cos(variable)
-        )
-        return PowerSpectrum(
-            omega=variable, continuous=density, lines=correlations.spectral_lines(field, periodic)
-        )
+
+        @with_long_floats
+        def density(x: sympy.Expr) -> sympy.Expr:
+            return factored_in(field, top, sympy.cos(x)) / factored_in(field, bottom, sympy.cos(x))
+
+        lines = correlations.spectral_lines(field, periodic)
+        return PowerSpectrum(omega=variable, continuous=density(variable), lines=lines)
 
     def sample(self, length: Any, seed: Any = None) -> np.ndarray:
         """A stationary sample, as an array of symbols. `seed` is whatever numpy's generators take.

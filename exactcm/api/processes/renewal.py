@@ -44,6 +44,8 @@ from exactcm.render.symbols import PartName, free_letters, member, weight_letter
 _PI = Math("π", r"\pi")
 _AT_AN_AGE = {"pi": _PI, "survival": notation.plain("w"), "hazard": notation.plain("h")}
 
+_OLDEST_EXACT_AGE = 1_000
+
 
 class AgeValues(Result):
     """`pi`, `survival` and `hazard` at one age, as quantities: with proved digits, and for `cm.lambdify`."""
@@ -126,8 +128,16 @@ class IntervalModel(Result):
         return free_variable(self._source.field, given, self._source.x)
 
     def _at(self, name: str, age: Any, symbol: Any, state: Any) -> sympy.Expr:
-        edge = self._edge(symbol, state)
-        return self._own(age_formula(self._source, edge, name, self._variable(age)))
+        formula = partial(age_formula, self._source, self._edge(symbol, state), name)
+        if (place := self._variable(age)).is_Float and abs(place) < _OLDEST_EXACT_AGE:
+            # In floats the terms can cancel. But sympy never ends a power such as 12^(1/10^15).
+            x, exact = self._source.x, sympy.Rational(repr(float(place)))
+            powers = formula(x).atoms(sympy.Pow)
+            if exact.is_Integer or not any(
+                p.exp.has(x) and not p.base.free_symbols for p in powers
+            ):
+                return self._own(formula(exact)).evalf(maxn=1_000)
+        return self._own(formula(place))
 
     def _own(self, formula: sympy.Expr) -> sympy.Expr:
         return declared(self._source.field, formula)

@@ -203,7 +203,11 @@ class Ratio(Combination):
         variable = free_variable(self._field, n, expressions.n)
         if variable.is_Integer:
             return self[variable]
-        return self._fold(lambda leaf: Sequence((leaf,)).closed_form(variable))
+        return self._formula(variable)
+
+    @expressions.with_long_floats
+    def _formula(self, n: sympy.Expr) -> sympy.Expr:
+        return self._fold(lambda leaf: Sequence((leaf,)).closed_form(n))
 
 
 class Sequence(Combination):
