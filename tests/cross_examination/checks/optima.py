@@ -49,7 +49,7 @@ def optima_over_a_box(case):
         )
         near = ({s: x + d for (s, x), d in zip(at.items(), step, strict=True)} for step in steps)
         inside = (x for x in near if all(box[s][0] <= x[s] <= box[s][1] for s in x))
-        if any(x.is_irrational or 0 < abs(x) < 1e-4 for x in best.at.values()):
+        if any(not x.is_Number or 0 < abs(x) < 1e-4 for x in best.at.values()):
             # States may merge at that point alone, and near a corner the direction matters.
             # The brute force takes only simple fractions.
             there = float(getattr(case.subject.subs(best.at), name)())
