@@ -10,7 +10,7 @@ import strategies
 import sympy
 from cross_examination.brute_force.information import Information
 from cross_examination.brute_force.process import Process
-from cross_examination.brute_force.signals import signal_entropy
+from cross_examination.brute_force.signals import limit_bounds, signal_entropy
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -79,7 +79,8 @@ def test_it_lies_between_e_and_c_mu_and_is_the_limit_of_lengths(edges):
     limit, most = float(model.quantum_complexity()), float(model.statistical_complexity())
     for value in (limit, *(float(model.quantum_complexity(k)) for k in (1, 2, 5))):
         assert least - 1e-12 <= value <= most + 1e-12
-    assert signal_entropy(states_of(edges), 6, keeps_state=False) <= limit + 1e-11
+    low, high = limit_bounds(states_of(edges), 6)
+    assert low - 1e-11 <= limit <= high + 1e-11
     assert float(model.quantum_complexity(10**9).interval(1e-9)[0]) == pytest.approx(
         limit, abs=2e-9
     )

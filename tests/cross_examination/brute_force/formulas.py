@@ -81,7 +81,12 @@ def _walk(node, point):
     exact = all(isinstance(value, Fraction) for value in values)
     if node.is_Pow:
         base, power = values
-        return base**power if exact and power.denominator == 1 else _floats(base) ** _floats(power)
+        if exact and power.denominator == 1:
+            return base**power
+        base, power = _floats(base), _floats(power)
+        # In complex floats, one over a power that overflows is NaN.
+        is_tiny = ~np.isfinite(value := base**power) & (abs(base) > 1) & (power.real < 0)
+        return np.where(is_tiny, 0, value)
     if node.is_Add or node.is_Mul:
         return reduce(add if node.is_Add else mul, values if exact else map(_floats, values))
     return FUNCTIONS[type(node).__name__](*values)

@@ -3,14 +3,14 @@
 import exactcm as cm
 
 from ..brute_force.information import about, between
-from ..brute_force.signals import signal_entropy
+from ..brute_force.signals import limit_bounds, signal_entropy
 from ..case import check
 
 
 def truth_of(states, length):
     if length is not None:
         return about(signal_entropy(states, length), states.slack)
-    low, high = signal_entropy(states, 5, keeps_state=False), signal_entropy(states, 0)
+    low, high = limit_bounds(states, 6)
     return between(low - states.slack, high + states.slack)
 
 
