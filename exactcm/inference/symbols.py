@@ -101,7 +101,10 @@ def _sequences(data: Any, known: Labels) -> Iterable[Any]:
             return data if data.ndim > 1 else [data]
         if _holds_tuple_symbols(data[:_GLANCE]):
             return [data]
-    first = list(islice(items := iter(data), _GLANCE))
+    first = list(islice(items := iter(data), 1))
+    # Only tuples need a longer look, and an iterator may fill one array again and again.
+    if first and isinstance(first[0], tuple):
+        first += islice(items, _GLANCE - 1)
     everything = chain(first, items)
     if _holds_tuple_symbols(first) and any(
         isinstance(x, tuple) and known.place(x) is not None for x in first

@@ -206,3 +206,13 @@ def test_data_in_memory(pd):
             cm.Counts(data)
     with pytest.raises(cm.InvalidInput, match="columns 'day', 'sky'; pass the one"):
         cm.Counts(pd.DataFrame({"day": range(300), "sky": WORDS}))
+
+
+def test_an_iterator_may_fill_one_array_again():
+    def trials():
+        buffer = np.empty(10, dtype=int)
+        for symbol in range(3):
+            buffer[:] = symbol
+            yield buffer
+
+    assert cm.Counts(trials()).alphabet == (0, 1, 2)
