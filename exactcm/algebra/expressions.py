@@ -19,10 +19,10 @@ from exactcm.algebra.functions import Postfix, as_sympy, as_text
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction, term_table
 from exactcm.errors import InvalidInput
 
-# The assumptions keep these apart from parameters that users name n, z or t.
 _NOT_IN_A_NAME = re.compile(r"^$|^[\d.]|[-+*/^()!\s]")
 _WORKING_DIGITS = 400
 
+# The assumptions keep these apart from parameters that users name n, z or t.
 n = sympy.Symbol("n", integer=True, nonnegative=True)
 z = sympy.Symbol("z", complex=True)
 t = sympy.Symbol("t", nonnegative=True)
@@ -165,13 +165,15 @@ def _from_text(text: str, default: sympy.Symbol) -> sympy.Expr:
         raise InvalidInput(f"{parsing.quoted(text)} divides by zero") from None
 
 
-def free_variable(field: Field, given: object, default: sympy.Symbol, least: int = 0) -> sympy.Expr:
+def free_variable(
+    field: Field, given: object, default: sympy.Symbol, least: float = 0
+) -> sympy.Expr:
     """The variable or value that a user passed for n, z or t, or a safe default. n and t start at `least`."""
     if given is None:
         return unused_symbol(default, field.names)
-    expression = _from_text(given, default) if isinstance(given, str) else None
+    expression = _from_text(given, default) if isinstance(given, str) else given
     with suppress(sympy.SympifyError):
-        expression = sympy.sympify(given, strict=True) if expression is None else expression
+        expression = sympy.sympify(expression, strict=True)
     if not isinstance(expression, sympy.Expr):
         raise InvalidInput(f"expected a symbol for {default}, got {parsing.quoted(given)}")
     if expression in field.symbols:

@@ -156,7 +156,7 @@ def test_ages_where_the_formula_has_no_value():
     ("law", "age"), [("t*exp(-t)", -1), ("t*exp(-t)", -0.5), ("3^n*exp(-3)/n!", 0.5)]
 )
 def test_what_is_no_age_gets_no_value(law, age):
-    with pytest.raises(cm.InvalidInput, match="at least"):
+    with pytest.raises(cm.InvalidModel, match="an age is"):
         cm.Renewal(law).survival(age)
 
 

@@ -129,7 +129,9 @@ class IntervalModel(Result):
 
     def _at(self, name: str, age: Any, symbol: Any, state: Any) -> sympy.Expr:
         formula = partial(age_formula, self._source, self._edge(symbol, state), name)
-        if (place := self._variable(age)).is_Float and abs(place) < _OLDEST_EXACT_AGE:
+        # `age_formula` checks the age itself, against the law's own first one.
+        place = free_variable(self._source.field, age, self._source.x, least=-sympy.oo)
+        if place.is_Float and abs(place) < _OLDEST_EXACT_AGE:
             # In floats the terms can cancel. But sympy never ends a power such as 12^(1/10^15).
             x, exact = self._source.x, sympy.Rational(repr(float(place)))
             powers = formula(x).atoms(sympy.Pow)
