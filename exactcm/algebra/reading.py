@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,7 +15,7 @@ from flint import fmpq, fmpz
 from gmpy2 import mpfr, mpq, mpz
 
 from exactcm import budget
-from exactcm.algebra import balls, parsing
+from exactcm.algebra import parsing
 from exactcm.algebra.arrays import as_array
 from exactcm.algebra.expressions import plain_symbols
 from exactcm.algebra.fields import QQ, Field, Scalar, field_of, from_fmpq
@@ -26,9 +25,7 @@ from exactcm.algebra.rounded import (
     DOUBLE,
     Float,
     Rough,
-    magnitude,
     read_float,
-    tied,
 )
 from exactcm.errors import InvalidModel
 
@@ -52,11 +49,25 @@ class Reading(NamedTuple):
         return evaluated(self.formula, field)
 
     def tied(self, ties: Mapping[Float, mpq]) -> Reading:
-        """With these meanings for its floats."""
+        """With these meanings for some of its floats."""
         formula = list(self.formula)
-        for place, x in self.floats:
-            formula[place] = ("number", ties[x])
-        return self._replace(formula=formula)
+        floats = tuple((k, x._replace(meaning=ties.get(x, x.meaning))) for k, x in self.floats)
+        for place, x in floats:
+            formula[place] = ("number", x.meaning)
+        return self._replace(formula=formula, floats=floats)
+
+    def replaced(self, given: Mapping[str, Reading]) -> Reading:
+        """With other readings in place of some names. Floats stay floats."""
+        formula: Postfix = []
+        floats, own = [], dict(self.floats)
+        for place, (kind, x) in enumerate(self.formula):
+            part = given.get(x) if kind == "name" else None
+            inner = part.floats if part else [(0, own[place])] if place in own else []
+            floats += [(len(formula) + k, number) for k, number in inner]
+            formula += part.formula if part else [(kind, x)]
+        kept = (symbol for symbol in self.symbols if symbol.name not in given)
+        used = (given[x] for kind, x in self.formula if kind == "name" and x in given)
+        return Reading(formula, (*kept, *(x for part in used for x in part.symbols)), tuple(floats))
 
     def rough(self, field: Field, among_computed: bool, ties: Mapping[Float, mpq]) -> Rough:
         """The value with its error. The flag says if any float beside it fills its precision."""
@@ -168,6 +179,7 @@ def read_expression(
                 stack += [(operator, None), argument]
             stack.append(node.args[0])
         elif (special := other(node)) is not None:
+            floats += [(len(formula) + place, x) for place, x in special.floats]
             formula += special.formula
             symbols += special.symbols
         elif node in (sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
@@ -277,82 +289,3 @@ class Substitution:
         plain = field_of([*kept, *passed, *others.values()])
         target = with_irrationals(plain, [*formulas.values(), *inherited])
         return Substitution(source, target, tuple(r.value(target) for r in readings.values()))
-
-
-def with_ties(values: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The values, with floats that are equal or sum to 1 within their rounding made to do so exactly."""
-    floats = {name: x for name, value in values.items() if (x := read(value).number)}
-    if not any(x.is_computed for x in floats.values()):
-        return values
-    ties = tied(floats.values())
-    return {**values, **{k: ties[x] for k, x in floats.items() if ties[x] != x.meaning}}
-
-
-def formulas_with_ties(formulas: Sequence[Any]) -> list[Any]:
-    """The same for the floats within sympy formulas. Anything else is left as it is."""
-    inner = (x for f in formulas if isinstance(f, sympy.Expr) for x in f.atoms(sympy.Float))
-    floats = {x: read_expression(x).floats[0][1] for x in inner}
-    if not any(x.is_computed for x in floats.values()):
-        return list(formulas)
-    ties = tied(floats.values())
-    exact = {
-        key: sympy.Rational(*map(int, ties[x].as_integer_ratio())) for key, x in floats.items()
-    }
-    return [f.xreplace(exact) if isinstance(f, sympy.Expr) else f for f in formulas]
-
-
-class RoundedSubstitution:
-    """Puts values in for parameters, and finds how far their rounding may move each result."""
-
-    def __init__(self, source: Field, values: Mapping[str, Any]) -> None:
-        floats = {name: x for name, value in values.items() if (x := read(value).number)}
-        computed = any(x.is_computed for x in floats.values())
-        self.exact = Substitution.of(source, values)
-        self.target = self.exact.target
-        has_irrationals = source.has_irrationals or self.target.has_irrationals
-        if computed and (self.target.names or has_irrationals):
-            values = with_ties(values)
-            self.exact = Substitution.of(source, values)
-            self.target = self.exact.target
-        #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.
-        self.blurs_irrationals = computed and has_irrationals and not self.target.names
-        self.float_type = (
-            float if all(x.precision is DOUBLE for x in floats.values()) else np.float32
-        )
-        self._source, self._values, self._floats = source, values, floats
-        # Other values would give other irrational numbers, which cannot be compared with these.
-        floats = {k: x for k, x in floats.items() if x.error(computed) and not has_irrationals}
-        shifts = ({name: x.meaning - mpq(x.complement_error(True))} for name, x in floats.items())
-        self._shifted = [Substitution.of(source, {**values, **shift}) for shift in shifts]
-        given = {name: mpq(x.given) for name, x in floats.items()}
-        self._given = Substitution.of(source, {**values, **given}) if floats else None
-        #: The share of each error that the last few bits make up.
-        self._shares = [
-            x.precision.grain * abs(x.given) / x.complement_error(True) for x in floats.values()
-        ]
-
-    def covers(self, formulas: Iterable[Scalar]) -> bool:
-        """Whether the rounding of the floats could make all of these zero. No parameter may be left."""
-        moves = [
-            Substitution.of(self._source, {**self._values, name: x.meaning - mpq(error)})
-            for name, x in self._floats.items()
-            if (error := x.complement_error(True))
-        ]
-        with balls.precision(128):
-            for formula in formulas:
-                value = balls.ball(self.exact(formula))
-                if abs(value) > 2 * sum(abs(balls.ball(move(formula)) - value) for move in moves):
-                    return False
-        return True
-
-    def __call__(self, formula: Scalar) -> Rough:
-        value = self.exact(formula)
-        if self._given is None:
-            return Rough(value)
-        if (number := self.target.constant(value)) is None:
-            return Rough(value, given=self._given(formula))
-        errors = [magnitude(move(formula) - value) for move in self._shifted]
-        # What is left of a cancellation such as 1 - a - b is zero. A tiny 1 - a is real.
-        error, residue = sum(errors), sum(map(operator.mul, errors, self._shares))
-        is_zero = -error <= number <= residue * (sum(map(bool, errors)) > 1)
-        return Rough(value * int(not is_zero), error, self._given(formula), error)

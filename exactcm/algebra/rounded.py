@@ -222,33 +222,6 @@ def float_meaning(value: float) -> mpq:
     return read_float(value).meaning
 
 
-def tied(floats: Iterable[Float]) -> dict[Float, mpq]:
-    """Meanings under which floats that are equal, or sum to 1, within their errors do so exactly.
-
-    This serves for floats within formulas, whose values cannot be compared.
-    """
-    distinct = set(floats)
-    computed = any(x.is_computed for x in distinct)
-    folded = {x: min(size, 1 - size) if (size := abs(x.meaning)) < 1 else size for x in distinct}
-    groups: list[list[Float]] = []
-    reach = mpq(-1)
-    for x in sorted(distinct, key=lambda x: (folded[x], x.given)):
-        error = mpq(x.complement_error(computed))
-        if folded[x] - error > reach:
-            groups.append([])
-            reach = folded[x] + error
-        groups[-1].append(x)
-        reach = min(reach, folded[x] + error)
-    result = {}
-    for group in groups:
-        best = folded[min(group, key=lambda x: x.complement_error(computed))]
-        for x in group:
-            size = best if folded[x] == abs(x.meaning) else 1 - best
-            is_near = abs(best - folded[x]) <= x.complement_error(computed)
-            result[x] = (size if x.given > 0 else -size) if is_near else x.meaning
-    return result
-
-
 def constant(value: Scalar) -> Any:
     """An element of any field as a rational number, or None if a parameter occurs in it."""
     return value if isinstance(value, mpq) else value.constant()

@@ -18,13 +18,15 @@ from exactcm.api.proof import Proof
 from exactcm.api.sequence_proofs import prove_below
 from exactcm.api.values.quantity import Quantity, amount_of, name_of
 from exactcm.api.values.sequence import Combination
-from exactcm.errors import InvalidInput, InvalidModel, NotErgodic, Undecided
+from exactcm.errors import InvalidInput, InvalidModel, NotErgodic, NoValue, Undecided
 from exactcm.models.labels import listed
 from exactcm.proofs.inequality_prover import prove_at_most
 from exactcm.proofs.law_stages import without_laws
 from exactcm.proofs.optimum_search import Unfinished, supremum
 from exactcm.proofs.stages import Stage
 from exactcm.quantities.amounts import Amount
+from exactcm.quantities.atoms.products import NEGATIVE_BASE
+from exactcm.quantities.calculus.cancelled import cancelled, powers_within
 from exactcm.quantities.optima.scopes import MOST_PARAMETERS
 from exactcm.quantities.proved.decimals import interval_text
 from exactcm.quantities.sources import Measure
@@ -70,7 +72,23 @@ def _stage(sides: list[Any], box: Any, ranges: dict[str, Any]) -> Stage:
     stage = Stage.of([without_laws(x, ends) for x in amounts], ends)
     if stage.is_empty():
         raise InvalidInput("no point of the box gives a valid model")
+    for base in _cancelled(stage, is_root=True):
+        _require_real_root(stage, base)
     return stage
+
+
+def _cancelled(stage: Stage, is_root: bool) -> list[Amount]:
+    """The bases of roots, or else the divisors, that the formulas no longer show."""
+    finite = (x for x in stage.amounts if powers_within(x) and not x.infinite)
+    powers = (power for x in finite for power in cancelled(powers_within(x), x.terms))
+    return [base.scaled(stage.scope.field) for base, k in powers if (k > 0) == is_root]
+
+
+def _require_real_root(stage: Stage, base: Amount) -> None:
+    zero = Amount(base.field, (), base.field.zero)
+    with _explained("cannot tell the sign of a quantity whose root has cancelled"):
+        if not Proof(prove_at_most(stage._replace(amounts=[zero, base])), base.field.symbols):
+            raise NoValue(f"{NEGATIVE_BASE}, and one is negative in the box; try a smaller box")
 
 
 class Optimum(Result):
@@ -167,7 +185,15 @@ def roots(
     if len(stage.scope.whole) != 1 or (goal := read_number(width, "the width")) <= 0:
         raise InvalidInput("roots needs a range for exactly one parameter, and a positive width")
     with _explained("cannot find all zeros"):
-        return stage.zeros(goal)
+        zeros = stage.zeros(goal)
+        for divisor in _cancelled(stage, is_root=False) if zeros else ():
+            for low, high in stage._replace(amounts=[divisor]).zeros(goal):
+                zeros = [x for x in zeros if not x == (low, high) == (high, low)]
+                if any(a <= high and low <= b for a, b in zeros):
+                    raise Undecided(
+                        "one may be a zero of a divisor, where the quantity has no value"
+                    )
+        return zeros
 
 
 def prove_inequality(smaller: Any, larger: Any, box: Any = None, /, **ranges: Any) -> Proof:

@@ -18,7 +18,7 @@ def _law(line: int, cell: str, names: Mapping[str, str]) -> LawText:
     if not cell or cell in cells.MISSING:
         raise fault(line, "the law is missing")
     with located(f"line {line}"):
-        return LawText.of(Reading(renamed(parse(cells.formula(cell, "")), names)))
+        return LawText.of(Reading(renamed(parse(cells.formula(cell, "")), names)), cell)
 
 
 def read_intervals(

@@ -5,7 +5,7 @@ sympy works out every power and factorial of numbers, however long that takes. S
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sympy
@@ -16,6 +16,7 @@ from exactcm.algebra import expressions
 from exactcm.algebra.functions import FUNCTIONS, Postfix, as_sympy, as_text, folded, replaced
 from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, read, read_expression
+from exactcm.algebra.rounded_values import with_ties
 from exactcm.errors import InvalidModel, TooLarge
 
 _LONGEST_FORMULA = 4_000
@@ -149,7 +150,7 @@ def _built(formula: Postfix, symbols: Mapping[str, sympy.Expr]) -> sympy.Expr:
 
 def _step(argument: sympy.Expr) -> Reading:
     inner = read_expression(argument, _special)
-    return Reading([*inner.formula, ("function", ("step", 1))], inner.symbols)
+    return inner._replace(formula=[*inner.formula, ("function", ("step", 1))])
 
 
 def _indicator(condition: Any) -> sympy.Expr:
@@ -194,6 +195,10 @@ def _special(node: Any) -> Reading | None:
     return read_expression(same, _special)
 
 
+def _reading(value: Any) -> Reading:
+    return read_expression(value, _special) if isinstance(value, sympy.Expr) else read(value)
+
+
 class LawText(NamedTuple):
     """A law as it was given, in postfix form, with the user's own symbols."""
 
@@ -202,11 +207,14 @@ class LawText(NamedTuple):
     variable: sympy.Symbol
 
     @staticmethod
-    def of(value: Any) -> LawText:
-        """From a string, or a sympy expression, in n or in t."""
-        if isinstance(value, LawText):
-            return value
-        reading = read_expression(value, _special) if isinstance(value, sympy.Expr) else read(value)
+    def together(values: Sequence[Any]) -> list[LawText]:
+        """From strings, or sympy expressions, in n or in t. Near ties among their floats become exact."""
+        readings = with_ties(list(map(_reading, values)))
+        return list(map(LawText.of, readings, values))
+
+    @staticmethod
+    def of(reading: Reading, value: Any) -> LawText:
+        """`value` is what was read, for messages."""
         used = {name for kind, name in reading.formula if kind == "name"} & set(_VARIABLES)
         if len(used) != 1:
             raise InvalidModel(

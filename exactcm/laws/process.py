@@ -14,7 +14,8 @@ from exactcm.algebra.expressions import declared, plain_symbols, to_plain, to_sy
 from exactcm.algebra.fields import Scalar, field_of
 from exactcm.algebra.laurent import sign_near_zero
 from exactcm.algebra.parsing import quoted
-from exactcm.algebra.reading import formulas_with_ties, read_together, with_ties
+from exactcm.algebra.reading import read_together
+from exactcm.algebra.rounded_values import keeping_floats, tied_values
 from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NoExactForm, Undecided, UnknownLimit
 from exactcm.laws import constants
@@ -78,7 +79,7 @@ class IntervalProcess(Memoising):
 
     @staticmethod
     def renewal(law: Any) -> IntervalProcess:
-        return IntervalProcess(None, {(0, 0): LawText.of(*formulas_with_ties([law]))})
+        return IntervalProcess(None, {(0, 0): LawText.together([law])[0]})
 
     @staticmethod
     def semi_markov(edges: Any) -> IntervalProcess:
@@ -90,7 +91,7 @@ class IntervalProcess(Memoising):
                 )
         chain = building.from_edges([edge[:4] for edge in listing], False)
         laws: dict[tuple[int, int], LawText] = {}
-        given = formulas_with_ties([edge[4] for edge in listing])
+        given = LawText.together([edge[4] for edge in listing])
         for (source, _, symbol, *_), law in zip(listing, given, strict=True):
             key = chain.states.position[str(source)], chain.alphabet.position[str(symbol)]
             if key in laws:
@@ -98,7 +99,7 @@ class IntervalProcess(Memoising):
                     f"{quoted(source)} has several edges for {quoted(symbol)}; a semi-Markov process "
                     "must be unifilar, so write one law for them"
                 )
-            laws[key] = LawText.of(law)
+            laws[key] = law
         return IntervalProcess(chain, {(i, x): laws[i, x] for i, _, x, _ in chain.edges()})
 
     def _place(self, key: tuple[int, int]) -> str:
@@ -195,12 +196,16 @@ class IntervalProcess(Memoising):
             "hidden stages with positive weights"
         )
 
+    @keeping_floats
     def substituted(self, values: Mapping[str, Any]) -> IntervalProcess:
+        numbers = (
+            x for text in self.texts.values() for kind, x in text.formula if kind == "number"
+        )
+        values = tied_values(values, numbers)
         chain = self.chain
         if chain and (own := {k: x for k, x in values.items() if k in chain.field.names}):
             chain = substituting.substituted(chain, own)
         keys = [(i, x) for i, _, x, _ in chain.edges()] if chain else self.texts
-        values = with_ties(values)
         return IntervalProcess(chain, {key: self.texts[key].substituted(values) for key in keys})
 
     def summary(self) -> str:

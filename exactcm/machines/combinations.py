@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from exactcm.algebra.fields import Scalar
 from exactcm.errors import NoExactForm, NotErgodic
-from exactcm.machines.process import Process
+from exactcm.machines.process import Merged, Process
 from exactcm.models.channels import Channel, in_series, pairs, wiring
+from exactcm.models.controls import trusted_share
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels, listed
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import summed
+from exactcm.models.rounding import Unmerged
 from exactcm.quantities.sources import WholeNumber
 
 
@@ -24,7 +27,11 @@ class Combined(Process):
 
     def __init__(self, make: Callable[..., Model], *operands: Process) -> None:
         self._make, self.operands = make, operands
+        self._share = 1.0
         model = make(*(x.model for x in operands))
+        if model.rounding and self._pools_errors and not self.independent_parts:
+            self._share = trusted_share(self._remade)
+            model = model if self._share == 1 else self._remade(self._share, False)
         requirements = (
             Requirement(name, x.field.embed(slack, model.field) + isinstance(name, WholeNumber))
             for x in operands
@@ -35,8 +42,28 @@ class Combined(Process):
         super().__init__(model, tuple(requirements), recipe)
 
     @property
-    def independent_parts(self) -> tuple[Process, ...]:
-        return self.operands if self._make is side_by_side else ()
+    def _pools_errors(self) -> bool:
+        """Whether its errors come from several given models."""
+        if len(self.operands) == 1:
+            return self._make is not minimal and getattr(self.operands[0], "_pools_errors", False)
+        return any(x.model.is_rough for x in self.operands)
+
+    def _remade(self, share: float, is_control: bool) -> Model:
+        return self._make(*(x.varied(share, is_control) for x in self.operands))
+
+    def varied(self, share: float, is_control: bool) -> Model:
+        if not self._pools_errors or (share == 1 and not is_control):
+            return super().varied(share, is_control)
+        return self._remade(share * self._share, is_control)
+
+    def within_rounding(self, merging: Callable[[Process], Model | None]) -> Model | None:
+        if not self._pools_errors:
+            return merging(self)
+        with suppress(Unmerged):
+            if self._share == 1 and not merging(self):
+                return None
+        share = trusted_share(self._remade, lambda model: merging(Process(model)))
+        return merging(self if share == self._share else Process(self._remade(share, False)))
 
     def constraints(self) -> dict[Scalar, str]:
         return {x.slack: x.name for x in self.requirements}
@@ -77,9 +104,33 @@ def _lasting(driven: Channel) -> Model:
 
 
 def side_by_side(first: Model, second: Model) -> Model:
-    """Two independent processes, as one that emits pairs of symbols."""
+    """Two independent processes, as one that emits pairs of symbols.
+
+    Pairs of states are alike only if the states are, so rounding brings no coincidence that the two lack.
+    """
     wires = dict.fromkeys(range(len(first.alphabet)), 0)
-    return _both(Channel.of(first), Channel.of(second), wires).as_model()
+    return _both(Channel.of(first), Channel.of(second), wires).as_model(may_merge=False)
+
+
+class Product(Combined):
+    """Two independent processes side by side."""
+
+    def __init__(self, first: Process, second: Process) -> None:
+        super().__init__(side_by_side, first, second)
+
+    @property
+    def independent_parts(self) -> tuple[Process, ...]:
+        return self.operands
+
+    def substituted(self, values: Mapping[str, Any]) -> Process:
+        return Product(*self.operands_at(values))
+
+    def causal_one_way(self, is_reversed: bool) -> Process:
+        """Its causal states are the pairs of theirs."""
+        parts = [x.reversed if is_reversed else x for x in self.operands]
+        if all(x.causal is x for x in parts):
+            return self.reversed if is_reversed else self
+        return Merged(side_by_side(*(x.causal.model for x in parts)))
 
 
 def joint(source: Model, channel: Model) -> Model:

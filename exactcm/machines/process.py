@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.real_points import has_point
+from exactcm.algebra.rounded_values import keeping_floats
 from exactcm.beliefs.presentation import Presentation, present, present_mixed
 from exactcm.beliefs.synchronising import LARGEST_DENSE_SEARCH
 from exactcm.caching import Memoising, cached
@@ -16,7 +17,7 @@ from exactcm.errors import InvalidModel, NeverPositive, NoExactForm, TooLarge
 from exactcm.machines.infinite import EndlessMemory, endless_memory
 from exactcm.machines.machine import Machine
 from exactcm.machines.minimising import minimised
-from exactcm.models import building, groups, rounding, substituting
+from exactcm.models import building, controls, groups, rounding, substituting
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
@@ -77,12 +78,13 @@ class Process(Memoising):
             | {x.slack: x.name for x in self.requirements}
         )
 
+    @keeping_floats
     def substituted(self, values: Mapping[str, Any]) -> Process:
         """The process with some parameters replaced. Raises InvalidModel if it is then no model."""
         recipe = self.recipe and self.recipe.substituted(values)
         # A root may have cancelled from every entry, as in sqrt(p)^2.
         domain = [Requirement(name, x) for x, name in self.field.domain.items()]
-        # Formulas know the errors of floats only if all come at once.
+        # Formulas know the errors only of the floats that are put into them now.
         rounded = recipe if recipe and recipe.has_names else self.recipe
         again = None
         if recipe and rounded and rounded.is_rounded(rounded.inputs):
@@ -156,17 +158,32 @@ class Process(Memoising):
     @cached
     def causal(self) -> Process:
         """Where to read the causal states: this process, or one within its rounding in which more of them merge."""
-        if self.is_rounded and self.model.is_reversal:
-            return self._resettled(self.recurrent)
-        if not self.is_rounded or self.core.is_unifilar:
-            return self
-        near = rounding.with_beliefs_merged(self.model, bool(self.endless), self._finite_machine)
-        return Merged(near) if near else self
+        return self.causal_one_way(False)
 
-    def _resettled(self, reversal: Model) -> Process:
-        """A reversal is merged on its own: one rational model may not hold the merges of both directions."""
-        near = Process(rounding.resettled(reversal)).causal
-        return near if near.model.rounding else self
+    def causal_one_way(self, is_reversed: bool) -> Process:
+        """The `causal` of this process, or of its reversal."""
+        merging = Process._reversal_merged if is_reversed else Process._causal_merged
+        if self.is_rounded and (near := self.within_rounding(merging)):
+            return Merged(near)
+        return self.reversed if is_reversed else self
+
+    def varied(self, share: float, is_control: bool) -> Model:
+        """The model, made from given models with that share of their errors. See models/controls.py."""
+        return controls.varied(self.model, share, is_control)
+
+    def within_rounding(self, merging: Callable[[Process], Model | None]) -> Model | None:
+        """What `merging` finds, under errors that hide no real difference."""
+        return merging(self)
+
+    def _reversal_merged(self) -> Model | None:
+        return _resettled(self.core.reversed)
+
+    def _causal_merged(self) -> Model | None:
+        if self.model.is_reversal:
+            return _resettled(self.recurrent)
+        if self.core.is_unifilar:
+            return None
+        return rounding.with_beliefs_merged(self.model, bool(self.endless), self._finite_machine)
 
     def _finite_machine(self) -> Model | None:
         try:
@@ -224,15 +241,16 @@ class Process(Memoising):
                 return machine.as_model, machine.start.number
         return None
 
+    def _mixed_merged(self) -> Model | None:
+        return rounding.with_mixed_states_merged(self.model, self._finite_mixed_machine)
+
     @cached
     def mixed_machine(self) -> Machine:
         """Its model is not this one's, if states were merged within the rounding of floats."""
         if self.causal is not self:
             return self.causal.mixed_machine
-        if self.is_rounded and (
-            near := rounding.with_mixed_states_merged(self.model, self._finite_mixed_machine)
-        ):
-            return minimised(present_mixed(near[0], start={near[1]: QQ.one}))
+        if self.is_rounded and (near := self.within_rounding(Process._mixed_merged)):
+            return minimised(present_mixed(near, start={0: QQ.one}))
         return self._exact_mixed_machine
 
     @cached
@@ -258,6 +276,12 @@ class Process(Memoising):
                 raise error from None
             return self.reversed
         return self
+
+
+def _resettled(reversal: Model) -> Model | None:
+    """A reversal is merged on its own: one rational model may not hold the merges of both directions."""
+    near = Process(rounding.resettled(reversal)).causal.model
+    return near if near.rounding else None
 
 
 class Merged(Process):
@@ -301,9 +325,14 @@ class _Reversal(Process):
     def independent_parts(self) -> tuple[Process, ...]:
         return tuple(x.reversed for x in self._forward.independent_parts)
 
-    @cached
-    def causal(self) -> Process:
-        return self._resettled(self._forward.core.reversed) if self.is_rounded else self
+    def causal_one_way(self, is_reversed: bool) -> Process:
+        return self._forward.causal_one_way(not is_reversed)
+
+    def varied(self, share: float, is_control: bool) -> Model:
+        return self._forward.varied(share, is_control).reversed
+
+    def within_rounding(self, merging: Callable[[Process], Model | None]) -> Model | None:
+        return self._forward.within_rounding(lambda forward: merging(forward.reversed))
 
     @cached
     def reversed(self) -> Process:

@@ -11,8 +11,8 @@ import numpy as np
 from exactcm import budget
 from exactcm.algebra import invariant, sparse
 from exactcm.algebra.fields import Field, Scalar, common_field
-from exactcm.algebra.reading import RoundedSubstitution
 from exactcm.algebra.rounded import magnitude
+from exactcm.algebra.rounded_values import RoundedSubstitution
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.errors import NoExactForm
 from exactcm.machines.process import Process

@@ -74,7 +74,7 @@ def _apart(field: Field, a: Process, b: Process) -> list[Guard]:
 def _require_more_than_rounding(mixed: Mixed, first: Component, second: Component) -> None:
     """Refuse two components that may differ by rounding alone. With parameters, one valid point is tried."""
     field, a, b = mixed.field, first.process, second.process
-    if not any(x.model.slack or x.model.errors for x in (a, b)):
+    if not any(x.model.is_rough for x in (a, b)):
         return
     if a.field.names or b.field.names:
         if (at := next(valid_points(field, list(mixed.constraints())), None)) is None:

@@ -11,6 +11,7 @@ from exactcm import budget
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import QQ, Field, Scalar, common_field
 from exactcm.algebra.reading import field_for
+from exactcm.algebra.rounded_values import keeping_floats
 from exactcm.caching import cached
 from exactcm.errors import InvalidModel, NotErgodic
 from exactcm.machines.combinations import Combined
@@ -81,6 +82,12 @@ class Mixed(Combined):
         self._origin = origin
         super().__init__(self._laid_out, *operands)
 
+    @property
+    def _pools_errors(self) -> bool:
+        """Each component keeps its own entries."""
+        return False
+
+    @keeping_floats
     def substituted(self, values: Mapping[str, Any]) -> Mixed:
         return Mixed(*self.operands_at(values), origin=(self, dict(values)))
 

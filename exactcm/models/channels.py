@@ -117,11 +117,12 @@ class Channel(NamedTuple):
         alphabet = Labels([*map(_Input, self.inputs), *answers])
         return settled(self.field, states, alphabet, rows, list(self.notes))
 
-    def as_model(self) -> Model:
+    def as_model(self, may_merge: bool = True) -> Model:
         """The process of a channel with one input."""
-        size = len(self.states) * len(self.outputs)
+        size, rows = len(self.states) * len(self.outputs), list(self.rows)
         budget.require("length", size, "the number of states times symbols")
-        return settled(self.field, self.states, self.outputs, list(self.rows), list(self.notes))
+        parts = self.field, self.states, self.outputs, rows, list(self.notes)
+        return settled(*parts) if may_merge else with_errors(*parts, slack_of(self.field, rows))
 
     def edges(self) -> Iterator[tuple[int, int, int, int, Scalar]]:
         """Source, target, input and output as positions, and a probability."""

@@ -15,7 +15,8 @@ from exactcm.algebra.fields import Field, Scalar, formal
 from exactcm.algebra.functions import irrational_parts
 from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, read, read_together
-from exactcm.algebra.rounded import Rough, constant, magnitude, tied, were_single
+from exactcm.algebra.rounded import Rough, constant, magnitude, were_single
+from exactcm.algebra.ties import tied
 from exactcm.errors import InvalidModel
 from exactcm.models.labels import Labels
 from exactcm.models.near_lumping import RoughRow, mended

@@ -9,8 +9,9 @@ from gmpy2 import mpq
 
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import quoted
-from exactcm.algebra.reading import RoundedSubstitution, Substitution, field_for, read
+from exactcm.algebra.reading import Substitution, field_for, read
 from exactcm.algebra.rounded import Rough
+from exactcm.algebra.rounded_values import RoundedSubstitution
 from exactcm.errors import InvalidModel
 from exactcm.models import building
 from exactcm.models.entries import Entries, advising, distribution, located, shown

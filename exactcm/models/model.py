@@ -82,6 +82,11 @@ class Model(Caching):
     def size(self) -> int:
         return len(self.states)
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether rounded floats went into it, with parameters left or not."""
+        return bool(self.slack or self.errors)
+
     def _rows(self) -> list[list[tuple[int, Vector]]]:
         """For each state, the symbols that it can emit, each with its row."""
         result: list[list[tuple[int, Vector]]] = [[] for _ in self.states]

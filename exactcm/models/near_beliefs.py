@@ -60,6 +60,8 @@ class _Search(ShakenModel):
         self._entries = sum(map(len, rows))
         self._columns = np.stack([self._mixed_futures(seed) for seed in range(3)], axis=1)
         self._beliefs: list[Shaken] = []
+        #: The word that first led to each.
+        self._words: list[tuple[int, ...]] = [()]
         # The beliefs that follow a given start are dense, and so far dearer.
         more = min(2 * self.size, _STARTING_WORK // self._entries) if start else 2 * self.size
         self._marks = np.zeros((_MOST_BELIEFS + more, 3))
@@ -155,6 +157,7 @@ class _Search(ShakenModel):
         self.is_closed &= has_room
         if has_room:
             self.moves[-1][symbol] = _Step(len(self._beliefs), probability, False)
+            self._words.append((*self._words[len(self.moves) - 1], symbol))
             self._add(image)
 
     def _was_converging(self, symbol: int, target: int) -> bool:
@@ -172,8 +175,18 @@ class _Search(ShakenModel):
             and distances[k] ** 2 < self._error
         )
         # Marks hardly see rare words, which may tell two beliefs far apart.
-        gaps = (self._gap(self._beliefs[own], self._beliefs[k]) for k in alike)
-        return any(gap.size**2 < self._error for gap in gaps)
+        gaps = ((k, self._gap(self._beliefs[own], self._beliefs[k])) for k in alike)
+        return any(gap.size**2 < self._error and not self._is_reached(own, k) for k, gap in gaps)
+
+    def _is_reached(self, own: int, earlier: int) -> bool:
+        """Whether the word from the earlier belief to this one leaves it as it is, and so makes no family."""
+        word, before, belief = self._words[own], self._words[earlier], self._beliefs[own]
+        if word[: len(before)] != before:
+            return False
+        for symbol in word[len(before) :]:
+            if (belief := self._after(belief, symbol)[0]) is None:
+                return True
+        return self._gap(belief, self._beliefs[own]).size <= EXACT
 
 
 def near_beliefs(rows: list[RoughRow], start: RoughRow | None = None) -> NearBeliefs:

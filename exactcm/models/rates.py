@@ -100,21 +100,28 @@ def from_rates(
     rows = table.rows(field, len(states), signed=lambda i, key: key[0] == i)
     resting = resting or _resting(field, rows, emits, states, alphabet)
     rows = [_balanced(field, states[i], row, (i, resting[i])) for i, row in enumerate(rows)]
-    rows, notes = _mended(field, states, rows, resting)
-    # The error of dt is common to all rates, so it brings no states together.
-    rows = _scaled(rows, dt)
     if method == "exp":
-        return _exponential(field, states, alphabet, rows, resting, notes)
-    moves = _plus_identity(field.one, rows, resting)
+        rows, notes = _mended(field, states, rows, resting)
+        return _exponential(field, states, alphabet, _scaled(rows, dt), resting, notes)
+    moves, notes = euler_rows(field, states, rows, resting, dt)
     for state, row in zip(states, moves, strict=True):
         if any((field.number(p.value) or 0) < 0 for p in row.values()):
             raise InvalidModel(
                 f"I + Q dt has a negative entry in the row of state {quoted(state)}: "
                 "dt is too long for its rates. Take a shorter step, or method='exp'"
             )
-    # As they are now, the rates hold nothing more to report.
-    moves = [{key: Rough(p.value, p.error) for key, p in row.items()} for row in moves]
     return settled(field, states, alphabet, moves, notes), None
+
+
+def euler_rows(
+    field: Field, states: Labels, rates: list[RoughRow], resting: list[int], step: Scalar
+) -> tuple[list[RoughRow], list[str]]:
+    """The rows of I + Q dt, and a sentence on each kind of coincidence among the rates that was made exact."""
+    rates, notes = _mended(field, states, rates, resting)
+    # The error of dt is common to all rates, so it brings no states together.
+    moves = _plus_identity(field.one, _scaled(rates, step), resting)
+    # As they are now, the rates hold nothing more to report.
+    return [{key: Rough(p.value, p.error) for key, p in row.items()} for row in moves], notes
 
 
 def _balanced(field: Field, state: Any, row: RoughRow, diagonal: Any) -> RoughRow:

@@ -210,11 +210,16 @@ def resettled(derived: Model) -> Model:
     return settled(QQ, derived.states, derived.alphabet, rough_rows(derived), [])
 
 
-def _unmerged(kind: str) -> NoExactForm:
-    return NoExactForm(
-        f"the rounding of this model's floats may be all that keeps some of its {kind} states apart, "
-        "and no change within that rounding was found to merge them; give its probabilities as fractions"
-    )
+class Unmerged(NoExactForm):
+    """Some states may differ only by rounding."""
+
+    @staticmethod
+    def of(kind: str) -> Unmerged:
+        return Unmerged(
+            f"the rounding of this model's floats may be all that keeps some of its {kind} states "
+            "apart, and no change within that rounding was found to merge them; give its "
+            "probabilities as fractions"
+        )
 
 
 def with_beliefs_merged(
@@ -248,7 +253,7 @@ def with_beliefs_merged(
         return None
     related = with_relations(rows) if len(rows) <= _MOST_RELATED_LATER else None
     if not related or near_beliefs(related).is_rounded:
-        raise _unmerged("causal")
+        raise Unmerged.of("causal")
     return with_errors(
         QQ, _numbered(len(related)), model.alphabet, related, [_RELATIONS], model.slack
     )
@@ -261,24 +266,25 @@ def _rough_weights(rows: list[RoughRow], weights: Vector, slack: float) -> Rough
 
 def with_mixed_states_merged(
     model: Model, finite_machine: Callable[[], tuple[Model, int] | None]
-) -> tuple[Model, int] | None:
-    """The mixed states as a model, and the first of them, if rounding alone keeps some of them apart.
+) -> Model | None:
+    """The mixed states as a model that starts in its first state, if rounding alone keeps some of them apart.
 
-    Transient ones may meet although no causal states do. `finite_machine` gives the same pair with the
-    entries taken as exact, if that is finite.
+    Transient ones may meet although no causal states do. `finite_machine` gives their machine with the
+    entries taken as exact, and its start, if that is finite.
     """
     rows = _restricted(rough_rows(model), model.closed_classes[0])
     if not (shares := relative_errors(rows)):
         return None
     found = near_beliefs(rows, _rough_weights(rows, model.recurrent.stationary, min(shares)))
-    machine, start = found.machine, 0
+    machine = found.machine
     if found.is_open and (exact := finite_machine()):
         lumping = NearLumping(rough_rows(exact[0]))
         if len(lumping.merged) < exact[0].size:
-            machine, start = lumping.merged, lumping.class_of[exact[1]]
+            order = dict.fromkeys([lumping.class_of[exact[1]], *range(len(lumping.merged))])
+            machine = _restricted(lumping.merged, list(order))
     if machine:
         states = _numbered(len(machine))
-        return with_errors(QQ, states, model.alphabet, machine, [_MIXED], model.slack), start
+        return with_errors(QQ, states, model.alphabet, machine, [_MIXED], model.slack)
     if found.is_rounded and min(shares) < _LARGEST_SLACK:
-        raise _unmerged("mixed")
+        raise Unmerged.of("mixed")
     return None

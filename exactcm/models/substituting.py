@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactcm.algebra import sparse
 from exactcm.algebra.fields import Scalar
-from exactcm.algebra.reading import RoundedSubstitution
-from exactcm.algebra.rounded import Rough, magnitude
+from exactcm.algebra.rounded import Rough
+from exactcm.algebra.rounded_values import RoundedSubstitution
 from exactcm.errors import InvalidModel, Undefined
 from exactcm.models.building import edge_name, edge_names, from_edges
 from exactcm.models.entries import distribution, shown
 from exactcm.models.model import Model
+from exactcm.models.near_formulas import are_rounding, gaps, with_formulas_merged
 from exactcm.models.near_lumping import RoughRow
 from exactcm.models.rounding import settled
 
@@ -52,37 +52,20 @@ def substituted(model: Model, values: Mapping[str, Any]) -> Model:
         rows[i] = distribution(field, model.states, i, rows[i], names, normalize=True)
     notes = [model.rounding] if model.rounding else []
     result = settled(field, model.states, model.alphabet, rows, notes)
+    if substitution.blurs_formulas and (
+        near := with_formulas_merged(model, substitution, rows, len(set(result.lumping)))
+    ):
+        return settled(field, model.states, model.alphabet, near[0], notes + near[1])
     if substitution.blurs_irrationals and (
         merged := _merged_in_floats(model, result, substitution)
     ):
         return merged
-    if result.rounding == model.rounding or _may_merge(model, result, substitution):
+    if result.rounding == model.rounding or result.states is not model.states:
+        return result
+    if are_rounding(model, gaps(model, result.lumping), [substitution]):
         return result
     exact = [{key: Rough(entry.value) for key, entry in row.items()} for row in rows]
     return settled(field, model.states, model.alphabet, exact, notes)
-
-
-def _may_merge(model: Model, result: Model, substitution: RoundedSubstitution) -> bool:
-    """Whether the formulas allow the mergers. However rough p is, it is not p + 1e-9."""
-    if result.states is not model.states:
-        return True
-    carried = sum((model.errors or {}).values())
-    return all(
-        magnitude(gap.value) <= 2 * gap.error + carried
-        for gap in map(substitution, _gaps(model, result))
-    )
-
-
-def _gaps(model: Model, result: Model) -> set[Scalar]:
-    """The formulas that are zero if the model's states can be lumped as those of the result can."""
-    totals: list[dict[Any, Scalar]] = [{} for _ in model.states]
-    for i, j, x, p in model.edges():
-        totals[i] = sparse.add([totals[i], {(result.lumping[j], x): p}])
-    first = dict(zip(result.lumping, totals, strict=True))
-    pairs = zip(result.lumping, totals, strict=True)
-    return {
-        gap for k, row in pairs for gap in sparse.add([row, sparse.scale(first[k], -1)]).values()
-    }
 
 
 def _merged_in_floats(
@@ -100,5 +83,5 @@ def _merged_in_floats(
     is_smaller = len(set(result.lumping)) < len(set(exact.lumping))
     if is_smaller and list(result.states) == list(exact.states):
         with suppress(ZeroDivisionError, InvalidModel):
-            return result if substitution.covers(_gaps(model, result)) else None
+            return result if substitution.covers(gaps(model, result.lumping)) else None
     return None

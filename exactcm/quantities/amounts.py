@@ -17,6 +17,7 @@ from gmpy2 import mpq
 
 from exactcm.algebra.fields import QQ, Field, Scalar, common_field
 from exactcm.algebra.reading import Substitution, read_together
+from exactcm.algebra.rounded_values import keeping_floats
 from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, about
 from exactcm.quantities.atoms.stand_ins import StandIn, WithStandIns
@@ -167,6 +168,7 @@ class Amount(Caching):
             [*roots, *(measure_cases(part.source, part.measure) for _, part in self.parts)]
         )
 
+    @keeping_floats
     def substituted(self, values: Mapping[str, Any]) -> Amount:
         move = Substitution.of(self.field, values)
         sources = {id(source): source.substituted(values) for source in self.sources}

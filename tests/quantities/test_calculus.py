@@ -353,6 +353,31 @@ def test_a_root_is_approached_only_where_it_is_real():
             call()
 
 
+def test_a_root_that_has_cancelled_still_needs_a_real_base():
+    model = cm.catalog.golden_mean()
+    rate, gap = model.entropy_rate(), model.entropy_rate() - model.excess_entropy()
+    squared, points = (gap**0.5) ** 2, np.linspace(0.01, 0.99, 50)
+    assert squared == gap
+    signs = cm.lambdify("p", gap)(points)
+    for quantity in (squared, squared.diff("p"), gap**0.5 - gap**0.5 + rate):
+        with pytest.warns(RuntimeWarning):
+            assert (np.isnan(cm.lambdify("p", quantity)(points)) == (signs < 0)).all()
+        with pytest.raises(cm.InvalidModel):
+            quantity.limit("p", "1/50")
+        with pytest.raises(cm.InvalidModel, match="negative"):
+            cm.minimise(quantity, p=(0.01, 0.9))
+    assert float(cm.minimise(squared, p=(0.4, 0.6)).value) == float(gap.subs(p=0.4))
+
+
+def test_a_divisor_that_has_cancelled_still_may_not_be_zero():
+    gap = cm.catalog.golden_mean().entropy_rate() - "2/3"
+    with pytest.warns(RuntimeWarning):
+        values = cm.lambdify("p", gap * gap / gap)([0.4, 0.5])
+    assert values[0] == pytest.approx(float(gap.subs(p=0.4))) and np.isnan(values[1])
+    assert cm.roots(gap, p=(0.4, 0.6)) and not cm.roots(gap * gap / gap, p=(0.4, 0.6))
+    assert (gap * gap / gap).limit("p", "1/2") == 0
+
+
 def test_zero_over_zero_does_not_cancel():
     zero = (COIN**2) ** HALF - COIN
     for call in (lambda: zero / zero, lambda: 1 / zero * zero):

@@ -30,6 +30,7 @@ from exactcm.errors import (
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.atoms.products import rough_sign, singular_powers
+from exactcm.quantities.calculus.cancelled import cancelled, powers_within
 from exactcm.quantities.calculus.expansions import Near, near_zero
 from exactcm.quantities.calculus.lifted_guards import Vanishing, borders_of
 from exactcm.quantities.calculus.samples import Sample, samples
@@ -121,10 +122,15 @@ class Approach(Caching):
         return None
 
     @cached
+    def _cancelled_roots(self) -> list[Amount]:
+        return [x for x, k in cancelled(powers_within(self.amount), self.amount.terms) if k > 0]
+
+    @cached
     def _paths(self) -> dict[int, tuple[Substitution, sympy.Expr]]:
         """Those from valid sides. One that needs other parameters to be negative is a last resort."""
 
         rooted = [x for x, k in singular_powers(self.amount.terms) if k.denominator > 1]
+        rooted += [x.terms.embedded(self.amount.field) for x in self._cancelled_roots]
 
         def rank(side: int, move: Substitution, near: Near) -> int:
             if any((near.rest.number(x) or 0) < 0 for x in near.positive):
@@ -238,6 +244,7 @@ class Approach(Caching):
             return
         if (
             near.assumes_more
+            or self._cancelled_roots
             or not all(g.complete for _, g in own)
             or (own and move.target.has_irrationals)
         ):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import sympy
@@ -16,11 +17,10 @@ from exactcm.errors import Indeterminate, NoExactForm, NoValue, Undecided
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.products import (
     NEGATIVE_BASE,
-    RaisedTerms,
     product,
     rough_sign,
-    singular_powers,
 )
+from exactcm.quantities.calculus.cancelled import HasPower, Power, cancelled, powers_within
 from exactcm.quantities.calculus.jumps import jumps
 from exactcm.quantities.calculus.lifted_guards import guards_of, moved_constraints
 from exactcm.quantities.calculus.samples import is_somewhere_nonzero, samples
@@ -46,6 +46,12 @@ class Multiplied(Caching):
     @property
     def assumptions(self) -> tuple[str, ...]:
         return assumptions(self.inner_amounts)
+
+    @cached
+    def powers_taken(self) -> list[Power]:
+        inner = (x for amount in self.inner_amounts for x in powers_within(amount))
+        own = (x for x in self.factors if x[1] < 0 or x[1].denominator > 1)
+        return list(dict.fromkeys([*inner, *own]))
 
     def constraints(self) -> dict[Scalar, str]:
         parts = (
@@ -80,23 +86,18 @@ class Multiplied(Caching):
             x for a, _ in self.factors for x in guards_of(a, Substitution.embedding(a.field, field))
         ]
         result = product(field, powers).collected()
-        if field.names:
-            self._check_cancelled(powers, result)
+        guards += starmap(self._guard, cancelled(self.powers_taken, result))
         if infinite:
             result = _with_infinities(result, infinite)
         return result.guarded(*dict.fromkeys(guards))
 
-    def _check_cancelled(self, powers: RaisedTerms, result: Terms) -> None:
-        """A divisor that has left the formula is never evaluated, so 0/0 would pass for 1."""
-        kept = {x for base, k in singular_powers(result) if k < 0 for x in base.atoms}
-        for own in powers:
-            for base, k in [own, *singular_powers(own[0])]:
-                is_gone = k < 0 and not kept.issuperset(base.atoms)
-                points = samples(self.field, list(self.constraints())) if is_gone else []
-                if points and not is_somewhere_nonzero(base, points):
-                    raise Undecided(
-                        "cannot tell the divisor from zero; give the parameters values first"
-                    )
+    def _guard(self, amount: Amount, exponent: mpq) -> HasPower:
+        """For a power that has left the formula. It is never evaluated, so 0/0 would pass for 1."""
+        base = replace(amount.terms, guards=()).embedded(self.field)
+        points = samples(self.field, list(self.constraints())) if exponent < 0 else []
+        if points and not is_somewhere_nonzero(base, points):
+            raise Undecided("cannot tell the divisor from zero; give the parameters values first")
+        return HasPower(base, exponent > 0)
 
 
 def _checked(amount: Amount, terms: Terms, exponent: mpq) -> Scalar | None:

@@ -17,11 +17,13 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra.expressions import to_sympy, unused_symbol
 from exactcm.algebra.fields import Field, Scalar
-from exactcm.algebra.reading import Substitution, read_together, with_ties
+from exactcm.algebra.reading import Substitution, read_together
+from exactcm.algebra.rounded_values import tied_values
 from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, LimitExceeded, NoDerivative, NoValue
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.approaches import Approach, put_by_name
+from exactcm.quantities.calculus.cancelled import Power, powers_within
 from exactcm.quantities.calculus.derivatives import differentiated
 from exactcm.quantities.calculus.jumps import has_a_sign, is_smooth, jumps
 from exactcm.quantities.calculus.lifted_guards import guards_of, lifted, moved_constraints
@@ -108,7 +110,7 @@ class _AtAPlace(Caching):
     def substituted(self: _Placed, values: Mapping[str, Any]) -> _Placed:
         """The parameter itself stays free. It gets another name if the values or the place use its own."""
         # The place and the other parameters get their values apart, so neither would see a tie.
-        values = with_ties(values)
+        values = tied_values(values)
         others, name, place = self._others(values), self.name, self._place_at(values)
         field, used = self.amount.field, read_together(others.values())[0].names
         in_place = [x.name for x in place.free_symbols]
@@ -128,6 +130,13 @@ class Differentiated(_AtAPlace):
     @property
     def field(self) -> Field:
         return self.move.target
+
+    @cached
+    def powers_taken(self) -> list[Power]:
+        powers = powers_within(self.amount)
+        if str(self.place) == self.name:
+            return powers
+        return [(x.substituted({self.name: self.place}), k) for x, k in powers]
 
     def constraints(self) -> dict[Scalar, str]:
         return moved_constraints(self.amount.constraints(), self.move)

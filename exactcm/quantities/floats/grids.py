@@ -247,6 +247,7 @@ class GridSolver:
             guard.complete
             and not points.field.has_irrationals
             and np.count_nonzero(suspect) > _FEW_POINTS
+            and self._equations(guard)
         ):
             near = points.subset(suspect)
             meets = np.zeros(near.count, dtype=bool)

@@ -1,0 +1,119 @@
+"""Values of parameters that hold rounded floats: which of them are tied, and how far they move a formula."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactcm.algebra import balls
+from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.reading import Reading, Substitution, read
+from exactcm.algebra.rounded import DOUBLE, Float, Rough, magnitude
+from exactcm.algebra.ties import tied
+
+_Source = TypeVar("_Source")
+_Result = TypeVar("_Result")
+
+
+def has_computed(readings: Iterable[Reading]) -> bool:
+    return any(x.is_computed for reading in readings for _, x in reading.floats)
+
+
+def with_ties(readings: Sequence[Reading], numbers: Iterable[mpq] = ()) -> list[Reading]:
+    """The readings, with the ties among their floats, and to these exact numbers, made exact."""
+    if not has_computed(readings):
+        return list(readings)
+    ties = tied((x for reading in readings for _, x in reading.floats), numbers)
+    return [reading.tied(ties) for reading in readings]
+
+
+def tied_values(values: Mapping[str, Any], numbers: Iterable[mpq] = ()) -> dict[str, Reading]:
+    return dict(zip(values, with_ties(list(map(read, values.values())), numbers), strict=True))
+
+
+def keeping_floats(
+    substituted: Callable[[_Source, Mapping[str, Any]], _Result],
+) -> Callable[[_Source, Mapping[str, Any]], _Result]:
+    """For a method that puts in values, so that several calls give what one would.
+
+    Formulas hold no errors. So a result that took computed floats, and has parameters left, remembers where
+    it came from, and later values go in there, together with the earlier ones.
+    """
+
+    @wraps(substituted)
+    def with_earlier(source: Any, values: Mapping[str, Any]) -> _Result:
+        origin, earlier = vars(source).get("_before_floats", (source, {}))
+        if earlier:
+            own = {name: read(x) for name, x in values.items() if name in source.field.names}
+            values = {**values, **{name: x.replaced(own) for name, x in earlier.items()}}
+        result: Any = substituted(origin, values)
+        if result.field.names:
+            given = {name: read(x) for name, x in values.items()}
+            if has_computed(given.values()):
+                vars(result)["_before_floats"] = origin, given
+        return result
+
+    return with_earlier
+
+
+class RoundedSubstitution:
+    """Puts values in for parameters, and finds how far their rounding may move each result."""
+
+    def __init__(self, source: Field, values: Mapping[str, Any]) -> None:
+        self._source, self.values = source, {name: read(x) for name, x in values.items()}
+        computed = has_computed(self.values.values())
+        self.exact = Substitution.of(source, self.values)
+        has_irrationals = source.has_irrationals or self.exact.target.has_irrationals
+        if computed and (self.exact.target.names or has_irrationals):
+            self.values = tied_values(self.values)
+            self.exact = Substitution.of(source, self.values)
+        self.target = self.exact.target
+        self._floats = list({(k, x): 0 for k, own in self.values.items() for _, x in own.floats})
+        #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.
+        self.blurs_irrationals = computed and has_irrationals and not self.target.names
+        #: Whether they go into rational functions, which hold no errors.
+        self.blurs_formulas = computed and not has_irrationals and bool(self.target.names)
+        self.float_type = (
+            float if all(x.precision is DOUBLE for _, x in self._floats) else np.float32
+        )
+        # Other values would give other irrational numbers, which cannot be compared with these.
+        floats = [(k, x) for k, x in self._floats if x.error(computed) and not has_irrationals]
+        self._shifted = [self._shift(name, x) for name, x in floats]
+        given = {x: mpq(x.given) for _, x in floats}
+        as_given = {name: own.tied(given) for name, own in self.values.items()}
+        self._given = Substitution.of(source, as_given) if floats else None
+        #: The share of each error that the last few bits make up.
+        self._shares = [
+            x.precision.grain * abs(x.given) / x.complement_error(True) for _, x in floats
+        ]
+
+    def _shift(self, name: str, x: Float) -> Substitution:
+        moved = self.values[name].tied({x: x.meaning - mpq(x.complement_error(True))})
+        return Substitution.of(self._source, {**self.values, name: moved})
+
+    def covers(self, formulas: Iterable[Scalar]) -> bool:
+        """Whether the rounding of the floats could make all of these zero. No parameter may be left."""
+        moves = [self._shift(name, x) for name, x in self._floats if x.complement_error(True)]
+        with balls.precision(128):
+            for formula in formulas:
+                value = balls.ball(self.exact(formula))
+                if abs(value) > 2 * sum(abs(balls.ball(move(formula)) - value) for move in moves):
+                    return False
+        return True
+
+    def __call__(self, formula: Scalar) -> Rough:
+        value = self.exact(formula)
+        if self._given is None:
+            return Rough(value)
+        if (number := self.target.constant(value)) is None:
+            return Rough(value, given=self._given(formula))
+        errors = [magnitude(move(formula) - value) for move in self._shifted]
+        # What is left of a cancellation such as 1 - a - b is zero. A tiny 1 - a is real.
+        error, residue = sum(errors), sum(map(operator.mul, errors, self._shares))
+        is_zero = -error <= number <= residue * (sum(map(bool, errors)) > 1)
+        return Rough(value * int(not is_zero), error, self._given(formula), error)

@@ -1,0 +1,144 @@
+"""Floats that meet only in a later call, or in a model that is made from several.
+
+The right answers come from the same calls with exact fractions.
+"""
+
+import math
+import pickle
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy
+
+import exactcm as cm
+
+p, q, r, s, dt = sympy.symbols("p q r s dt")
+U = 0.574442516811659
+V = math.nextafter(U, 0)
+TWO_RATES = "p*(1-p)^n/2+q*(1-q)^n/2"
+
+
+def complexity(model):
+    return float(model.statistical_complexity())
+
+
+def shape(model):
+    machines = model.epsilon_machine(), model.reverse().epsilon_machine()
+    return [(len(x.states), len(x.families)) for x in machines]
+
+
+def close_chain(gap):
+    half = Fraction(1, 2)
+    return cm.HMM([[half, half], [half + gap, half - gap]])
+
+
+@pytest.mark.parametrize("kind", [float, np.float32])
+@pytest.mark.parametrize("digits", [6, 7, 9, 14, 30])
+def test_a_rounded_factor_hides_no_exact_difference(kind, digits):
+    chain = close_chain(Fraction(1, 10**digits))
+
+    def made(u):
+        coin = cm.HMM.from_edges([("a", "a", 0, u), ("a", "a", 1, 1 - u)])
+        flips = [("s", "s", x, y, u if x == y else 1 - u) for x in (0, 1) for y in (0, 1)]
+        return [
+            cm.product(chain, coin),
+            cm.product(cm.catalog.even().subs(p=u), chain),
+            cm.product(cm.product(chain, chain), coin),
+            cm.Transducer.from_edges(flips).joint(chain),
+            cm.Transducer.from_edges(flips).joint(chain.reverse()),
+        ]
+
+    for rounded, exact in zip(made(kind(U)), made(Fraction(U)), strict=True):
+        assert shape(rounded) == shape(exact)
+        assert complexity(rounded) == pytest.approx(complexity(exact), abs=1e-5)
+    assert len(made(kind(U))[0].mixed_states().states) == 3
+
+
+def test_a_coincidence_between_a_source_and_a_channel_is_still_found():
+    source = cm.HMM.from_edges([("a", "a", 0, U), ("a", "a", 1, 1 - U)])
+    copies = [("A", "B", x, x, 1) for x in (0, 1)]
+    tosses = [("B", "A", x, y, 1 - V if y else V) for x in (0, 1) for y in (0, 1)]
+    assert complexity(cm.Transducer.from_edges(copies + tosses).output(source)) == 0
+
+
+def test_a_law_remembers_its_floats():
+    law, n = cm.Renewal(TWO_RATES), cm.n
+    assert complexity(law.subs(p=U, q=U + 1e-9)) > 1
+    assert cm.lambdify("q", law.subs(p=U).statistical_complexity())(V) == 0
+    assert law.statistical_complexity().subs(p=U).subs(q=V) == 0
+    for tied in [
+        law.subs(p=U).subs(q=V),
+        pickle.loads(pickle.dumps(law.subs(p=U))).subs(q=V),
+        law.subs(p=np.float32(U)).subs(q=U),
+        law.subs(p=U, q="2*r").subs(r=V / 2),
+        law.subs(q="r*s").subs(p=U, r=1.7 * V).subs(s="10/17"),
+        law.subs(q="r + s").subs(p=U, r=1 / math.e, s=V - 1 / math.e),
+        cm.Renewal(U * (1 - U) ** n / 2 + q * (1 - q) ** n / 2).subs(q=V),
+        cm.Renewal(U * (1 - U) ** n / 2 + V * (1 - V) ** n / 2),
+    ]:
+        assert complexity(tied) == 0
+
+
+def test_a_continuous_limit_sees_ties_among_its_rates():
+    def model(a, b):
+        rates = {0: [[a / 2, a / 2], [b / 2, b / 2]], 1: [[-a, 0], [0, -b]]}
+        return cm.HMM.from_rates(rates, [1, 1], dt)
+
+    x, y = math.exp(-2), math.exp(-3)
+    for tied in [
+        model(U, q).subs(q=V),
+        model(p, 2 * q).subs(p=U, q=V / 2),
+        model(p, q + r + s).subs(p=U, q=x, r=y, s=V - x - y),
+        model(p, q * r * s).subs(p=U, q=V / x / y).subs(r=x).subs(s=y),
+    ]:
+        assert float(tied.continuous_limit(dt).statistical_complexity().finite) == 0
+    apart = model(p, p + r).subs(p=U, r="1e-20").continuous_limit(dt)
+    assert apart.statistical_complexity().log_coefficient == 1
+
+
+def test_a_linear_relation_among_substituted_rates_holds_for_every_step():
+    # The third state acts as an even mixture of the others does, so no two of them can be lumped.
+    def model(mean):
+        half = (p - q) / 4
+        quiet = [[-p - s, 0, s], [0, -q - s, s], [s / 2 - half, s / 2 + half, -mean - s]]
+        rates = {0: [[p, 0, 0], [q, 0, 0], [mean, 0, 0]], 1: quiet}
+        return cm.HMM.from_rates(rates, [1, 1, 1], dt)
+
+    values = {p: U, q: 1 / math.e, s: 3 / math.pi}
+    assert model((p + q) / 2).dimension() == 2 < model(r).dimension()
+    assert model(r).subs(values, r=(V + 1 / math.e) / 2).dimension() == 2
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_floats_given_in_any_order_merge_what_fractions_merge(seed):
+    generator = random.Random(seed)
+    a, b, c = (Fraction(generator.randrange(10**17, 3 * 10**17), 10**18 + 3) for _ in "abc")
+    other, value = generator.choice(
+        [
+            ("3*b", a / 3),
+            ("b + c - d", a - c / 2 + c),
+            ("b*c/d", 2 * a),
+            ("b*(1 - c)/(1 - d)", a * (1 - c) / (1 - c / 2)),
+        ]
+    )
+    gap = generator.choice([0, 0, Fraction(1, 10**20)])
+    other = f"{other} + 0*b*c*d + g" if not gap else "a + g"
+    model = cm.HMM([["1 - a*x", "a*x"], [f"1 - ({other})*x", f"({other})*x"]])
+    exact = {"a": a, "b": value, "c": c / 2, "d": c, "g": gap, "x": b}
+    exact = {name: x for name, x in exact.items() if name in map(str, model.parameters)}
+    rounded = model
+    for name in generator.sample(sorted(exact), len(exact)):
+        rounded = rounded.subs({name: gap if name == "g" else float(exact[name])})
+    assert shape(rounded) == shape(model.subs(exact)) == [(2 if gap else 1, 0)] * 2
+    floats = {name: float(x) for name, x in exact.items() if name not in "gx"}
+    assert shape(model.subs(floats, g=gap)) == shape(rounded)
+
+
+def test_mixed_states_that_meet_by_rounding_are_not_counted_as_two_families():
+    u, v, w = 0.0008653671936663945, 0.9991346328063336, 0.9991346328063339
+    edges = [(0, 1, 0, u), (0, 3, 0, v), (1, 2, 2, 7.488603798740517e-07), (1, 3, 1, v)]
+    edges += [(1, 3, 0, 0.0008646183332865206), (2, 3, 0, 0.0008653671936663947), (2, 2, 2, w)]
+    with pytest.raises(cm.Undecided, match="rounding"):
+        cm.HMM.from_edges([*edges, (3, 0, 0, u), (3, 3, 0, w)]).mixed_states()
