@@ -10,9 +10,10 @@ import sympy
 
 from exactcm.api.processes.continuous import Asymptotic
 from exactcm.api.processes.generalised import GeneralisedHMM
+from exactcm.api.processes.intervals import IntervalModel
 from exactcm.api.processes.mixture import Mixture
 from exactcm.api.processes.model import HMM
-from exactcm.api.processes.renewal import IntervalModel, Renewal, SemiMarkov
+from exactcm.api.processes.renewal import Renewal, SemiMarkov
 from exactcm.api.processes.transducer import Transducer
 from exactcm.api.report import MEASURES, MEASURES_HEADING, Report, edge_records, or_undecided
 from exactcm.api.values.conditions import Conditions

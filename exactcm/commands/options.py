@@ -10,8 +10,9 @@ from typing import Any
 from exactcm import catalog
 from exactcm.algebra.parsing import quoted
 from exactcm.api.processes.generalised import GeneralisedHMM
+from exactcm.api.processes.intervals import IntervalModel
 from exactcm.api.processes.model import HMM
-from exactcm.api.processes.renewal import IntervalModel, Renewal
+from exactcm.api.processes.renewal import Renewal
 from exactcm.api.processes.transducer import Transducer
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.files.models import load

@@ -10,9 +10,10 @@ from typing import Any
 from exactcm import budget
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.api.processes.generalised import GeneralisedHMM, representation_of
+from exactcm.api.processes.intervals import IntervalModel
 from exactcm.api.processes.mixture import Mixture, mixed_of, mixture_of
 from exactcm.api.processes.model import HMM, hmm_of
-from exactcm.api.processes.renewal import IntervalModel, interval_model, intervals_of
+from exactcm.api.processes.renewal import interval_model, intervals_of
 from exactcm.api.processes.transducer import Transducer, channel_of, transducer_of
 from exactcm.errors import InvalidInput, InvalidModel, LimitExceeded
 from exactcm.files import binary, cssr, grids, peers, saving, tables

@@ -354,7 +354,7 @@ class ClosedForms:
         term = weight * put(piece.formula, {self._law.x: u})
         low = sympy.Min(sympy.Max(start, piece.low) if piece.low != 0 else start, piece.high)
         if self._law.is_discrete:
-            return LawSum(term, (u, low, piece.high - 1))
+            return LawSum(term, (u, sympy.Rational(low) if low.is_Float else low, piece.high - 1))
         powers = [part.exp for part in term.atoms(sympy.Pow)]
         if (
             piece.high is sympy.oo

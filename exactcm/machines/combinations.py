@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
 from exactcm.algebra.fields import Scalar
@@ -16,7 +17,7 @@ from exactcm.models.labels import Labels, listed
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import summed
 from exactcm.models.rounding import Unmerged
-from exactcm.quantities.sources import WholeNumber
+from exactcm.quantities.sources import required
 
 
 class Combined(Process):
@@ -32,11 +33,7 @@ class Combined(Process):
         if model.rounding and self._pools_errors and not self.independent_parts:
             self._share = trusted_share(self._remade)
             model = model if self._share == 1 else self._remade(self._share, False)
-        requirements = (
-            Requirement(name, x.field.embed(slack, model.field) + isinstance(name, WholeNumber))
-            for x in operands
-            for slack, name in x.constraints().items()
-        )
+        requirements = starmap(Requirement, required(operands, model.field))
         # It only tells `borders` that the model may be valid where its formulas are not.
         recipe = next((x.recipe for x in operands if x.recipe and x.recipe.outlives_domain), None)
         super().__init__(model, tuple(requirements), recipe)
@@ -112,7 +109,7 @@ def side_by_side(first: Model, second: Model) -> Model:
     return _both(Channel.of(first), Channel.of(second), wires).as_model(may_merge=False)
 
 
-class Product(Combined):
+class Independent(Combined):
     """Two independent processes side by side."""
 
     def __init__(self, first: Process, second: Process) -> None:
@@ -123,7 +120,7 @@ class Product(Combined):
         return self.operands
 
     def substituted(self, values: Mapping[str, Any]) -> Process:
-        return Product(*self.operands_at(values))
+        return Independent(*self.operands_at(values))
 
     def causal_one_way(self, is_reversed: bool) -> Process:
         """Its causal states are the pairs of theirs."""

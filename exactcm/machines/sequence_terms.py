@@ -18,7 +18,7 @@ from exactcm.machines.families import numbering
 from exactcm.machines.process import Process
 from exactcm.models.labels import Labels
 from exactcm.models.words import Pattern
-from exactcm.quantities.sources import WholeNumber, assumptions
+from exactcm.quantities.sources import assumptions, required
 
 T = TypeVar("T")
 
@@ -240,9 +240,5 @@ def processes(expression: Expression) -> list[Process]:
 
 def valid_region(expression: Expression, field: Field) -> list[Scalar]:
     """The functions that are positive where its models keep their generic shape. A group of one does."""
-    own = (
-        x.field.embed(p, field) + isinstance(name, WholeNumber)
-        for x in processes(expression)
-        for p, name in x.constraints().items()
-    )
+    own = (value for _, value in required(processes(expression), field))
     return list(dict.fromkeys([*own, *field.domain]))

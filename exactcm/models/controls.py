@@ -27,7 +27,7 @@ _MOVE = mpq(1, 8)
 _MARGIN = 16
 
 #: From a model to one within its rounding in which more states merge, if there is one.
-Merging = Callable[[Model], Model | None]
+FindsMergers = Callable[[Model], Model | None]
 
 
 def _move(row: RoughRow, generator: random.Random) -> None:
@@ -55,7 +55,9 @@ def varied(model: Model, share: float, is_control: bool) -> Model:
     return with_errors(model.field, model.states, model.alphabet, rows, notes, slack)
 
 
-def trusted_share(make: Callable[[float, bool], Model], merging: Merging = lambda _: None) -> float:
+def trusted_share(
+    make: Callable[[float, bool], Model], merging: FindsMergers = lambda _: None
+) -> float:
     """The largest share of the errors that hides no real difference. `make` takes the arguments of `varied`."""
 
     def merged(share: float, is_control: bool) -> Model | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from gmpy2 import mpq
@@ -41,6 +41,13 @@ def sizes(sources: Iterable[Source], field: Field) -> list[Scalar]:
     """The constraints that must also be whole numbers. Each is a size less one."""
     pairs = ((s, x, name) for s in sources for x, name in s.constraints().items())
     return [s.field.embed(x, field) for s, x, name in pairs if isinstance(name, WholeNumber)]
+
+
+def required(sources: Iterable[Source], field: Field) -> Iterator[tuple[str, Scalar]]:
+    """The named constraints, with each size as itself. So all are positive where the shape is generic."""
+    for source in sources:
+        for x, name in source.constraints().items():
+            yield name, source.field.embed(x, field) + isinstance(name, WholeNumber)
 
 
 def borders(source: Any) -> list[Scalar]:

@@ -1,5 +1,6 @@
 """Renewal processes, against reference values and plain sums."""
 
+import math
 import pickle
 import random
 from fractions import Fraction
@@ -511,3 +512,10 @@ def test_a_value_is_not_captured_by_the_age_or_the_step():
         assert float(source.hazard_transform(t).subs(t, 3).evalf()) == pytest.approx(float(truth))
     with pytest.raises(cm.InvalidModel, match="tended to zero"):
         cm.Renewal("a*exp(-a*t)").entropy_rate().subs(a="dt")
+
+
+@pytest.mark.parametrize("age", [0.1, 60.0, 5000.0])
+def test_a_float_age_keeps_its_digits_where_terms_cancel(age):
+    hazard = cm.Renewal("(exp(-t) - exp(-t*(1 + 1e-9)))*(1 + 1e-9)/1e-9").hazard(age)
+    gained = -math.expm1(-age * 1e-9)
+    assert float(hazard) == pytest.approx(gained * (1 + 1e-9) / (gained + 1e-9), rel=1e-13)

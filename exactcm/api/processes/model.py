@@ -34,7 +34,7 @@ from exactcm.api.processes.measures import ProcessResult, made_from
 from exactcm.api.values.sequence import Sequence
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
-from exactcm.machines.combinations import Combined, Product, relabelled
+from exactcm.machines.combinations import Combined, Independent, relabelled
 from exactcm.machines.process import Process, counted
 from exactcm.machines.sequence_terms import Words
 from exactcm.measures.continuous import ContinuousProcess
@@ -423,7 +423,7 @@ def product(a: Any, b: Any) -> HMM:
     >>> cm.product(cm.catalog.biased_coin("p"), cm.catalog.biased_coin("q")).probability([(1, 1)])
     p*q
     """
-    return made_from(a, lambda x: made_from(b, lambda y: hmm_of(Product(x, y))))
+    return made_from(a, lambda x: made_from(b, lambda y: hmm_of(Independent(x, y))))
 
 
 def hmm_of(source: Model | Process) -> HMM:

@@ -19,18 +19,18 @@ from exactcm.quantities.floats.rounding import Mask
 from exactcm.quantities.terms import Terms
 
 #: An amount under a negative or a fractional exponent.
-Power = tuple[Amount, mpq]
+SingularPower = tuple[Amount, mpq]
 
 #: This covers the rounding of coordinates that were computed.
 _NEARLY_ZERO = 1e-9
 
 
-def powers_within(amount: Amount) -> list[Power]:
+def powers_within(amount: Amount) -> list[SingularPower]:
     """Those that were taken to make it, inner ones first."""
     return [x for source in amount.sources for x in getattr(source, "powers_taken", ())]
 
 
-def cancelled(powers: list[Power], terms: Terms) -> list[Power]:
+def cancelled(powers: list[SingularPower], terms: Terms) -> list[SingularPower]:
     """Those that the terms no longer show. A root gets the exponent 1/2, and a divisor -1."""
     shown = list(singular_powers(terms))
     divisors = {x for base, k in shown if k < 0 for x in base.atoms}

@@ -20,7 +20,7 @@ from exactcm.quantities.atoms.products import (
     product,
     rough_sign,
 )
-from exactcm.quantities.calculus.cancelled import HasPower, Power, cancelled, powers_within
+from exactcm.quantities.calculus.cancelled import HasPower, SingularPower, cancelled, powers_within
 from exactcm.quantities.calculus.jumps import jumps
 from exactcm.quantities.calculus.lifted_guards import guards_of, moved_constraints
 from exactcm.quantities.calculus.samples import is_somewhere_nonzero, samples
@@ -48,7 +48,7 @@ class Multiplied(Caching):
         return assumptions(self.inner_amounts)
 
     @cached
-    def powers_taken(self) -> list[Power]:
+    def powers_taken(self) -> list[SingularPower]:
         inner = (x for amount in self.inner_amounts for x in powers_within(amount))
         own = (x for x in self.factors if x[1] < 0 or x[1].denominator > 1)
         return list(dict.fromkeys([*inner, *own]))

@@ -23,7 +23,7 @@ from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, LimitExceeded, NoDerivative, NoValue
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.approaches import Approach, put_by_name
-from exactcm.quantities.calculus.cancelled import Power, powers_within
+from exactcm.quantities.calculus.cancelled import SingularPower, powers_within
 from exactcm.quantities.calculus.derivatives import differentiated
 from exactcm.quantities.calculus.jumps import has_a_sign, is_smooth, jumps
 from exactcm.quantities.calculus.lifted_guards import guards_of, lifted, moved_constraints
@@ -132,7 +132,7 @@ class Differentiated(_AtAPlace):
         return self.move.target
 
     @cached
-    def powers_taken(self) -> list[Power]:
+    def powers_taken(self) -> list[SingularPower]:
         powers = powers_within(self.amount)
         if str(self.place) == self.name:
             return powers
