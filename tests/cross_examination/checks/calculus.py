@@ -2,7 +2,7 @@
 
 import warnings
 from fractions import Fraction
-from math import isnan, log
+from math import isnan, log, nan
 
 import sympy
 from sympy.core.function import AppliedUndef
@@ -60,6 +60,20 @@ def agrees_in_every_form(case, quantity, point, truth, *details):
         )
         if point == case.point:
             case.close(read(quantity.expr, point, truth), truth, *details, tolerance=1e-7)
+
+
+@check(symbolic=0.1)
+def a_squared_root(case):
+    name, quantity = drawn_measure(case)
+    if quantity is None or (truth := getattr(case.truth, name)()).delta > 1e-10:
+        return
+    shift = case.rng.choice([-1, 1]) * Fraction(1, 50)
+    level = Fraction(float(truth.mid)).limit_denominator(1000) - shift
+    try:
+        value = as_float(((quantity - level) ** Fraction(1, 2)) ** 2, case.point)
+    except cm.InvalidModel:  # The measure is a constant.
+        value = nan
+    case.expect(isnan(value) == (shift < 0), name, level, value)
 
 
 @check(symbolic=0.3)
