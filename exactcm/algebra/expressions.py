@@ -211,7 +211,9 @@ def with_long_floats(formula: Callable[..., sympy.Expr]) -> Callable[..., sympy.
         if has_roots and found.is_number:
             real, imaginary = found.as_real_imag()
             found = found if abs(imaginary) > 10.0 ** -(2 * digits) * abs(real) else real
-        return found.evalf(digits)
+        # evalf leaves the floats inside a step or an exponent as long as they are.
+        found = found.evalf(digits)
+        return found.xreplace({x: sympy.Float(x, digits) for x in found.atoms(sympy.Float)})
 
     return careful
 

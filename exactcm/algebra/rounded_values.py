@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
+import sympy
 from gmpy2 import mpq
 
 from exactcm.algebra import balls
@@ -15,9 +17,13 @@ from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Reading, Substitution, read
 from exactcm.algebra.rounded import DOUBLE, Float, Rough, magnitude
 from exactcm.algebra.ties import tied
+from exactcm.errors import InvalidModel
 
 _Source = TypeVar("_Source")
 _Result = TypeVar("_Result")
+
+#: In numbers, names and signs. Formulas that are put into each other can double at each call.
+_LONGEST_REMEMBERED = 500
 
 
 def has_computed(readings: Iterable[Reading]) -> bool:
@@ -45,20 +51,38 @@ def keeping_floats(
     it came from, and later values go in there, together with the earlier ones.
     """
 
+    def remembering(origin: Any, values: Mapping[str, Any]) -> _Result:
+        result: Any = substituted(origin, values)
+        if result.field.names and has_computed(map(read, values.values())):
+            vars(result)["_before_floats"] = origin, _declared(values, origin.field)
+        return result
+
     @wraps(substituted)
     def with_earlier(source: Any, values: Mapping[str, Any]) -> _Result:
         origin, earlier = vars(source).get("_before_floats", (source, {}))
         if earlier:
-            own = {name: read(x) for name, x in values.items() if name in source.field.names}
-            values = {**values, **{name: x.replaced(own) for name, x in earlier.items()}}
-        result: Any = substituted(origin, values)
-        if result.field.names:
-            given = {name: read(x) for name, x in values.items()}
-            if has_computed(given.values()):
-                vars(result)["_before_floats"] = origin, given
-        return result
+            given = _declared(values, source.field)
+            own = {name: x for name, x in given.items() if name in source.field.names}
+            given |= {name: x.replaced(own) for name, x in earlier.items()}
+            # A pole that an earlier call has cancelled may be back, and is no fault of these values.
+            with suppress(InvalidModel):
+                if all(len(x.formula) <= _LONGEST_REMEMBERED for x in given.values()):
+                    return remembering(origin, given)
+        return remembering(source, values)
 
     return with_earlier
+
+
+def _declared(values: Mapping[str, Any], field: Field) -> dict[str, Reading]:
+    """The values, with a symbol for each bare name: that of the field, or else a plain one."""
+    known, result = dict(zip(field.names, field.symbols, strict=True)), {}
+    for key, value in values.items():
+        reading = read(value)
+        names = {x for kind, x in reading.formula if kind == "name"}
+        bare = sorted(names - {symbol.name for symbol in reading.symbols})
+        symbols = (known.get(name) or sympy.Symbol(name) for name in bare)
+        result[key] = reading._replace(symbols=(*reading.symbols, *symbols))
+    return result
 
 
 class RoundedSubstitution:

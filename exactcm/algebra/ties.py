@@ -36,10 +36,10 @@ def _from_others(value: mpq, error: mpq, others: list[mpq], largest: int) -> Ite
     yield from (x for x in made if abs(x - value) <= error)
 
 
-def _related(size: mpq, error: mpq, known: list[mpq], largest: int) -> mpq:
+def _related(size: mpq, error: mpq, known: list[mpq], largest: int) -> mpq | None:
     others = [x for each in known for x in _forms(each)]
     found = (x for form in _forms(size) for x in _from_others(form, error, others, largest))
-    return _folded(next(found, size))
+    return next(map(_folded, found), None)
 
 
 def _groups(floats: set[Float], computed: bool) -> list[list[Float]]:
@@ -56,26 +56,35 @@ def _groups(floats: set[Float], computed: bool) -> list[list[Float]]:
     return groups
 
 
+def _moved(floats: list[Float], exact: list[mpq], computed: bool) -> dict[Float, mpq]:
+    """The sizes of those floats that are tied to exact numbers, or to floats before them."""
+    known, found = list(exact), {}
+    are_few = len(known) + len(floats) <= _MOST_RELATED
+    # The best known come first, and the rougher ones move to them.
+    for x in sorted(floats, key=lambda x: x.precision.slack * bool(x.error(computed))):
+        size = _folded(x.meaning)
+        error = min(mpq(x.complement_error(computed)), size / 2)
+        tie = next((y for y in known if abs(y - size) <= error), None)
+        if tie is None and are_few:
+            tie = _related(size, error, known, math.isqrt(x.precision.denominator))
+            known.append(tie or size)
+        if tie:
+            found[x] = tie
+    return found
+
+
 def tied(floats: Iterable[Float], numbers: Iterable[mpq] = ()) -> dict[Float, mpq]:
     """A meaning for each float, within its error, that ties it to the others and to these exact numbers."""
     distinct = set(floats)
     computed = any(x.is_computed for x in distinct)
     groups = _groups(distinct, computed)
     leaders = [min(group, key=lambda x: x.complement_error(computed)) for group in groups]
-    sizes = {x: _folded(x.meaning) for x in leaders}
     long = [x for x in leaders if x.meaning.denominator > x.precision.denominator]
     shortest = min((x.precision.denominator for x in distinct), default=0)
     known = sorted({_folded(x) for x in numbers if x.denominator > shortest})
-    # The best known come first, and the rougher ones move to them.
-    long.sort(key=lambda x: x.precision.slack * bool(x.error(computed)))
-    are_few = len(known) + len(long) <= _MOST_RELATED
-    for x in long:
-        size, error = sizes[x], min(mpq(x.complement_error(computed)), sizes[x] / 2)
-        if (same := next((y for y in known if abs(y - size) <= error), None)) is not None:
-            sizes[x] = same
-        elif are_few:
-            sizes[x] = _related(size, error, known, math.isqrt(x.precision.denominator))
-            known.append(sizes[x])
+    # A square is found only after its root, so both orders are tried.
+    found = (_moved(order, known, computed) for order in (long, long[::-1]))
+    sizes = {x: _folded(x.meaning) for x in leaders} | max(found, key=len)
     result = {}
     for group, leader in zip(groups, leaders, strict=True):
         for x in group:

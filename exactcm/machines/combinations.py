@@ -8,9 +8,10 @@ from itertools import starmap
 from typing import Any
 
 from exactcm.algebra.fields import Scalar
-from exactcm.errors import NoExactForm, NotErgodic
+from exactcm.errors import NoExactForm, NotErgodic, Undecided
 from exactcm.machines.process import Merged, Process
-from exactcm.models.channels import Channel, in_series, pairs, wiring
+from exactcm.models import rounding
+from exactcm.models.channels import Channel, in_series, is_channel, pairs, wiring
 from exactcm.models.controls import trusted_share
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels, listed
@@ -18,6 +19,14 @@ from exactcm.models.model import Model
 from exactcm.models.near_lumping import summed
 from exactcm.models.rounding import Unmerged
 from exactcm.quantities.sources import required
+
+#: Among so many states, the mergers that a copy would make are sought at once.
+_MOST_FORESEEN = 64
+
+
+def _merged_either_way(model: Model) -> Model | None:
+    found = (rounding.resettled(x) for x in (model, model.recurrent.lumped.reversed))
+    return next((x for x in found if x.rounding), None)
 
 
 class Combined(Process):
@@ -30,8 +39,8 @@ class Combined(Process):
         self._make, self.operands = make, operands
         self._share = 1.0
         model = make(*(x.model for x in operands))
-        if model.rounding and self._pools_errors and not self.independent_parts:
-            self._share = trusted_share(self._remade)
+        if self._pools_errors:
+            self._share = self._first_share(model)
             model = model if self._share == 1 else self._remade(self._share, False)
         requirements = starmap(Requirement, required(operands, model.field))
         # It only tells `borders` that the model may be valid where its formulas are not.
@@ -44,6 +53,18 @@ class Combined(Process):
         if len(self.operands) == 1:
             return self._make is not minimal and getattr(self.operands[0], "_pools_errors", False)
         return any(x.model.is_rough for x in self.operands)
+
+    def _first_share(self, model: Model) -> float:
+        """A saved copy or a machine knows no operands, and goes by the slack. So that must suit them too."""
+        is_settled = not self.independent_parts
+        share = trusted_share(self._remade) if is_settled and model.rounding else 1
+        if share == 1 and model.slack and model.size <= _MOST_FORESEEN and not is_channel(model):
+            with suppress(Undecided, NotErgodic):
+                if _merged_either_way(model):
+                    lower = trusted_share(self._remade, _merged_either_way)
+                    if self._remade(lower, False).lumped.size == model.lumped.size:
+                        return lower
+        return share
 
     def _remade(self, share: float, is_control: bool) -> Model:
         return self._make(*(x.varied(share, is_control) for x in self.operands))

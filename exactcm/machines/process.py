@@ -242,7 +242,7 @@ class Process(Memoising):
         return None
 
     def _mixed_merged(self) -> Model | None:
-        return rounding.with_mixed_states_merged(self.model, self._finite_mixed_machine)
+        return rounding.with_mixed_states_merged(self.core, self._finite_mixed_machine)
 
     @cached
     def mixed_machine(self) -> Machine:

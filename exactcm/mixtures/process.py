@@ -183,6 +183,14 @@ class _Unreduced(Process):
         return self
 
 
+def _are_near(a: Process, b: Process) -> bool:
+    """Whether rounding may be all that parts them. That of one factor hides no difference in another."""
+    if not 0 < likeness.rounding_gap(a, b) < likeness.LARGEST_IGNORED_GAP:
+        return False
+    factors = zip(a.independent_parts, b.independent_parts, strict=False)
+    return all(_are_near(x, y) or likeness.are_one(x, y) for x, y in factors)
+
+
 def _merged(
     given: list[Component], may_round: Callable[[int, int], bool]
 ) -> tuple[list[Component], bool]:
@@ -195,8 +203,7 @@ def _merged(
         clock.check()
         if old.process.field.names or new.process.field.names:
             return False
-        gap = likeness.rounding_gap(old.process, new.process)
-        return 0 < gap < likeness.LARGEST_IGNORED_GAP and may_round(old.number, new.number)
+        return _are_near(old.process, new.process) and may_round(old.number, new.number)
 
     for new in (x for x in given if x.weight):
         clock.check()

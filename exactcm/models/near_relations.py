@@ -89,6 +89,8 @@ class _DenseModel(ShakenModel):
         weights = stationary_weights(np.stack(list(self.matrices.values())).sum(axis=0))
         steps = (partial(_times, matrices=matrix) for matrix in matrices.values())
         pasts = NearSpan(self.clock, [_times(weights, right)], steps).completed()
+        if not pasts.rows:  # The errors leave the coordinates of every belief open.
+            return [of_futures]
         reached, missed = pasts.exact()
         reached, missed = (
             sparse.product(reached, [units[i] for i in kept]),

@@ -270,12 +270,13 @@ def with_mixed_states_merged(
     """The mixed states as a model that starts in its first state, if rounding alone keeps some of them apart.
 
     Transient ones may meet although no causal states do. `finite_machine` gives their machine with the
-    entries taken as exact, and its start, if that is finite.
+    entries taken as exact, and its start, if that is finite. The model is irreducible and lumped, since
+    states that are alike would each be shaken in their own way.
     """
-    rows = _restricted(rough_rows(model), model.closed_classes[0])
+    rows = rough_rows(model)
     if not (shares := relative_errors(rows)):
         return None
-    found = near_beliefs(rows, _rough_weights(rows, model.recurrent.stationary, min(shares)))
+    found = near_beliefs(rows, _rough_weights(rows, model.stationary, min(shares)))
     machine = found.machine
     if found.is_open and (exact := finite_machine()):
         lumping = NearLumping(rough_rows(exact[0]))

@@ -519,3 +519,11 @@ def test_a_float_age_keeps_its_digits_where_terms_cancel(age):
     hazard = cm.Renewal("(exp(-t) - exp(-t*(1 + 1e-9)))*(1 + 1e-9)/1e-9").hazard(age)
     gained = -math.expm1(-age * 1e-9)
     assert float(hazard) == pytest.approx(gained * (1 + 1e-9) / (gained + 1e-9), rel=1e-13)
+
+
+@pytest.mark.parametrize("start", [0.1, 0.3, 0.7, 1 / 3])
+def test_a_float_age_at_a_step_is_the_fraction_that_it_means(start):
+    delayed = cm.Renewal("step(t-d)*a*exp(-a*(t-d))")
+    assert delayed.subs(d=start, a=2).hazard(start) == pytest.approx(2)
+    assert delayed.subs(d=start, a=2).density(start) == 0
+    assert delayed.hazard(start).subs({"d": sympy.nsimplify(start), "a": 2}) == pytest.approx(2)

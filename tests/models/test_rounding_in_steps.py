@@ -3,6 +3,7 @@
 The right answers come from the same calls with exact fractions.
 """
 
+import itertools
 import math
 import pickle
 import random
@@ -142,3 +143,44 @@ def test_mixed_states_that_meet_by_rounding_are_not_counted_as_two_families():
     edges += [(1, 3, 0, 0.0008646183332865206), (2, 3, 0, 0.0008653671936663947), (2, 2, 2, w)]
     with pytest.raises(cm.Undecided, match="rounding"):
         cm.HMM.from_edges([*edges, (3, 0, 0, u), (3, 3, 0, w)]).mixed_states()
+
+
+def test_copies_of_a_combination_keep_its_exact_differences(tmp_path):
+    chain = close_chain(Fraction(1, 10**14))
+    for both in cm.product(chain, cm.catalog.biased_coin(U)), cm.catalog.z_channel(U).joint(chain):
+        cm.save(both, tmp_path / "both.csv")
+        for copy in cm.load(tmp_path / "both.csv"), both.epsilon_machine().to_hmm():
+            assert complexity(copy.reverse()) == pytest.approx(1)
+
+
+def test_a_shared_rounded_factor_does_not_merge_two_components():
+    coin, third = cm.catalog.biased_coin, Fraction(1, 3)
+    parts = [cm.product(coin(U), coin(x)) for x in (third, third + Fraction(1, 10**14))]
+    assert len(cm.mixture([("1/2", x) for x in parts]).components()) == 2
+
+
+def test_a_merger_within_the_source_hides_no_mixed_states():
+    flips = [Fraction(1, 3), Fraction(1, 3) + Fraction(1, 10**14)]
+    moves = itertools.product((0, 1), repeat=3)
+    edges = [(k, 1 - k, x, y, flips[k] if x != y else 1 - flips[k]) for k, x, y in moves]
+    both = cm.Transducer.from_edges(edges).joint(cm.HMM([[U, 1 - U], [V, 1 - V]]))
+    assert complexity(both) == 1
+    with pytest.raises(cm.Undecided):
+        both.mixed_states()
+
+
+def test_remembered_floats_change_nothing_else_in_a_chain_of_calls():
+    model, positive = cm.HMM([["1-p", "p"], ["1-q", "q"]]), sympy.Symbol("r", positive=True)
+    cancelled = model.subs(p=U, q="T/(1+2*T)").subs(T="1/b").subs(b=0)
+    assert cancelled == model.subs(p=U, q="1/2")
+    assert model.subs(p=U, q=positive).subs(r="r/2").parameters == (positive,)
+    nested = model.subs(p=U)
+    for _ in range(40):
+        nested = nested.subs(q="q/(1+q)")
+    assert nested == model.subs(p=U, q="q/(1+40*q)")
+
+
+@pytest.mark.parametrize("x", [U, 1 / math.e, 0.9 + 1e-3 / math.pi])
+def test_a_square_is_tied_to_its_root(x):
+    law = cm.Renewal("p*(1-p)^n/2+(r/p)*(1-r/p)^n/2")
+    assert complexity(law.subs(p=x, r=x * x)) == 0

@@ -359,7 +359,8 @@ def test_a_root_that_has_cancelled_still_needs_a_real_base():
     squared, points = (gap**0.5) ** 2, np.linspace(0.01, 0.99, 50)
     assert squared == gap
     signs = cm.lambdify("p", gap)(points)
-    for quantity in (squared, squared.diff("p"), gap**0.5 - gap**0.5 + rate):
+    summed = gap**0.5 - gap**0.5 + rate
+    for quantity in (squared, squared.diff("p"), summed, summed.diff("p")):
         with pytest.warns(RuntimeWarning):
             assert (np.isnan(cm.lambdify("p", quantity)(points)) == (signs < 0)).all()
         with pytest.raises(cm.InvalidModel):

@@ -11,9 +11,11 @@ from exactcm.algebra.expressions import (
     declared,
     free_variable,
     integration_variable,
+    rational,
     unused_symbol,
     with_long_floats,
 )
+from exactcm.algebra.rounded import float_meaning
 from exactcm.api.base import Result, parameter_values
 from exactcm.api.processes.continuous import (
     LAPLACE,
@@ -44,6 +46,13 @@ from exactcm.render.symbols import PartName, free_letters
 
 _PI = Math("π", r"\pi")
 _AT_AN_AGE = {"pi": _PI, "survival": notation.plain("w"), "hazard": notation.plain("h")}
+
+_OLDEST_EXACT_AGE = 1_000
+
+
+def _meant(age: sympy.Expr) -> sympy.Expr:
+    """A float as the fraction that it means, so that it falls on the right side of a step."""
+    return rational(float_meaning(float(age))) if age.is_Float else age
 
 
 class AgeValues(Result):
@@ -136,7 +145,18 @@ class IntervalModel(Result):
         formula = partial(age_formula, self._source, self._edge(symbol, state), name)
         # `age_formula` checks the age itself, against the law's own first one.
         place = free_variable(self._source.field, age, self._source.x, least=-sympy.oo)
-        return self._own(with_long_floats(formula)(place))
+        if not place.is_Float:
+            return self._own(formula(place))
+        # In floats the terms can cancel. But sympy never ends a power such as 12^(1/10^15).
+        x, exact = self._source.x, _meant(place)
+        general = formula(x)
+        has_powers = any(p.exp.has(x) and not p.base.free_symbols for p in general.atoms(sympy.Pow))
+        if abs(place) < _OLDEST_EXACT_AGE and (exact.is_Integer or not has_powers):
+            return self._own(formula(exact)).evalf(maxn=1_000)
+        # An integral would take minutes at the length of those floats.
+        return self._own(
+            (formula if general.has(LawIntegral) else with_long_floats(formula))(place)
+        )
 
     def _own(self, formula: sympy.Expr) -> sympy.Expr:
         return declared(self._source.field, formula)
@@ -196,7 +216,9 @@ class IntervalModel(Result):
         )
         if tail is None:
             return weight
-        return sympy.Piecewise((weight, age < self._own(tail.start + source.first_age)), (0, True))
+        return sympy.Piecewise(
+            (weight, _meant(age) < self._own(tail.start + source.first_age)), (0, True)
+        )
 
     def _laplace(self, s: Any) -> sympy.Expr:
         if self.is_discrete:

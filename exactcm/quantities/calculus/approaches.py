@@ -30,7 +30,7 @@ from exactcm.errors import (
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.atoms.products import rough_sign, singular_powers
-from exactcm.quantities.calculus.cancelled import cancelled, powers_within
+from exactcm.quantities.calculus.cancelled import SingularPower, cancelled, powers_within
 from exactcm.quantities.calculus.expansions import Near, near_zero
 from exactcm.quantities.calculus.lifted_guards import Vanishing, borders_of
 from exactcm.quantities.calculus.samples import Sample, samples
@@ -122,15 +122,15 @@ class Approach(Caching):
         return None
 
     @cached
-    def _cancelled_roots(self) -> list[Amount]:
-        return [x for x, k in cancelled(powers_within(self.amount), self.amount.terms) if k > 0]
+    def _cancelled(self) -> list[SingularPower]:
+        return cancelled(powers_within(self.amount), self.amount.terms)
 
     @cached
     def _paths(self) -> dict[int, tuple[Substitution, sympy.Expr]]:
         """Those from valid sides. One that needs other parameters to be negative is a last resort."""
 
         rooted = [x for x, k in singular_powers(self.amount.terms) if k.denominator > 1]
-        rooted += [x.terms.embedded(self.amount.field) for x in self._cancelled_roots]
+        rooted += [x.terms.embedded(self.amount.field) for x, k in self._cancelled if k > 0]
 
         def rank(side: int, move: Substitution, near: Near) -> int:
             if any((near.rest.number(x) or 0) < 0 for x in near.positive):
@@ -244,7 +244,7 @@ class Approach(Caching):
             return
         if (
             near.assumes_more
-            or self._cancelled_roots
+            or self._cancelled
             or not all(g.complete for _, g in own)
             or (own and move.target.has_irrationals)
         ):

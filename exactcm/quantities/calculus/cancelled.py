@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactcm.algebra.fields import Scalar
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.caching import Caching, cached
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.products import singular_powers
@@ -68,3 +68,8 @@ class HasPower(Caching):
 
     def equations(self) -> Iterator[list[Scalar]]:
         return iter(())
+
+
+def power_guards(powers: list[SingularPower], field: Field) -> list[HasPower]:
+    """A guard for each of the powers that `cancelled` gave."""
+    return [HasPower(replace(x.terms, guards=()).embedded(field), k > 0) for x, k in powers]

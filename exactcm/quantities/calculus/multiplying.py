@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import starmap
+from dataclasses import dataclass
 from typing import Any
 
 import sympy
@@ -20,7 +19,12 @@ from exactcm.quantities.atoms.products import (
     product,
     rough_sign,
 )
-from exactcm.quantities.calculus.cancelled import HasPower, SingularPower, cancelled, powers_within
+from exactcm.quantities.calculus.cancelled import (
+    SingularPower,
+    cancelled,
+    power_guards,
+    powers_within,
+)
 from exactcm.quantities.calculus.jumps import jumps
 from exactcm.quantities.calculus.lifted_guards import guards_of, moved_constraints
 from exactcm.quantities.calculus.samples import is_somewhere_nonzero, samples
@@ -86,18 +90,19 @@ class Multiplied(Caching):
             x for a, _ in self.factors for x in guards_of(a, Substitution.embedding(a.field, field))
         ]
         result = product(field, powers).collected()
-        guards += starmap(self._guard, cancelled(self.powers_taken, result))
+        for guard in power_guards(cancelled(self.powers_taken, result), field):
+            guards.append(guard)
+            if not guard.is_root:
+                self._require_divisor(guard.base)
         if infinite:
             result = _with_infinities(result, infinite)
         return result.guarded(*dict.fromkeys(guards))
 
-    def _guard(self, amount: Amount, exponent: mpq) -> HasPower:
-        """For a power that has left the formula. It is never evaluated, so 0/0 would pass for 1."""
-        base = replace(amount.terms, guards=()).embedded(self.field)
-        points = samples(self.field, list(self.constraints())) if exponent < 0 else []
+    def _require_divisor(self, base: Terms) -> None:
+        """A divisor that has left the formula is never evaluated, so 0/0 would pass for 1."""
+        points = samples(self.field, list(self.constraints()))
         if points and not is_somewhere_nonzero(base, points):
             raise Undecided("cannot tell the divisor from zero; give the parameters values first")
-        return HasPower(base, exponent > 0)
 
 
 def _checked(amount: Amount, terms: Terms, exponent: mpq) -> Scalar | None:

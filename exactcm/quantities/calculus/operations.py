@@ -23,12 +23,18 @@ from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidModel, LimitExceeded, NoDerivative, NoValue
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.approaches import Approach, put_by_name
-from exactcm.quantities.calculus.cancelled import SingularPower, powers_within
+from exactcm.quantities.calculus.cancelled import (
+    SingularPower,
+    cancelled,
+    power_guards,
+    powers_within,
+)
 from exactcm.quantities.calculus.derivatives import differentiated
 from exactcm.quantities.calculus.jumps import has_a_sign, is_smooth, jumps
 from exactcm.quantities.calculus.lifted_guards import guards_of, lifted, moved_constraints
 from exactcm.quantities.calculus.multiplying import Multiplied
 from exactcm.quantities.sources import Measure
+from exactcm.quantities.special.guards import Guard
 from exactcm.quantities.terms import Terms
 
 #: Copying, pickling and printing recurse, by many calls for each level.
@@ -171,7 +177,7 @@ class Differentiated(_AtAPlace):
             return (
                 (generic if is_same else generic.substituted(move))
                 .collected()
-                .guarded(*guards_of(amount, move))
+                .guarded(*self._guards())
             )
         if jumps(amount, name, self.place):
             raise NoDerivative(
@@ -180,8 +186,14 @@ class Differentiated(_AtAPlace):
             )
         with suppress(ZeroDivisionError):
             if is_smooth(amount, move):
-                return generic.substituted(move).collected().guarded(*guards_of(amount, move))
+                return generic.substituted(move).collected().guarded(*self._guards())
         return self._as_a_limit(generic)
+
+    def _guards(self) -> list[Guard]:
+        """A root or a divisor may have cancelled between the parts of a sum."""
+        amount = self.amount
+        own = power_guards(cancelled(powers_within(amount), amount.terms), amount.field)
+        return guards_of(amount, self.move) + lifted(own, [], self.move)
 
     def _as_a_limit(self, generic: Terms) -> Terms:
         """The quantity is continuous there, so the limit of its slope is its slope."""
