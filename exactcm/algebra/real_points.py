@@ -16,9 +16,9 @@ from flint import fmpq, fmpq_poly
 from gmpy2 import mpq
 
 from exactcm import budget
-from exactcm.algebra import balls
-from exactcm.algebra.fields import formal, from_fmpq, to_fmpq
+from exactcm.algebra.fields import formal, from_fmpq
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction, over_rationals
+from exactcm.algebra.real_roots import between_roots
 
 _RANDOM_POINTS = 24
 _MOST_VARIABLES = 4
@@ -38,34 +38,31 @@ def _factors(polynomials: Iterable[Polynomial]) -> list[Polynomial]:
 
 
 def _between_roots(polynomials: Iterable[Polynomial], variable: int) -> list[fmpq]:
-    """One number in each interval into which the real roots cut the line."""
-    whole = fmpq_poly([1])
-    for polynomial in polynomials:
-        line = {int(powers[variable]): c for powers, c in polynomial.terms()}
-        whole *= fmpq_poly([line.get(k, 0) for k in range(max(line) + 1)])
-    with balls.precision(64):
-        ends = sorted(
-            balls.endpoints(root.real) for root, _ in whole.complex_roots() if root.imag.is_zero()
-        )
-    if any(a[1] >= b[0] for a, b in pairwise(ends)):
-        raise _TooManyCells
-    if not ends:
-        return [fmpq(0)]
-    inner = (_short_between(a[1], b[0]) for a, b in pairwise(ends))
-    return [to_fmpq(mpq(x)) for x in (ends[0][0] // 1 - 1, *inner, ends[-1][1] // 1 + 1)]
+    """`between_roots` of polynomials in which only that variable is left."""
+    lines = ({int(powers[variable]): c for powers, c in p.terms()} for p in polynomials)
+    return between_roots(
+        fmpq_poly([line.get(k, 0) for k in range(max(line) + 1)]).numer() for line in lines
+    )
 
 
-def _short_between(low: mpq, high: mpq) -> mpq:
-    step = mpq(1)
-    while (point := (low // step + 1) * step) >= high:
-        step /= 2
-    return point
+def _value(polynomial: Polynomial, point: dict[int, fmpq]) -> fmpq:
+    return polynomial(*(point.get(k, 0) for k in range(polynomial.context().nvars())))
+
+
+def _is_inside(positive: list[Polynomial], point: dict[int, fmpq]) -> bool:
+    return all(_value(p, point) > 0 for p in positive)
 
 
 def _lines(
-    polynomials: list[Polynomial], variables: list[int], clock: budget.Clock
+    polynomials: list[Polynomial],
+    variables: list[int],
+    positive: list[Polynomial],
+    clock: budget.Clock,
 ) -> Iterator[list[dict[int, fmpq]]]:
-    """Points in every open cell, in lines along the last variable. Between neighbours lies one root."""
+    """Points in every open cell, in lines along the last variable. Between neighbours lies one root.
+
+    A line is left out if one of the `positive` polynomials is constant along it, and is not positive.
+    """
     if not variables:
         yield [{}]
         return
@@ -78,8 +75,9 @@ def _lines(
         if len(a) * len(b) * a.total_degree() > _LARGEST_RESULTANT:
             raise _TooManyCells
         shadows.append(a.resultant(b, last))
-    for line in _lines(_factors(shadows), others, clock):
-        for point in line:
+    fixed = [p for p in positive if last not in _variables(p)]
+    for line in _lines(_factors(shadows), others, fixed, clock):
+        for point in (x for x in line if _is_inside(fixed, x)):
             clock.check()
             yield [point | {last: x} for x in _between_roots((p.subs(point) for p in moving), last)]
 
@@ -101,15 +99,12 @@ def _connected(polynomials: list[Polynomial], surface: Polynomial | None) -> boo
     if surface is not None:
         variables.sort(key=lambda k: k in _variables(surface))
 
-    def value(polynomial: Polynomial, point: dict[int, fmpq]) -> fmpq:
-        return polynomial(*(point.get(k, 0) for k in range(polynomial.context().nvars())))
-
     def solves(line: list[dict[int, fmpq]]) -> bool:
-        inside = (x if all(value(p, x) > 0 for p in polynomials) else None for x in line)
+        inside = (x if _is_inside(polynomials, x) else None for x in line)
         if surface is None:
             return any(x is not None for x in inside)
         return any(
-            a and b and value(surface, a) * value(surface, b) < 0 for a, b in pairwise(inside)
+            a and b and _value(surface, a) * _value(surface, b) < 0 for a, b in pairwise(inside)
         )
 
     try:
@@ -126,7 +121,7 @@ def _connected(polynomials: list[Polynomial], surface: Polynomial | None) -> boo
         if len(variables) > _MOST_VARIABLES:
             return None
         clock = budget.Clock("looking for valid parameter values")
-        return any(map(solves, _lines(_factors(everything), variables, clock)))
+        return any(map(solves, _lines(_factors(everything), variables, polynomials, clock)))
     except _TooManyCells:
         return None
 
@@ -175,7 +170,9 @@ def cell_point(positive: list[RationalFunction]) -> list[mpq] | None:
     clock = budget.Clock("looking for valid parameter values")
     with suppress(_TooManyCells):
         is_small = len(variables) <= _MOST_VARIABLES
-        for line in _lines(_factors(polynomials), variables, clock) if is_small else ():
+        for line in (
+            _lines(_factors(polynomials), variables, polynomials, clock) if is_small else ()
+        ):
             for point in line:
                 values = [point.get(k, fmpq(1, 2)) for k in range(polynomials[0].context().nvars())]
                 if all(p(*values) > 0 for p in polynomials):

@@ -37,6 +37,14 @@ class RegionSigns(Caching):
         # What has no zero in a slightly wider open box has none on the faces.
         self._around = self.positive + walls(field, ranges or {}, _MARGIN)
         self._known: dict[tuple[Scalar, bool], int | None] = {}
+        self._ranges = ranges
+        self._whole: RegionSigns | None = None
+
+    def where(self, positive: Scalar) -> RegionSigns:
+        """The part in which that is positive too. Signs on the whole are cheaper, and all parts share them."""
+        part = RegionSigns(self.field, [*self.positive, positive], self._ranges)
+        part._whole = self
+        return part
 
     def _split(self, value: Scalar) -> tuple[int, list[Scalar]]:
         """A sign, and the factors with parameters whose signs multiply it."""
@@ -71,6 +79,8 @@ class RegionSigns(Caching):
     def _of_factor(self, factor: Scalar, is_widened: bool) -> int | None:
         if factor in self._given:
             return self._given[factor]
+        if self._whole and (sign := self._whole._of_factor(factor, is_widened)):
+            return sign
         if (factor, is_widened) not in self._known:
             region = self._around if is_widened else self.inside
             signs = [s for s in (1, -1) if s * factor in region]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sympy
 
@@ -20,11 +20,10 @@ class OpenSign(Exception):
 
 
 class Assumed:
-    """The part of the region in which the `chosen` functions are positive too."""
+    """A part of the region, which was cut out by taking the `chosen` functions to be positive."""
 
-    def __init__(self, field: Any, positive: list[Scalar], chosen: list[Scalar]) -> None:
-        self._field, self._chosen = field, chosen
-        self.region = RegionSigns(field, [*positive, *chosen])
+    def __init__(self, region: RegionSigns, chosen: list[Scalar]) -> None:
+        self._field, self._chosen, self.region = region.field, chosen, region
         self._nonzero: dict[Scalar, None] = {}
 
     def _factors(self, value: Scalar) -> tuple[Scalar, list[tuple[Scalar, int]]]:
@@ -73,20 +72,22 @@ def by_branches(
     """Each result with its condition. Together they cover the region, apart from some surfaces."""
     clock = budget.Clock("comparing roots that depend on parameters")
 
-    def explored(chosen: list[Scalar]) -> list[tuple[list[Scalar], list[Scalar], T]]:
+    def explored(
+        region: RegionSigns, chosen: list[Scalar]
+    ) -> list[tuple[list[Scalar], list[Scalar], T]]:
         clock.check()
-        assumed = Assumed(field, positive, chosen)
+        assumed = Assumed(region, chosen)
         try:
             result = compute(assumed)
         except OpenSign as question:
             [value] = question.args
         else:
             return [(chosen, assumed.left_out(clock), result)]
-        parts = explored([*chosen, value]) + explored([*chosen, -value])
+        parts = [part for x in (value, -value) for part in explored(region.where(x), [*chosen, x])]
         if len(parts) == 2 and parts[0][2] == parts[1][2]:
             return [(chosen, [value, *parts[0][1], *parts[1][1]], parts[0][2])]
         return parts
 
-    for chosen, left_out, result in explored([]):
+    for chosen, left_out, result in explored(RegionSigns(field, positive), []):
         above = (sympy.Gt(*_sides(field, x)) for x in chosen)
         yield sympy.And(*above, *(sympy.Ne(*_sides(field, x)) for x in left_out)), result
