@@ -6,7 +6,7 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import islice
@@ -38,11 +38,14 @@ _QUIET_SECONDS = 2.0
 _SHARE_TO_JUDGE = 0.01
 #: How many stages' time is shared among the terms of one sum.
 _SHARED = 3
+_FEW_STEPS = 1_000
 _PRINTING_SECONDS = 0.5
 _REFRESH_SECONDS = 0.25
 _DEFAULTS = Limits()
 _in_force: ContextVar[Limits] = ContextVar("limits", default=_DEFAULTS)
 current = _in_force.get
+#: The thread's CPU time at which `one_stage` ends.
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
 @contextmanager
@@ -73,6 +76,16 @@ refusals = _Refusals()
 def lowered(**changes: float) -> AbstractContextManager[Limits]:
     """As `limits`, but no limit is raised."""
     return limits(**{name: min(x, getattr(current(), name)) for name, x in changes.items()})
+
+
+@contextmanager
+def one_stage() -> Iterator[None]:
+    """The clocks inside share one allowance of `seconds`, for work that is many short passes."""
+    token = _deadline.set(min(_deadline.get(), time.thread_time() + current().seconds))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 def _passing(name: str, what: str) -> str:
@@ -130,6 +143,8 @@ class Clock:
         self._limit = limit
         self._allowed = getattr(current(), limit) if limit else math.inf
         self._start = time.thread_time()
+        if limit == "seconds":
+            self._allowed = min(self._allowed, _deadline.get() - self._start)
         # Time on the wall is cheaper to read, and never runs slower.
         self._next = time.monotonic() + min(self._allowed, _QUIET_SECONDS)
         # The bar closes when it is dropped. A finaliser here could swallow a Ctrl-C.
@@ -179,6 +194,21 @@ def timed(items: Iterable[T], what: str) -> Iterator[T]:
     clock = Clock(what)
     for done, item in enumerate(items):
         clock.check(done)
+        yield item
+
+
+def timed_if_many(items: Collection[T], what: str) -> Iterable[T]:
+    """`timed` for steps so cheap that a few are not worth a clock, such as a pass over the states."""
+    return timed(items, what) if len(items) > _FEW_STEPS else items
+
+
+def paced(items: Collection[T], what: str) -> Iterator[T]:
+    """`timed` for steps that get no quicker. It stops as soon as it is clear that the time must run out."""
+    clock = Clock(what)
+    for done, item in enumerate(items):
+        clock.check(done, len(items))
+        if done:
+            clock.check_pace(done, len(items))
         yield item
 
 

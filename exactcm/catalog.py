@@ -189,7 +189,7 @@ def markov_chain(order: int = 1, probabilities: Any = None, alphabet: Any = (0, 
         raise InvalidModel("probabilities must map each history to its distribution")
     given = {str(key): value for key, value in (probabilities or {}).items()}
     edges = []
-    for history in product(map(str, symbols), repeat=order):
+    for history in budget.timed(product(map(str, symbols), repeat=order), "listing the histories"):
         name = separator.join(history)
         stem = "_".join(["p", *name.split()])
         if probabilities is not None and name not in given:
@@ -290,9 +290,10 @@ def renewal(counts: Any = ("a", "b", "1 - a - b")) -> HMM:
     with advising("; divide each by their sum"):
         checked = HMM.from_edges([("the counts", "the counts", k, p) for k, p in lengths.items()])
     weights, left, edges = {k: p for _, _, k, p in checked.edges()}, sympy.S.One, []
-    for k in range(min(longest, max(weights)) + 1):
-        hazard = sympy.factor(weights.get(k, 0) / left)
-        edges += [(k, 0, 1, hazard), *([(k, k + 1, 0, 1 - hazard)] if k < max(weights) else [])]
+    last = max(weights)
+    for k in budget.timed(range(min(longest, last) + 1), "listing the hazards"):
+        hazard = sympy.factor(weights[k] / left) if k in weights else sympy.S.Zero
+        edges += [(k, 0, 1, hazard), *([(k, k + 1, 0, 1 - hazard)] if k < last else [])]
         left -= weights.get(k, 0)
     return HMM.from_edges(edges)
 

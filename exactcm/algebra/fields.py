@@ -186,9 +186,10 @@ class Rationals(Field):
 
     def cleared(self, rows: Sequence[dict[int, mpq]]) -> tuple[Sequence[dict[int, Scalar]], Any]:
         denominators = {value.denominator for row in rows for value in row.values()}
-        common = reduce(gmpy2.lcm, denominators, 1)
-        if common.bit_length() > 256 + 8 * max(denominators, default=1).bit_length():
-            return rows, 1
+        common, most = 1, 256 + 8 * max(denominators, default=1).bit_length()
+        for denominator in denominators:
+            if (common := gmpy2.lcm(common, denominator)).bit_length() > most:
+                return rows, 1
         return [
             {j: x.numerator * (common // x.denominator) for j, x in row.items()} for row in rows
         ], common
@@ -247,7 +248,8 @@ def _denominator(values: Iterable[mpq]) -> Any:
 def _height(rows: Dense) -> int:
     """The bits that the rows need in all, once each is cleared of denominators."""
     return sum(
-        (_denominator(row) * max(max(row), -min(row))).numerator.bit_length() for row in rows
+        (_denominator(row) * max(max(row), -min(row))).numerator.bit_length()
+        for row in budget.timed(rows, "measuring a dense matrix")
     )
 
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from math import gcd, lcm
 
+from exactcm import budget
+
 Graph = Sequence[Iterable[int]]
 
 
@@ -35,7 +37,7 @@ def strong_components(graph: Graph) -> list[list[int]]:
     order = [-1] * finished
     low = [0] * finished
     path: list[int] = []
-    components = []
+    components, clock = [], budget.Clock("finding the components of a graph")
     for root in range(finished):
         if order[root] >= 0:
             continue
@@ -43,6 +45,7 @@ def strong_components(graph: Graph) -> list[list[int]]:
         path.append(root)
         stack = [(root, iter(graph[root]))]
         while stack:
+            clock.check()
             vertex, targets = stack[-1]
             for target in targets:
                 if order[target] < 0:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from exactcm import budget
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Matrix
 
@@ -19,9 +20,10 @@ def coarsest_lumping(matrices: Sequence[Matrix]) -> list[int]:
     States share a class when, for every matrix, they have the same total weight into every class.
     This is Hopcroft's refinement: the largest part of a split class need not split others.
     """
-    size = len(matrices[0])
+    size, clock = len(matrices[0]), budget.Clock("merging the states of a model")
     entering: list[list[tuple[int, int, Scalar]]] = [[] for _ in range(size)]
     for label, matrix in enumerate(matrices):
+        clock.check()
         for source, row in enumerate(matrix):
             for target, weight in row.items():
                 entering[target].append((source, label, weight))
@@ -31,6 +33,7 @@ def coarsest_lumping(matrices: Sequence[Matrix]) -> list[int]:
     while pending:
         weights: dict[int, dict[int, Scalar]] = defaultdict(dict)
         for target in classes[pending.pop()]:
+            clock.check()
             for source, label, weight in entering[target]:
                 totals = weights[source]
                 totals[label] = totals[label] + weight if label in totals else weight

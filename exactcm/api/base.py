@@ -126,7 +126,7 @@ def assumed_by(*values: Any) -> tuple[str, ...]:
 def sympy_matrix(field: Field, matrix: Matrix) -> sympy.Matrix:
     budget.require("hidden_states", len(matrix), "a dense sympy matrix")
     result = sympy.zeros(len(matrix))
-    for i, row in enumerate(matrix):
+    for i, row in enumerate(budget.timed(matrix, "writing a matrix")):
         for j, value in row.items():
             result[i, j] = to_sympy(field, value)
     return result

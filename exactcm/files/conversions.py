@@ -57,7 +57,7 @@ def to_networkx(model: Any) -> Any:
     networkx = library("networkx", "to_networkx")
     graph = networkx.MultiDiGraph(alphabet=tuple(source.alphabet))
     graph.add_nodes_from(source.states)
-    for start, end, symbol, probability in hmm_of(source).edges():
+    for start, end, symbol, probability in budget.timed(hmm_of(source).edges(), "making a graph"):
         weight = {"weight": float(probability)} if probability.is_number else {}
         graph.add_edge(start, end, symbol=symbol, probability=probability, **weight)
     return graph

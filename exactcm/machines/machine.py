@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
+from exactcm import budget
 from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.sparse import Vector
@@ -140,6 +141,9 @@ class Machine:
             target for place in places if (target := self.move(place, symbol)) is not None
         )
 
+    def _after_word(self, places: frozenset[Place], word: Word) -> frozenset[Place]:
+        return reduce(self.after, budget.timed(word, "following a history"), places)
+
     @cached
     def transient(self) -> set[Place]:
         """The single states, and the families by their first members, that are left for good."""
@@ -158,26 +162,26 @@ class Machine:
 
     def follow(self, history: Word) -> Place | None:
         """The state after a history, if no earlier symbol could change it."""
-        return only(reduce(self.after, history, self.anywhere))
+        return only(self._after_word(self.anywhere, history))
 
     def follow_pattern(self, pattern: Pattern, count: int) -> list[Place | None]:
         """`follow` for the pattern's histories with n < count, in one pass."""
-        places, result = reduce(self.after, pattern.prefix, self.anywhere), []
+        places, result = self._after_word(self.anywhere, pattern.prefix), []
         for _ in range(count):
-            result.append(only(reduce(self.after, pattern.suffix, places)))
-            places = reduce(self.after, pattern.block, places)
+            result.append(only(self._after_word(places, pattern.suffix)))
+            places = self._after_word(places, pattern.block)
         return result
 
     def always_synchronises(self, prefix: Word, block: Word, suffix: Word) -> bool:
         """Whether prefix block^n suffix is seen to synchronise for every n, and not only for the first."""
-        places = reduce(self.after, prefix, self.anywhere)
+        places = self._after_word(self.anywhere, prefix)
         seen: set[Hashable] = set()
         while len(places) > 1 and (key := self.outlook(places)) not in seen:
-            if len(seen) > _MOST_NAMED_STATES or not only(reduce(self.after, suffix, places)):
+            if len(seen) > _MOST_NAMED_STATES or not only(self._after_word(places, suffix)):
                 return False
             seen.add(key)
-            places = reduce(self.after, block, places)
-        return bool(only(reduce(self.after, suffix, places)))
+            places = self._after_word(places, block)
+        return bool(only(self._after_word(places, suffix)))
 
     def _shortest_ending(self, history: Word, block: Word = (), suffix: Word = ()) -> Word | None:
         """The shortest ending of a history that still fixes the state, to name it by. None if none is known."""

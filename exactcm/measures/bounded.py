@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra.expressions import formula_text, to_sympy
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
@@ -56,13 +57,18 @@ def model_key(
 
     def listing(model: Model) -> str:
         own, names = model.field, list(map(marked, model.field.names))
+        edges = budget.timed(model.edges(), "naming a measure of a model")
         return ";".join(
-            sorted(f"{i},{j},{x},{formula_text(own, p, names)}" for i, j, x, p in model.edges())
+            sorted(f"{i},{j},{x},{formula_text(own, p, names)}" for i, j, x, p in edges)
         )
 
     text = detail + "|".join(map(listing, models))
     used = (s for s in field.symbols if marked(s.name) in text)
     return hashlib.sha256(text.encode()).hexdigest(), tuple(used)
+
+
+def _process_key(process: Process) -> tuple[str, tuple[sympy.Symbol, ...]]:
+    return model_key(process.field, [process.model])
 
 
 def opaque_formula(
@@ -98,7 +104,7 @@ class ModelMeasure(Atom):
 
     @cached
     def _key(self) -> tuple[str, tuple[sympy.Symbol, ...]]:
-        return model_key(self.process.field, [self.process.model])
+        return self.process.memo(_process_key)
 
     @property
     def _question(self) -> Question:

@@ -140,7 +140,7 @@ class Entries:
 
     def checked(self, field: Field, states: Labels, normalize: bool) -> list[RoughRow]:
         """The rows, each checked to be a probability distribution."""
-        rows = enumerate(self.rows(field, len(states)))
+        rows = enumerate(budget.timed_if_many(self.rows(field, len(states)), "checking a model"))
         return [distribution(field, states, i, row, self._name, normalize) for i, row in rows]
 
     def distributions(

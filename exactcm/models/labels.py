@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -79,6 +80,13 @@ class _Pair(tuple[Any, ...]):
 
 def _text_in_pair(label: Any) -> str:
     text = text_of(label)
+    if "(" not in text:
+        return text if WHOLE.fullmatch(text) else repr(text)
+    return _bracketed(text)
+
+
+@lru_cache(maxsize=1 << 10)
+def _bracketed(text: str) -> str:
     depths = list(accumulate((x == "(") - (x == ")") for x in text))
     if max(depths, default=0) >= MAX_NESTING:
         raise InvalidInput(
@@ -86,7 +94,7 @@ def _text_in_pair(label: Any) -> str:
         )
     # Only one whole bracket can stand bare, or two different pairs could have one text.
     is_bracket = text.startswith("(") and depths[-1] == 0 and all(depths[:-1])
-    return text if is_bracket or WHOLE.fullmatch(text) else repr(text)
+    return text if is_bracket else repr(text)
 
 
 def paired(labels: Iterable[Any]) -> tuple[Any, ...]:

@@ -7,12 +7,12 @@ reversal, the lumping of identical states and the smallest linear representation
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 from exactcm import budget
 from exactcm.algebra import graphs, invariant, sparse
@@ -27,12 +27,27 @@ from exactcm.errors import NotErgodic
 from exactcm.models.labels import Labels, listed
 from exactcm.models.words import Pattern, Word
 
+T = TypeVar("T")
+
 _SHORT_WORD = 16
+_SHORT_ROW = 100
 #: With more states times symbols than this, empty rows are not stored.
 _MOST_ROWS = 4_000_000
 
 #: Source, target and symbol as positions, and a probability.
 Edge = tuple[int, int, int, Scalar]
+
+
+def _passing(items: Collection[T]) -> Iterable[T]:
+    return budget.timed_if_many(items, "going through a large model")
+
+
+def _timed_times(row: Vector, matrix: Matrix) -> Vector:
+    """Stationary weights can be so long that one product with a dense matrix takes seconds."""
+    if len(row) <= _SHORT_ROW:
+        return sparse.times(row, matrix)
+    entries = budget.timed(row.items(), "the probability of a word")
+    return sparse.combine((value, matrix[i]) for i, value in entries)
 
 
 class _FewRows(Sequence[Vector]):
@@ -90,7 +105,7 @@ class Model(Caching):
     def _rows(self) -> list[list[tuple[int, Vector]]]:
         """For each state, the symbols that it can emit, each with its row."""
         result: list[list[tuple[int, Vector]]] = [[] for _ in self.states]
-        for symbol, matrix in enumerate(self.matrices):
+        for symbol, matrix in enumerate(_passing(self.matrices)):
             for i, row in (
                 matrix.filled.items() if isinstance(matrix, _FewRows) else enumerate(matrix)
             ):
@@ -99,7 +114,7 @@ class Model(Caching):
         return result
 
     def edges(self) -> Iterator[Edge]:
-        for source, rows in enumerate(self._rows()):
+        for source, rows in enumerate(_passing(self._rows())):
             for symbol, row in rows:
                 for target, probability in row.items():
                     yield source, target, symbol, probability
@@ -112,7 +127,7 @@ class Model(Caching):
     @cached
     def chain(self) -> Matrix:
         """The transition matrix of the hidden states."""
-        return [sparse.add(row for _, row in rows) for rows in self._rows()]
+        return [sparse.add(row for _, row in rows) for rows in _passing(self._rows())]
 
     @cached
     def ones(self) -> Vector:
@@ -169,7 +184,9 @@ class Model(Caching):
 
     def mapped(self, function: Callable[[Scalar], Scalar], field: Field) -> Model:
         """With each entry replaced by its image in that field. Nothing is checked, and zeros are dropped."""
-        matrices = tuple([sparse.mapped(row, function) for row in m] for m in self.matrices)
+        matrices = tuple(
+            [sparse.mapped(row, function) for row in _passing(m)] for m in self.matrices
+        )
         return Model(field, self.states, self.alphabet, matrices)
 
     def embedded(self, field: Field) -> Model:
@@ -223,7 +240,10 @@ class Model(Caching):
         if len(first) == self.size:
             return self
         matrices = tuple(
-            [sparse.add({self.lumping[j]: p} for j, p in matrix[i].items()) for i in first.values()]
+            [
+                sparse.add({self.lumping[j]: p} for j, p in matrix[i].items())
+                for i in _passing(first.values())
+            ]
             for matrix in self.matrices
         )
         states = Labels(self.states[i] for i in first.values())
@@ -240,7 +260,7 @@ class Model(Caching):
         matrices = tuple(
             [
                 {i: p * (weights[i] / weights[j]) for i, p in column.items()}
-                for j, column in enumerate(transpose)
+                for j, column in enumerate(budget.timed(transpose, "reversing time"))
             ]
             for transpose in model.transposes
         )
@@ -274,7 +294,7 @@ class Model(Caching):
     def after(self, row: Vector, word: Word) -> Vector:
         """`row` times T^word."""
         if len(word) <= _SHORT_WORD:
-            return reduce(sparse.times, (self.matrices[symbol] for symbol in word), row)
+            return reduce(_timed_times, (self.matrices[symbol] for symbol in word), row)
         # With denominators cleared, a long word costs one gcd for each state, and not for each symbol.
         clock, field = Clock("the probability of a word"), self.field
         cleared = [field.cleared(matrix) for matrix in self.matrices]
@@ -310,7 +330,7 @@ class Model(Caching):
     def ends_of(self, word: Word) -> frozenset[int]:
         """The states in which a path that emits the word can end."""
         states = frozenset(range(self.size))
-        for symbol in word:
+        for symbol in budget.timed(word, "following a history"):
             states = graphs.successors(self.matrices[symbol], states)
         return states
 
@@ -342,7 +362,7 @@ def assemble(
     matrices: list[Any] = [
         _FewRows(len(states), len(alphabet)) if is_large else [{} for _ in states] for _ in alphabet
     ]
-    for source, row in enumerate(rows):
+    for source, row in enumerate(_passing(rows)):
         for (target, symbol), probability in row.items():
             matrix = matrices[symbol]
             (matrix.filled.setdefault(source, {}) if is_large else matrix[source])[target] = (

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import sympy
 
+from exactcm import budget
 from exactcm.render import layout, printers
 from exactcm.render.escaping import html_text, latex_text, terminal_text
 
@@ -171,7 +172,8 @@ def compact(item: Inline) -> str:
 
 def _arrays(block: Table, room: float) -> list[str]:
     """Wide cells are broken. A long table is cut into parts, which stand side by side as far as they fit."""
-    cells = [list(map(compact, row)) for row in (block.header, *block.rows)]
+    lines = budget.timed_if_many([block.header, *block.rows], "writing a table")
+    cells = [list(map(compact, row)) for row in lines]
     widths = [max(map(layout.width, column)) + 1 for column in zip(*cells, strict=True)]
     if sum(widths) > room:
         wide = [k for k, x in enumerate(widths) if x > room / len(widths)]

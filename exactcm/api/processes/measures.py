@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra.closed_forms import factored_in
 from exactcm.algebra.expressions import free_variable, with_long_floats
 from exactcm.algebra.parsing import quoted
@@ -262,7 +263,8 @@ class ProcessResult(Result):
         """The words of length L that have positive probability."""
         model = self._process.core
         vectors = blocks.word_vectors(model, whole_number(L, "the length"))
-        return word_table(self._process, {word: model.mass(row) for word, row in vectors.items()})
+        rows = budget.timed(vectors.items(), "listing words")
+        return word_table(self._process, {word: model.mass(row) for word, row in rows})
 
     def markov_order(self) -> float:
         """The least L for which the last L symbols always give the causal state, or `math.inf`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 
+from exactcm import budget
 from exactcm.algebra.expressions import to_sympy
 from exactcm.algebra.parsing import wrong_type
 from exactcm.api.base import Result, model_title, parameter_values, shown, table
@@ -88,7 +89,7 @@ class Transducer(Result):
         field, states, inputs, outputs, *_ = self._channel
         return [
             (states[i], states[j], inputs[x], outputs[y], to_sympy(field, p))
-            for i, j, x, y, p in self._channel.edges()
+            for i, j, x, y, p in budget.timed(self._channel.edges(), "listing the edges")
         ]
 
     def is_unifilar(self) -> bool:
@@ -111,6 +112,7 @@ class Transducer(Result):
         values = parameter_values(self._process.field, arguments, keywords)
         return transducer_of(self._process.substituted(values))
 
+    @budget.one_stage()
     def output(self, model: Any) -> HMM:
         """The process that comes out when that of a model or a machine goes in.
 
@@ -119,6 +121,7 @@ class Transducer(Result):
         """
         return made_from(model, lambda x: hmm_of(Combined(combinations.output, x, self._process)))
 
+    @budget.one_stage()
     def joint(self, model: Any) -> HMM:
         """Input and output together. Its symbols are the pairs (input, output).
 
@@ -127,6 +130,7 @@ class Transducer(Result):
         """
         return made_from(model, lambda x: hmm_of(Combined(combinations.joint, x, self._process)))
 
+    @budget.one_stage()
     def then(self, other: Transducer) -> Transducer:
         """This channel, followed by another that reads its output.
 

@@ -165,7 +165,8 @@ def _rewritten(block: Block, change: Callable[[Shown], sympy.Expr]) -> Block:
         left = _mapped(block.left, change) if block.relation == UNEQUAL else block.left
         return block._replace(left=left, right=_mapped(block.right, change, block.since))
     if isinstance(block, Table):
-        return block._replace(rows=[[_mapped(x, change) for x in row] for row in block.rows])
+        rows = budget.timed_if_many(block.rows, "writing a table")
+        return block._replace(rows=[[_mapped(x, change) for x in row] for row in rows])
     return block
 
 
