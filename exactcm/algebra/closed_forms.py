@@ -14,11 +14,22 @@ from typing import NamedTuple
 import gmpy2
 import sympy
 
+from exactcm import budget
 from exactcm.algebra import univariate
-from exactcm.algebra.expressions import looks_negative, to_sympy, unused_symbol, with_long_floats
+from exactcm.algebra.expressions import (
+    looks_negative,
+    rational,
+    to_sympy,
+    unused_symbol,
+    with_long_floats,
+)
 from exactcm.algebra.fields import QQ, Field, RationalFunctions, Scalar, formal
-from exactcm.algebra.sequences import GeneratingFunction
+from exactcm.algebra.sequences import CFinite, GeneratingFunction
 from exactcm.algebra.univariate import Coefficients
+
+# sympy reduces fractions, and divides polynomials, in quadratic time.
+_SECONDS_A_SQUARED_BIT = 3e-12
+_SECONDS_A_SQUARED_DEGREE = 1e-7
 
 
 class Pole(NamedTuple):
@@ -126,23 +137,25 @@ def closed_form(
 
 
 @with_long_floats
-def ratio(
-    field: Field, top: GeneratingFunction, bottom: GeneratingFunction, n: sympy.Expr, start: int = 0
-) -> sympy.Expr:
+def ratio(above: CFinite, below: CFinite, n: sympy.Expr, start: int = 0) -> sympy.Expr:
     """The quotient of two closed forms, without the factors that they share."""
+    field, top, bottom = above.field, above.generating_function, below.generating_function
     if not top.numerator:
         return sympy.S.Zero
     if top.factors == bottom.factors:
         factor = top.numerator[-1] / bottom.numerator[-1]
         if top.numerator == univariate.scale(bottom.numerator, factor):
             return to_sympy(field, factor)
-    # A factor of every root would stand to the power n both above and below.
     factors = [f for function in (top, bottom) for f, _ in function.factors]
+    if n.is_Integer and _is_multiplied_out(field, factors):
+        return to_sympy(field, above.term_over(below, int(n) - start))
+    # A factor of every root would stand to the power n both above and below.
     shared = content(field, [f[1] for f in factors] if all(len(f) == 2 for f in factors) else [])
-    shared = field.fraction(formal(shared).numerator, formal(field.one).numerator)
+    if not n.is_Integer:
+        shared = field.fraction(formal(shared).numerator, formal(field.one).numerator)
     fronts, inners = [], []
     for function in (top, bottom):
-        if field.number(shared) is None:
+        if n.is_Integer or field.number(shared) is None:
             function = _slowed(function, shared)
         corrections, poles = partial_fractions(field, function)
         front, inner = _split_sum(field, poles, n - start, continuous=False)
@@ -150,6 +163,27 @@ def ratio(
         inners.append(inner + _deltas(field, univariate.scale(corrections, 1 / front), n, start))
     quotient = _signed_product(to_sympy(field, fronts[0] / fronts[1]), inners[0]) / inners[1]
     return sympy.powsimp(quotient, combine="exp") if quotient.is_Mul else quotient
+
+
+def _is_multiplied_out(field: Field, factors: list[list[Scalar]]) -> bool:
+    """Whether sympy would work out whole powers of the roots, far more slowly. Those of a + √b it leaves."""
+    is_rational = all(field.constant(c) is not None for f in factors for c in f)
+    return is_rational and not all(len(f) == 3 and f[1] for f in factors)
+
+
+def _power(root: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """Refused beforehand if sympy would work out a long number, which no clock could stop."""
+    if not exponent.is_Rational:
+        return root**exponent
+    powers = (x.as_base_exp() for x in sympy.Mul.make_args(root))
+    numbers = [(x, k) for x, k in powers if x.is_Rational and k.is_Rational]
+    whole, rest = root.as_coeff_Mul()
+    if exponent.is_Integer and all(x.is_Integer and k == 1 for x, k in numbers):
+        return rational(QQ.power(QQ(int(whole)), int(exponent))) * rest**exponent
+    bits = int(sum(abs(k * exponent) * (max(abs(x.p), x.q) - 1).bit_length() for x, k in numbers))
+    budget.require("bits", bits, "an exact number")
+    budget.require("seconds", bits**2 * _SECONDS_A_SQUARED_BIT, "arithmetic on long fractions")
+    return root**exponent
 
 
 def _slowed(function: GeneratingFunction, ratio: Scalar) -> GeneratingFunction:
@@ -194,7 +228,7 @@ def _split_sum(
         scaled = [univariate.scale(part, 1 / common) for part in parts]
 
         def growth(root: sympy.Expr, lag: int = lag) -> sympy.Expr:
-            return sympy.exp(root * variable) if continuous else root ** (variable - lag)
+            return sympy.exp(root * variable) if continuous else _power(root, variable - lag)
 
         terms.append(_sum_over_roots(field, pole, scaled, variable, growth))
     return common, sympy.Add(*terms)
@@ -297,6 +331,9 @@ class RootSum(sympy.RootSum):
     def __new__(cls, expr: sympy.Expr, func: sympy.Lambda, x: sympy.Symbol) -> sympy.Expr:
         body = func(x)
         if (expr.free_symbols | body.free_symbols) == {x} and body.is_rational_function(x):
+            degree = max((abs(int(p.exp)) for p in body.atoms(sympy.Pow) if p.base == x), default=0)
+            budget.require("degree", degree, "a sum over roots")
+            budget.require("seconds", degree**2 * _SECONDS_A_SQUARED_DEGREE, "a sum over roots")
             parts = [sympy.Poly(part, x) for part in (expr, *sympy.together(body).as_numer_denom())]
             if all(part.domain.is_ZZ or part.domain.is_QQ for part in parts):
                 modulus, top, bottom = (part.to_field() for part in parts)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise, repeat
 from typing import NamedTuple
 
 from exactcm import budget
@@ -23,6 +23,9 @@ from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.caching import cached
 
 Factors = list[tuple[list[Scalar], int]]
+
+#: From this many terms on, it pays to jump over them.
+_LONG_STEP = 1_000
 
 
 class GeneratingFunction(NamedTuple):
@@ -154,6 +157,19 @@ class CFinite:
     def __getitem__(self, index: int) -> Scalar:
         return sparse.dot(self.shifted(index).row, self.column, self.field.zero)
 
+    def term_over(self, other: CFinite, index: int) -> Scalar:
+        """f_n / g_n, which may be short where both are far too long."""
+        f, g, zero = self.shortest(), other.shortest(), self.field.zero
+        row, matrix = f.row | f._after(g.row), [*f.matrix, *map(f._after, g.matrix)]
+        [row] = sparse.advance_all(self.field, [row], matrix, index, up_to_scale=True)
+        return sparse.dot(row, f.column, zero) / sparse.dot(row, f._after(g.column), zero)
+
+    def every(self, step: int) -> Iterator[Scalar]:
+        """The terms at the multiples of the step."""
+        if step < _LONG_STEP:
+            return islice(self, 0, None, step)
+        return (f[0] for f in accumulate(repeat(step), CFinite.shifted, initial=self))
+
     def first_nonzero(self) -> int | None:
         """The least n with f_n != 0, or None for the zero sequence."""
         return next((n for n, term in enumerate(islice(self, self.order)) if term), None)
@@ -175,7 +191,7 @@ class CFinite:
 
     def section(self, stride: int, offset: int) -> CFinite:
         """n -> f_(stride n + offset)."""
-        power = [sparse.advance(self.field, row, self.matrix, stride - 1) for row in self.matrix]
+        power = sparse.advance_all(self.field, self.matrix, self.matrix, stride - 1)
         return CFinite.of(self.field, self.shifted(offset).row, power, self.column)
 
     def with_diagonal(self, added: int) -> CFinite:

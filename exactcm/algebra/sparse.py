@@ -16,6 +16,8 @@ Direction = tuple[tuple[int, Scalar], ...]
 
 #: Handing one entry to FLINT, or taking it back, costs about this many products here.
 _DENSE_GAIN = 10
+#: From this size on, arithmetic costs far more than the calls that ask for it.
+_LONG_ENTRY = 1_000
 
 
 def combine(terms: Iterable[tuple[Scalar, Vector]]) -> Vector:
@@ -128,28 +130,47 @@ def direction(vector: Vector) -> Direction:
 
 
 def advance(field: Field, row: Vector, matrix: Matrix, steps: int) -> Vector:
-    """`row` times a power of `matrix`, refused early if the entries would grow too large."""
-    if not steps or not row:
-        return row
+    """`advance_all` of one row."""
+    return advance_all(field, [row], matrix, steps)[0]
+
+
+def advance_all(
+    field: Field, rows: Matrix, matrix: Matrix, steps: int, up_to_scale: bool = False
+) -> Matrix:
+    """`rows` times a power of `matrix`, refused early if the entries would grow too large.
+
+    With `up_to_scale` it is some multiple of that, which stays short if the entries only shrink together.
+    """
+    if not steps or not any(rows):
+        return rows
     clock = budget.Clock("a power of a matrix")
-    squaring_pays = steps > 4 * len(matrix) and steps > 16
+
+    def moved(lines: Matrix) -> Matrix:
+        result = []
+        for line in lines:
+            clock.check()
+            result.append(times(line, matrix))
+        return result
+
+    squaring_pays = steps * len(rows) > 4 * len(matrix) and steps > 16
     while squaring_pays and steps > 1:
         if steps % 2:
-            row = times(row, matrix)
-        steps //= 2
-        squares = []
-        for line in matrix:
-            clock.check()
-            squares.append(times(line, matrix))
-        _check_growth(field, matrix, squares, steps)
+            rows = moved(rows)
+        steps, squares = steps // 2, moved(matrix)
+        if up_to_scale and any(squares):
+            unit = min((x for line in squares for x in line.values()), key=field.size)
+            if field.size(unit) <= _LONG_ENTRY:
+                squares = [scale(line, 1 / unit) for line in squares]
+        _check_growth(field, matrix, squares, steps, clock)
         matrix = squares
     for _ in range(steps):
-        clock.check()
-        row = times(row, matrix)
-    return row
+        rows = moved(rows)
+    return rows
 
 
-def _check_growth(field: Field, before: Matrix, after: Matrix, steps: int) -> None:
+def _check_growth(
+    field: Field, before: Matrix, after: Matrix, steps: int, clock: budget.Clock
+) -> None:
     """Refuse if the largest entry grew on squaring, and its remaining power is past a limit."""
     old, new = (
         max((value for row in matrix for value in row.values()), key=field.size, default=field.one)
@@ -157,6 +178,9 @@ def _check_growth(field: Field, before: Matrix, after: Matrix, steps: int) -> No
     )
     if field.size(new) > 8 and field.size(new) >= 1.5 * field.size(old):
         field.require_power(new, steps)
+        if field.size(new) > _LONG_ENTRY:
+            # One product cannot be interrupted, and each squaring now takes as long as all before it.
+            clock.check_pace(2, steps)
 
 
 class Span:

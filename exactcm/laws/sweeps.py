@@ -246,7 +246,7 @@ class Sweep:
         if error < self._tolerance:
             self._add(*sums)
             self.rough_mean += sums[0].mid() * x.real
-            return min(balls.exponent(error / self._tolerance), 0)
+            return max(min(balls.exponent(error / self._tolerance), 0), -(10**6))
         return max(min(balls.exponent(error / self._tolerance), 10**6), 1)
 
     def _add_terms(self, piece: Piece) -> None:

@@ -129,12 +129,18 @@ class Bidirectional:
         (s, r), (next_s, next_r) = source, target
         if self.forward.move(s, symbol) != next_s or self.backward.move(next_r, symbol) != r:
             return sympy.S.Zero
-        result = (
-            self.flow(s, (symbol,)) / self.flow(next_s) * self.weight(*target) / self.weight(s, r)
-        )
-        return (
-            sympy.factor(result) if all(place.is_fixed for place in (*source, *target)) else result
-        )
+        if not all(place.is_fixed for place in (*source, *target)):
+            share = self.flow(s, (symbol,)) / self.flow(next_s)
+            return share * self.weight(*target) / self.weight(s, r)
+        # sympy would take far longer over long numbers.
+        model, weights = self.model, self._fixed_weight
+        before, after = (_weighted_belief(self.forward, place) for place in (s, next_s))
+        exact = model.mass(model.after(before, (symbol,))) / model.mass(after)
+        return to_sympy(model.field, exact * weights(next_s, next_r) / weights(s, r))
+
+    def _fixed_weight(self, ahead: Place, behind: Place) -> Scalar:
+        column = self.joint.column(_weighted_belief(self.backward, behind))
+        return sparse.dot(_weighted_belief(self.forward, ahead), column, self.model.field.zero)
 
     @cached
     def as_model(self) -> Model:

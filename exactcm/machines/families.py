@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import sympy
 
+from exactcm import budget
 from exactcm.algebra.closed_forms import closed_form, ratio
 from exactcm.algebra.sequences import CFinite
 from exactcm.beliefs.orbits import Orbit
@@ -36,8 +37,7 @@ class Numbering(NamedTuple):
 
     def transition(self, symbol: int, n: sympy.Expr) -> sympy.Expr:
         """P(symbol | state n), in closed form."""
-        top, bottom = (self.weights(word).generating_function for word in ((symbol,), ()))
-        return ratio(self.run.orbit.model.field, top, bottom, n, self.start)
+        return ratio(self.weights((symbol,)), self.weights(), n, self.start)
 
     def belief(self, model: Model, n: sympy.Expr) -> list[sympy.Expr]:
         """The probability of each of the model's hidden states after history n, in closed form."""
@@ -45,11 +45,9 @@ class Numbering(NamedTuple):
         orbit = Orbit(
             model, model.after(model.stationary, prefix + block * self.start), block, suffix
         )
-        whole = orbit.weights().generating_function
-        parts = (
-            orbit.sequence({i: model.field.one}).generating_function for i in range(model.size)
-        )
-        return [ratio(model.field, part, whole, n, self.start) for part in parts]
+        states = budget.timed(range(model.size), "the belief of a family's member")
+        parts = (orbit.sequence({i: model.field.one}) for i in states)
+        return [ratio(part, orbit.weights(), n, self.start) for part in parts]
 
 
 def numberings(machine: Machine) -> list[Numbering]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import takewhile
+from itertools import product, takewhile
 
 from gmpy2 import mpq
 
@@ -40,9 +40,12 @@ _TURN_SECONDS = 1.0, 8.0
 
 def word_vectors(model: Model, length: int) -> dict[Word, Vector]:
     """Each word of positive probability, with its joint weight with each hidden state after it."""
+    budget.require("length", length, "a word")
     clock = budget.Clock("listing words")
     vectors: dict[Word, Vector] = {(): model.stationary}
     for done in range(length):
+        # Every word has an extension, so no length has fewer words than the one before.
+        clock.check_pace(done + 1, length)
         previous, vectors = vectors, {}
         for word, row in previous.items():
             clock.check(done, length)
@@ -214,11 +217,10 @@ def entropy_gain(process: Process, length: int) -> Terms:
 
 def pair_probabilities(model: Model, lag: int) -> list[Scalar]:
     """P(X_0 = x, X_lag = y), for each x and y."""
-    rows = [
-        sparse.advance(model.field, sparse.times(model.stationary, m), model.chain, lag - 1)
-        for m in model.matrices
-    ]
-    return [model.mass(sparse.times(row, matrix)) for row in rows for matrix in model.matrices]
+    first = [sparse.times(model.stationary, m) for m in model.matrices]
+    rows = sparse.advance_all(model.field, first, model.chain, lag - 1)
+    pairs = budget.timed(product(rows, model.matrices), "the probabilities of pairs of symbols")
+    return [model.mass(sparse.times(row, matrix)) for row, matrix in pairs]
 
 
 def mutual_information(process: Process, lag: int) -> Terms:

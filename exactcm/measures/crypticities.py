@@ -152,7 +152,7 @@ def _word_and_state(machine: Machine, length: int) -> Terms:
     field, clock = machine.model.field, budget.Clock("the crypticity at that length")
     start: _Doubt = {Place(None, i): weight for i, weight in machine.weights.items()}
     start |= {_Tail(i, (), Place(i, 0)): field.one for i in range(len(machine.runs))}
-    level, parts = {frozenset(start.items()): field.one}, []
+    level, parts = {frozenset(start.items()): field.one}, [Terms(field)]
     budget.require("length", length, "a word")
     for done in range(length):
         following: dict[frozenset[Any], Scalar] = defaultdict(lambda: field.zero)
@@ -164,6 +164,13 @@ def _word_and_state(machine: Machine, length: int) -> Terms:
                 if p:
                     following[frozenset(sparse.scale(image, 1 / p).items())] += weight * p
             budget.require("states", len(following), "the beliefs after all words of that length")
+        if following == level:
+            # Each further symbol adds as much as this one.
+            parts = [parts[0], total(field, parts[1:]).scaled(field(length - done))]
+            break
+        # By then the doubt about the first state has had its time to shrink.
+        if done > len(start):
+            clock.check_pace(done + 1, length)
         level, parts = following, [total(field, parts)]
     for doubt, weight in level.items():
         clock.check()

@@ -50,17 +50,17 @@ class Sampler:
         paths = np.empty((count, length + 1), dtype=np.min_scalar_type(len(self.targets)))
         rows, degree = _DRAWS_AT_ONCE // (length + 1), max(map(len, self._cuts))
         if min(count, rows) >= _WIDE_BATCH and degree < _WIDE_BATCH:
-            for first in budget.timed(range(0, count, rows), _STAGE):
+            for first in budget.paced(range(0, count, rows), _STAGE):
                 self._together(paths[first : first + rows], generator)
         else:
-            for path in budget.timed(paths, _STAGE):
+            for path in budget.paced(paths, _STAGE):
                 self._alone(path, generator)
         return paths
 
     def _alone(self, path: EdgeNumbers, generator: np.random.Generator) -> None:
         cuts, firsts = self._cuts, self._firsts
         path[0] = edge = int(self._entering[bisect_right(self._weights, generator.random())])
-        for start in budget.timed(range(1, len(path), _CHUNK), _STAGE):
+        for start in budget.paced(range(1, len(path), _CHUNK), _STAGE):
             draws = generator.random(min(_CHUNK, len(path) - start)).tolist()
             path[start : start + _CHUNK] = [
                 edge := firsts[edge] + bisect_right(cuts[edge], u) for u in draws

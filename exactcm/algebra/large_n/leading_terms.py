@@ -29,6 +29,8 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.errors import InvalidInput, Undecided
 
 _BOUND_DIGITS = 6
+#: A division that has not ended after this many sizes of term is expected to go on.
+_LONGEST_QUOTIENT = 100
 
 #: A coefficient that is not zero. It is worked out only if more than the size of its term is needed.
 _Later = Callable[[], InRoots]
@@ -182,11 +184,14 @@ class _Division:
     ) -> tuple[sympy.Expr, sympy.Expr, sympy.Expr]:
         """That many sizes of term, the order of the rest, and the same terms with long numbers as decimals."""
         k, terms, rest = (n - residue) / stride, list[tuple[_Scale, InRoots]](), sympy.S.Zero
+        clock = budget.Clock("dividing two sequences")
         for done, (found, is_sure) in enumerate(self._rounds(assumed)):
             if done == count:
                 base, degree = self._order(list(found), is_sure, assumed)
                 rest = n**degree * base ** (n / stride)
                 break
+            if done > _LONGEST_QUOTIENT:
+                clock.check_pace(done, count)
             # A root with no name is refused before more is done.
             for x in found:
                 self._base(x, self.ring.expression)

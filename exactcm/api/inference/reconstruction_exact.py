@@ -94,7 +94,11 @@ def _asked(
         calls = len(readings) + len(level) * len(alphabet)
         if length is None and size > 3 and calls > _MOST_DEFAULT_CALLS:
             break
-        budget.require("states", max(calls, size * size), f"listing the words of length {size:,}")
+        budget.require(
+            "states",
+            max(calls, (length or size) ** 2),
+            f"listing the words of length {length or size:,}",
+        )
         words, level = [(*word, x) for word in level for x in range(len(alphabet))], []
         for word in words:
             clock.check(size, length)

@@ -37,8 +37,9 @@ def _place(machine: Machine, state: Any) -> Place:
         family = numbering(machine, read_pattern(state[0], alphabet))
         index = free_variable(machine.model.field, state[1], expressions.n)
         if index.is_number:
-            member = family.pattern.word(whole_number(index, "the n of a family's member"))
-            return _place(machine, [alphabet[x] for x in member])
+            index = whole_number(index, "the n of a family's member")
+            if index < family.start:
+                return _place(machine, [alphabet[x] for x in family.pattern.word(index)])
         return Place(machine.runs.index(family.run), index - family.start + family.skipped)
     word = read_word(state, alphabet)
     if not machine.model.allows(word) or (place := machine.follow(word)) is None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
 
+from exactcm import budget
 from exactcm.algebra import closed_forms, expressions, graphs, sparse
 from exactcm.algebra.expressions import free_variable, to_sympy
-from exactcm.algebra.fields import Scalar, common_field
+from exactcm.algebra.fields import Field, Scalar, common_field
 from exactcm.algebra.parsing import quoted, wrong_type
 from exactcm.algebra.reading import read_together
 from exactcm.algebra.sparse import Matrix
@@ -277,20 +278,14 @@ class HMM(ProcessResult):
         if exponent.is_number:
             steps = whole_number(exponent, "the exponent")
             rows = sparse.identity(len(matrix), field.one)
-            return sympy_matrix(field, [sparse.advance(field, row, matrix, steps) for row in rows])
-        functions = powers.generating_functions(field, matrix)
-        return sympy.Matrix(
-            [[closed_forms.closed_form(field, f, exponent) for f in row] for row in functions]
-        )
+            return sympy_matrix(field, sparse.advance_all(field, rows, matrix, steps))
+        return _by_entry(field, matrix, closed_forms.closed_form, exponent)
 
     def resolvent(self, x: Any, z: Any = 1) -> sympy.Matrix:
         """(I - z T^(x))^-1, the sum of z^n (T^(x))^n."""
         field, matrix = self._model.field, self._matrix(x)
         if isinstance(z, sympy.Expr) and not (z.is_Rational or z.is_Float):
-            functions = powers.generating_functions(field, matrix)
-            return sympy.Matrix(
-                [[closed_forms.rational_expression(field, f, z) for f in row] for row in functions]
-            )
+            return _by_entry(field, matrix, closed_forms.rational_expression, z)
         wider, [value] = read_together([z], field)
         embedded = [sparse.mapped(row, lambda p: field.embed(p, wider)) for row in matrix]
         return sympy_matrix(wider, powers.resolvent(wider, embedded, value))
@@ -417,6 +412,16 @@ class HMM(ProcessResult):
         return table(["source", "target", "symbol", "probability"], count, rows, brief)
 
 
+def _by_entry(
+    field: Field, matrix: Matrix, write: Callable[..., sympy.Expr], variable: sympy.Expr
+) -> sympy.Matrix:
+    """`write` of the generating function of each entry of the matrix's powers."""
+    functions = (f for row in powers.generating_functions(field, matrix) for f in row)
+    entries = [write(field, f, variable) for f in budget.timed(functions, "writing a matrix")]
+    return sympy.Matrix(len(matrix), len(matrix), entries)
+
+
+@budget.one_stage()
 def product(a: Any, b: Any) -> HMM:
     """Two independent processes side by side. Its symbols are pairs, and parameters of one name are one.
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import sympy
 
+from exactcm import budget
 from exactcm.algebra import closed_forms, expressions
 from exactcm.algebra.expressions import free_variable, to_sympy
-from exactcm.algebra.fields import Field
-from exactcm.algebra.reading import read_together
+from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sequences import CFinite
 from exactcm.api.base import Result, parameter_names, parameter_values, short_blocks, whole_number
 from exactcm.api.values.conditions import Conditions
 from exactcm.budget import quickly
 from exactcm.caching import cached
-from exactcm.errors import InvalidInput
+from exactcm.errors import InvalidInput, LimitExceeded
 from exactcm.machines import sequence_terms
 from exactcm.machines.machine_cases import machine_cases
 from exactcm.machines.sequence_terms import OPERATORS, Expression, Monomial, Weights, Words
@@ -31,6 +32,11 @@ from exactcm.render.sequences import by_cases, expression_notation, is_small
 
 if TYPE_CHECKING:
     from exactcm.api.values.asymptotics import Asymptotics
+
+#: So few say nothing about the pace of the rest.
+_FEW_TERMS = 20
+#: A slice may take as much room as this many of the longest numbers.
+_NUMBERS_A_SLICE = 100
 
 
 class Recurrence(Result):
@@ -107,6 +113,9 @@ class Combination(Result):
 
     def limit(self) -> sympy.Expr:
         """The limit for large n, which may be infinite. One that depends on conditions says which."""
+        if all(isinstance(x, Weights) for x in self._expression):
+            # The weights of a family have a finite sum, whichever root is the largest.
+            return sympy.S.Zero
         return self._large_n.limit()
 
     def _operand(self, other: Any) -> Expression:
@@ -192,10 +201,24 @@ class Ratio(Combination):
         return sequence_terms.fold(self._expression, leaf, combine)
 
     def __getitem__(self, index: int) -> sympy.Expr:
-        value = self._fold(lambda leaf: Sequence((leaf,))[index])
-        if value.has(sympy.zoo, sympy.nan):
-            raise InvalidInput(f"the ratio divides by zero at n = {index}")
-        field, [term] = read_together([value], self._field.symbols)
+        n, field, expression = whole_number(index, "an index"), self._field, self._expression
+
+        def leaf_term(leaf: Any) -> Scalar:
+            return leaf.sequence().embedded(field)[n]
+
+        try:
+            try:
+                term = sequence_terms.fold(
+                    expression, leaf_term, lambda op, a, b: OPERATORS[op](a, b)
+                )
+            except LimitExceeded:
+                # One fraction for several quotients would hide a division by zero.
+                if expression.count("/") > 1:
+                    raise
+                top, bottom = sequence_terms.as_fraction(expression, field)
+                term = top.term_over(bottom or CFinite.geometric(field, field.one, field.one), n)
+        except ZeroDivisionError:
+            raise InvalidInput(f"the ratio divides by zero at n = {index}") from None
         return to_sympy(field, term)
 
     def closed_form(self, n: Any = None) -> sympy.Expr:
@@ -220,13 +243,33 @@ class Sequence(Combination):
     def __getitem__(self, index: Any) -> Any:
         """One term, or a list of them for a slice with an end."""
         if not isinstance(index, slice):
-            return to_sympy(self._field, self._sequence[whole_number(index, "an index")])
+            return to_sympy(self._field, self._from(whole_number(index, "an index"))[0])
         start = whole_number(index.start or 0, "a start")
         step = whole_number(1 if index.step is None else index.step, "a step", 1)
-        count = max(whole_number(index.stop, "the end of a slice") - start, 0)
-        return [
-            to_sympy(self._field, x) for x in self._sequence.shifted(start).terms(count)[::step]
-        ]
+        count = max(whole_number(index.stop, "the end of a slice") - start + step - 1, 0) // step
+        what = "a slice of a sequence"
+        budget.require("length", count, what)
+        field, sequence, clock = self._field, self._from(start), budget.Clock(what)
+        terms, words = list[sympy.Expr](), 0
+        for done, term in enumerate(islice(sequence.every(step), count), 1):
+            terms.append(to_sympy(field, term))
+            words += field.size(term)
+            # Later terms seldom get shorter, or quicker.
+            if _FEW_TERMS < done < count:
+                budget.require("bits", 64 * words * count // done // _NUMBERS_A_SLICE, what)
+                clock.check_pace(done, count)
+            clock.check(done, count)
+        return terms
+
+    def _from(self, start: int) -> CFinite:
+        try:
+            return self._sequence.shifted(start)
+        except LimitExceeded:
+            # What grew may cancel in the terms.
+            shortest = quickly(self._sequence.shortest)
+            if shortest is None or shortest.order == self._sequence.order:
+                raise
+            return shortest.shifted(start)
 
     def __iter__(self) -> Iterator[Any]:
         raise TypeError("a Sequence never ends; take a slice, such as s[:10]")

@@ -85,6 +85,6 @@ def mutual_information(process: LinearProcess, lag: int) -> Terms:
     single = block_entropy(process, 1)
     if not lag:
         return single
-    rows = [sparse.advance(field, step(process.start, m), unseen, lag - 1) for m in matrices]
+    rows = sparse.advance_all(field, [step(process.start, m) for m in matrices], unseen, lag - 1)
     pairs = (process.mass(step(row, matrix)) for row in rows for matrix in matrices)
     return single.scaled(field(2)) - entropy(field, pairs)
