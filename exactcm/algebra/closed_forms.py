@@ -151,8 +151,12 @@ def ratio(above: CFinite, below: CFinite, n: sympy.Expr, start: int = 0) -> symp
         return to_sympy(field, above.term_over(below, int(n) - start))
     # A factor of every root would stand to the power n both above and below.
     shared = content(field, [f[1] for f in factors] if all(len(f) == 2 for f in factors) else [])
-    if not n.is_Integer:
-        shared = field.fraction(formal(shared).numerator, formal(field.one).numerator)
+    shared = field.fraction(formal(shared).numerator, formal(field.one).numerator)
+    if n.is_Integer:
+        # Powers of whole numbers are far cheaper for sympy than those of fractions.
+        roots = (to_sympy(field, f[1] / shared) for f in factors if len(f) == 2)
+        numbers = (x.as_coeff_Mul()[0] for x in roots)
+        shared *= field(content(QQ, [QQ.fraction(x.p, x.q) for x in numbers]))
     fronts, inners = [], []
     for function in (top, bottom):
         if n.is_Integer or field.number(shared) is None:
@@ -166,9 +170,10 @@ def ratio(above: CFinite, below: CFinite, n: sympy.Expr, start: int = 0) -> symp
 
 
 def _is_multiplied_out(field: Field, factors: list[list[Scalar]]) -> bool:
-    """Whether sympy would work out whole powers of the roots, far more slowly. Those of a + √b it leaves."""
+    """Whether sympy would work out a whole power of the roots, far more slowly. That of a + √b it leaves."""
     is_rational = all(field.constant(c) is not None for f in factors for c in f)
-    return is_rational and not all(len(f) == 3 and f[1] for f in factors)
+    has_surds = any(len(f) == 3 and f[1] for f in factors)
+    return is_rational and (not has_surds or any(len(f) > 3 for f in factors))
 
 
 def _power(root: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
@@ -180,9 +185,15 @@ def _power(root: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     whole, rest = root.as_coeff_Mul()
     if exponent.is_Integer and all(x.is_Integer and k == 1 for x, k in numbers):
         return rational(QQ.power(QQ(int(whole)), int(exponent))) * rest**exponent
-    bits = int(sum(abs(k * exponent) * (max(abs(x.p), x.q) - 1).bit_length() for x, k in numbers))
-    budget.require("bits", bits, "an exact number")
-    budget.require("seconds", bits**2 * _SECONDS_A_SQUARED_BIT, "arithmetic on long fractions")
+
+    def bits(part: Callable[[int], int]) -> int:
+        sizes = ((max(part(x.p), part(x.q)) - 1).bit_length() * abs(k) for x, k in numbers)
+        return int(abs(exponent) * sum(sizes))
+
+    budget.require("bits", bits(abs), "an exact number")
+    # Powers of two cost next to nothing.
+    odd = bits(lambda m: abs(m) // (m & -m))
+    budget.require("seconds", odd**2 * _SECONDS_A_SQUARED_BIT, "arithmetic on long fractions")
     return root**exponent
 
 

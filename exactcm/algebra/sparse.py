@@ -160,7 +160,7 @@ def advance_all(
         if up_to_scale and any(squares):
             unit = min((x for line in squares for x in line.values()), key=field.size)
             if field.size(unit) <= _LONG_ENTRY:
-                squares = [scale(line, 1 / unit) for line in squares]
+                squares, _ = field.cleared([scale(line, field.one / unit) for line in squares])
         _check_growth(field, matrix, squares, steps, clock)
         matrix = squares
     for _ in range(steps):

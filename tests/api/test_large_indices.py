@@ -72,6 +72,14 @@ def test_powers_of_parameters_stay_as_they_stand():
     assert members.transition(0, HUGE) == members.transition(0).subs(cm.n, HUGE)
 
 
+def test_powers_of_surds_stay_as_they_stand():
+    rows = [[1, 1, 1, 2], [2, 3, 0, 3], [0, 0, 1, 1], [1, 1, 1, 0]]
+    model = cm.HMM.from_partition(rows, [1, 1, 1, 0], normalize=True)
+    members = family(model)
+    assert members.transition(0, 5).equals(members.transition_sequence(0)[5])
+    assert members.transition(0, 10**7).has(sympy.Pow)
+
+
 def test_a_sequence_whose_parts_grow_and_cancel():
     runs = cm.catalog.golden_mean("1/3").sequence("0 1^n")
     assert (runs + 5 - runs)[HUGE] == 5
