@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import starmap
 from typing import Any
 
+from exactcm import budget
 from exactcm.algebra.fields import Scalar
 from exactcm.errors import NoExactForm, NotErgodic, Undecided
 from exactcm.machines.process import Merged, Process
@@ -35,6 +36,7 @@ class Combined(Process):
     Its own entries would not do for that: a sum or a product may hide that a probability is negative.
     """
 
+    @budget.one_stage()
     def __init__(self, make: Callable[..., Model], *operands: Process) -> None:
         self._make, self.operands = make, operands
         self._share = 1.0

@@ -7,7 +7,7 @@ any row is. A model of a process counts as a channel with one input.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import product, starmap
 from typing import Any, NamedTuple
 
@@ -44,6 +44,10 @@ class _Answer(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.input} -> {self.output}"
+
+
+def _passing(rows: Sequence[RoughRow]) -> Iterable[RoughRow]:
+    return budget.timed_if_many(rows, "going through a large channel")
 
 
 def is_channel(model: Model) -> bool:
@@ -112,7 +116,7 @@ class Channel(NamedTuple):
         rows = [{(size + i * count + x, x): share for x in range(count)} for i in range(size)]
         rows += [
             {(j, count + turn % count * width + y): p for (j, y), p in row.items()}
-            for turn, row in enumerate(self.rows)
+            for turn, row in enumerate(_passing(self.rows))
         ]
         alphabet = Labels([*map(_Input, self.inputs), *answers])
         return settled(self.field, states, alphabet, rows, list(self.notes))
@@ -137,7 +141,7 @@ class Channel(NamedTuple):
         """
         count, width = len(self.inputs), len(self.outputs)
         rows: list[RoughRow] = [{} for _ in self.states]
-        for turn, row in enumerate(self.rows):
+        for turn, row in enumerate(_passing(self.rows)):
             i, x = divmod(turn, count)
             for (j, y), p in row.items():
                 rows[i][j, x * width + y] = Rough(p.value / count, p.error / count)
@@ -148,7 +152,7 @@ class Channel(NamedTuple):
         """The channel on these symbols whose `probed` is that model."""
         count = len(self.inputs)
         rows: list[RoughRow] = [{} for _ in range(model.size * count)]
-        for i, row in enumerate(rough_rows(model)):
+        for i, row in enumerate(_passing(rough_rows(model))):
             for (j, pair), p in row.items():
                 x, y = divmod(pair, len(self.outputs))
                 rows[i * count + x][j, y] = Rough(p.value * count, p.error * count)
@@ -163,7 +167,7 @@ class Channel(NamedTuple):
             return self
         rows = [
             {key: Rough(self.field.embed(p.value, field), p.error) for key, p in row.items()}
-            for row in self.rows
+            for row in _passing(self.rows)
         ]
         return self._replace(field=field, rows=rows)
 
