@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import sympy
 from gmpy2 import mpq
 
+from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.expressions import rational, to_sympy
 from exactcm.algebra.fields import Field, Scalar, field_of
@@ -69,6 +70,7 @@ def ranges_over(field: Any, cell: Cell) -> Ranges:
 class Scope:
     """The points of a box at which no constraint is negative. Every side of the box has a length."""
 
+    @budget.one_stage()
     def __init__(self, field: Any, box: Mapping[str, Interval], constraints: Iterable[Scalar]):
         self.field, self.whole = field, tuple(box[name] for name in field.names)
         listed = [x for x in dict.fromkeys(constraints) if x]
@@ -131,7 +133,7 @@ class Scope:
     def _unsettled(self, is_settled: Callable[[Cell], bool]) -> Iterator[Cell]:
         """The cells that a short subdivision has to split, from the largest down, while one may be valid."""
         queue = [self.whole]
-        for cell in queue:
+        for cell in budget.timed(queue, "finding the valid points of a box"):
             if not (is_settled(cell) or any(self.over(cell)(x)[1] < 0 for x in self.cutting)):
                 yield cell
                 if cell and len(queue) < _MOST_CELLS:
