@@ -246,6 +246,27 @@ def test_eta_of_a_model_holds_where_its_argument_nears_zero():
     assert (np.abs(etas[:, :-1] @ table + x * np.log2(x)) <= etas[:, -1:]).all()
 
 
+@pytest.mark.parametrize("reach", [0, 1e-9, 1e-2, 0.3, 0.8])
+def test_eta_and_powers_of_a_model_count_their_rounding_and_their_tails(reach):
+    box = ModelBox(field_of([p]), ((mpq(-1), mpq(1)),), True)
+    rng = np.random.default_rng(0)
+    models = np.zeros((40, box.width))
+    models[:, 0], models[:, 1], models[::2, -1] = 1, reach, reach / 100
+    models *= np.exp(rng.uniform(-1, 1, (40, 1)) * rng.choice([1e-3, 1, 60], (40, 1)))
+
+    def at(model, move):
+        return mpmath.polyval([mpmath.mpf(c) for c in model[-2::-1]], move)
+
+    with mpmath.workdps(60):
+        for model, eta in zip(models, box.eta(models), strict=True):
+            inverse, root = box.power(model, -1), box.power(model, mpq(1, 3))
+            for move, side in product((-1, 0.3, 1), (-1, 1)):
+                x = at(model, move) + side * mpmath.mpf(model[-1])
+                assert abs(at(eta, move) + x * mpmath.log(x, 2)) <= eta[-1]
+                assert abs(at(inverse, move) - 1 / x) <= inverse[-1]
+                assert abs(at(root, move) - mpmath.cbrt(x)) <= root[-1]
+
+
 def test_jets_moved_to_a_part_hold_the_derivatives_there():
     def entropy(x):
         return -(x * mpmath.log(x, 2) + (1 - x) * mpmath.log(1 - x, 2))

@@ -30,6 +30,8 @@ from exactcm.quantities.terms import Interval, Terms
 _LEAST_BITS = 24
 #: Series get jets only where the remainder of their Taylor model is below this, by the number of axes.
 _FINE = (1.0, 2.0**-24, 2.0**-14, 2.0**-14)
+#: A remainder is expected to fall at least as this power of the width.
+_LEAST_POWER = 6
 _COARSE = 2.0**-8
 #: Against the box, the sizes of a cell above which finite sums are tried first, and alone.
 _WIDE, _WIDEST = mpq(1, 8), mpq(1, 3)
@@ -66,6 +68,8 @@ class Landscape:
         self._is_dear = bool(self.rest.atoms or terms.field.has_irrationals)
         #: Cells that Newton's method has left, with its jets. They are too narrow to need a Taylor model.
         self.fine: dict[Cell, CellJets] = {}
+        #: Other cells that need none, since that of a cell around them was nearly fine enough for jets.
+        self._foreseen: set[Cell] = set()
         self._kept: dict[Any, Any] = {}
         self._forms: dict[Orders, LogForm] = {}
         self._brackets: dict[int, list[Terms]] = {}
@@ -102,8 +106,11 @@ class Landscape:
         box, model = self._model(cell, of_rest)
         return box.range(model)
 
+    def _needs_model(self, cell: Cell) -> bool:
+        return self._is_dear and cell not in self.fine and cell not in self._foreseen
+
     def _remainder(self, cell: Cell, of_rest: bool = False) -> float:
-        if not self._is_dear or cell in self.fine:
+        if not self._needs_model(cell):
             return 0.0
         if self.scope.share(cell) > _WIDEST:
             return inf
@@ -150,7 +157,7 @@ class Landscape:
             for found in self._bracketed(cell, sign, bits):
                 is_bounded |= abs(found[sign < 0]) < inf
                 yield found
-        if self._is_dear and cell not in self.fine:
+        if self._needs_model(cell):
             if is_bounded and share > _WIDEST:
                 return
             yield self._modelled(cell)
@@ -225,6 +232,15 @@ class Landscape:
             return cell
         box, model = self._model(cell)
         return box.part_above(model, level)
+
+    def foresee(self, cell: Cell, part: Cell) -> None:
+        """On a line, go straight to jets for a part whose model would only show that they are due."""
+        if len(cells.free_axes(cell)) == 1:
+            shrink = float(self.scope.share(part) / self.scope.share(cell))
+            if 0 < self._remainder(cell) * shrink**_LEAST_POWER < _FINE[1]:
+                self._foreseen.add(part)
+                if not self.smooth_jets(part):
+                    self._foreseen.remove(part)
 
     def promising(self, cell: Cell, sign: int, goal: mpq) -> Cell | None:
         """A simple point of the cell at which the sign times the terms may pass the goal. It proves nothing."""

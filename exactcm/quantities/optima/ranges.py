@@ -49,9 +49,9 @@ def added(ranges: Iterable[Interval]) -> Interval:
     return sum(lows), sum(highs)
 
 
-def require_small(polynomial: Any, cell: Cell) -> None:
-    """Refuse to move a polynomial to a cell if that would be one long call into FLINT."""
-    degrees, what = [max(int(d), 0) for d in polynomial.degrees()], "bounding a formula over a box"
+def require_small(highest: Iterable[Any], cell: Cell) -> None:
+    """Refuse to move a polynomial of these degrees to a cell if that would be one long call into FLINT."""
+    degrees, what = [max(int(d), 0) for d in highest], "bounding a formula over a box"
     count = prod(d + 1 for d in degrees)
     sizes = (
         sum(x.numerator.bit_length() + x.denominator.bit_length() for x in side) for side in cell
@@ -96,8 +96,7 @@ def rational_range(value: Scalar, cell: Cell) -> Interval:
     """
     if (constant := value.constant()) is not None:
         return constant, constant
-    for part in (value.numerator, value.denominator):
-        require_small(part, cell)
+    require_small(map(max, value.numerator.degrees(), value.denominator.degrees()), cell)
     images = (x.compose(*_from_orthant(cell), ctx=ring(len(cell))) for x in _homogeneous(value))
     top, bottom = (x.to_dict() for x in images)
     if len(signs := {x > 0 for x in bottom.values()}) != 1:

@@ -15,6 +15,8 @@ from exactcm.quantities.floats.rounding import SLACK, Floats
 from exactcm.quantities.optima.taylor_models import ModelBox, plus, scaled, size, summed, widened
 
 _MOST_ROWS, _MOST_PAIRS = 1 << 15, 1 << 17
+#: To test for the end sooner costs more than these rows do.
+_FEWEST_ROWS = 16
 _NEGLIGIBLE = 1e-12
 
 
@@ -23,16 +25,17 @@ def _rows(box: ModelBox, f: CFinite, degree: int) -> tuple[Floats, float, float]
     rows, step = box.table([f.row], f.order), box.table(f.matrix, f.order)
     while len(rows) * f.order <= _MOST_ROWS:
         box.clock.check()
-        sizes, shrink = size(rows).sum(axis=1), SLACK * size(step).sum(axis=1).max()
-        # A model that is mostly remainder bounds nothing, however many rows it has.
-        if not shrink < 1e9 or rows[..., -1].sum() > sizes.sum() / 2 + _NEGLIGIBLE:
-            break
-        # Block k has n < (k + 1) N <= 2^k N, so the blocks sum to at most twice the first.
-        if (ratio := shrink ** (7 / 8) * 2**degree) <= 1 / 2 and shrink * sizes.max() <= 1:
-            first = SLACK * (sizes ** (7 / 8)).sum()
-            later = 2 * ratio * first * float(len(rows)) ** degree
-            if later < _NEGLIGIBLE + rows[..., -1].sum() / 16:
-                return rows, first, later
+        if len(rows) >= _FEWEST_ROWS:
+            sizes, shrink = size(rows).sum(axis=1), SLACK * size(step).sum(axis=1).max()
+            # A model that is mostly remainder bounds nothing, however many rows it has.
+            if not shrink < 1e9 or (rest := rows[..., -1].sum()) > sizes.sum() / 2 + _NEGLIGIBLE:
+                break
+            # Block k has n < (k + 1) N <= 2^k N, so the blocks sum to at most twice the first.
+            if (ratio := shrink ** (7 / 8) * 2**degree) <= 1 / 2 and shrink * sizes.max() <= 1:
+                first = SLACK * (sizes ** (7 / 8)).sum()
+                later = 2 * ratio * first * float(len(rows)) ** degree
+                if later < _NEGLIGIBLE + rest / 16:
+                    return rows, first, later
         moved = box.dot(np.concatenate([rows, step]), step)
         rows, step = np.concatenate([rows, moved[: len(rows)]]), moved[len(rows) :]
     return None

@@ -119,7 +119,9 @@ class Climb:
     def _look_around(self) -> None:
         """Simple points, at which a bound is often reached exactly."""
         for k, land in enumerate(self._lands):
-            for point in islice(land.scope.simple_points(), 1 if land.rest.atoms else None):
+            # A series is dear at a point. On a line, the peak of a model soon does as well.
+            most = int(len(land.value) != 1) if land.rest.atoms else None
+            for point in islice(land.scope.simple_points(), most):
                 self._offer(k, point)
 
     def narrow(self, width: mpq, limit: str, most_steps: float = math.inf) -> bool:
@@ -176,6 +178,7 @@ class Climb:
             return []
         shares, axis = scope.shares(part), land.axis_to_split(cell)
         if shares[axis] < _SHRUNK * scope.shares(cell)[axis]:
+            land.foresee(cell, part)
             return [part]
         return cells.halves(part, axis, cells.cut(part[axis]))
 

@@ -22,6 +22,7 @@ from gmpy2 import mpq
 from exactcm import budget
 from exactcm.algebra import balls
 from exactcm.algebra.fields import Scalar, formal, to_fmpq
+from exactcm.caching import cached
 from exactcm.quantities.calculus.jets import JetBox, Orders, factored_once
 from exactcm.quantities.floats.rounding import SLACK, UNIT, Floats, nearest_float
 from exactcm.quantities.optima import cells, ranges
@@ -127,6 +128,8 @@ class ModelBox:
         self.degree, self._tables = _DEGREES[len(self.axes)], _tables(len(self.axes))
         self.width = len(self._tables.monomials) + 1
         self.unknown = self.constant(0.0, np.inf)
+        #: Against the sizes of its entries, this gives a model's remainder after up to 16 more roundings.
+        self._rounded = np.array([*[17 * UNIT] * (self.width - 1), 1 + 256 * UNIT])
         self.clock = budget.Clock("bounding a quantity over a cell")
         self._found: dict[Any, Floats] = {}
 
@@ -144,8 +147,8 @@ class ModelBox:
 
     def times(self, a: Floats, b: Floats) -> Floats:
         first, second, places = self._tables.pairs
-        result = (a[..., first] * b[..., second]) @ places
-        result[..., -1] = ((np.abs(a) @ self._lost(1)) * np.abs(b)).sum(axis=-1) + FLOOR
+        result = (a.take(first, -1) * b.take(second, -1)) @ places
+        result[..., -1] = np.vecdot(np.abs(a) @ self._lost(1), np.abs(b)) + FLOOR
         return result
 
     def dot(self, rows: Floats, matrix: Floats) -> Floats:
@@ -160,39 +163,47 @@ class ModelBox:
         result[..., -1] = np.abs(flat) @ losses + FLOOR
         return result.reshape(*rows.shape[:-2], outer, -1)
 
-    def _polynomial(self, u: Floats, coefficients: Sequence[float]) -> Floats:
-        """From the first power of u on."""
-        powers = u[None]
-        while missing := len(coefficients) - len(powers):
+    def _polynomial(self, u: Floats, coefficients: Sequence[float], error: Any) -> Floats:
+        """From the first power of u on, with that much more error. Coefficients may be rounded."""
+        powers, factors = u[None], np.array(coefficients)
+        while missing := len(factors) - len(powers):
             powers = np.concatenate([powers, self.times(powers[:missing], powers[-1])])
-        return summed(scaled(powers, np.reshape(coefficients, (-1, *[1] * (u.ndim - 1)))))
+        flat = powers.reshape(len(factors), -1)
+        result, sizes = (x.reshape(u.shape) for x in (factors @ flat, abs(factors) @ abs(flat)))
+        result[..., -1] = sizes @ self._rounded + error
+        return result
 
     def _relative(self, x: Floats, centre: Floats) -> tuple[Floats, Floats]:
         """The u with x = centre (1 + u), and a bound on its size."""
         u = x / centre[..., None]
-        u[..., -1], whole = np.abs(u[..., -1]), size(u)
+        rounding = np.abs(u) @ self._rounded
         u[..., 0] -= 1
-        u = widened(u, 4 * UNIT * (1 + whole))
+        u[..., -1] = rounding + 2 * UNIT
         return u, size(u) * (1 + 256 * UNIT)
 
     def eta(self, x: Floats) -> Floats:
-        """In bits, where x is not negative. With x = g (1 + u), that is -x ln g - g (u + φ) nats.
+        """In bits, where x is not negative. With x = g (1 + u), that is -g ((1 + u) ln g + u + φ) nats.
 
         Here φ = (1 + u) ln(1 + u) - u, and g is above half of x, so |u| <= 1. Then 0 <= φ <= u^2, and its
-        Taylor series leaves out at most |u|^K / (K - 1). Each term takes the better of these two facts.
+        Taylor series leaves out at most |u|^K / (K - 1), or that over K (1 - |u|). Each term takes the
+        best of these facts.
         """
         whole = size(x)
         centre = np.maximum(x[..., 0], whole * _LEAST_CENTRE + FLOOR)
         (u, reach), top = self._relative(x, centre), self.degree
         reach = np.minimum(reach, 1)
         series = [1.0, *((-1) ** k / (k * (k - 1)) for k in range(2, top))]
-        close = widened(self._polynomial(u, series), SLACK * reach**top / (top - 1))
-        half = SLACK / 2 * reach**2
-        rough = plus(u, self.constant(half, half))
-        best = np.where((close[..., -1] < rough[..., -1])[..., None], close, rough)
+        left = SLACK / (top - 1) * reach**top / np.maximum(top * (1 - reach), 1)
+        close, half = self._polynomial(u, series, left), SLACK / 2 * reach**2
+        u[..., 0] += half
+        u[..., -1] += half
         logs = logarithm(centre)
-        linear = widened(scaled(x, logs), 32 * UNIT * (1 + np.abs(logs)) * whole)
-        return scaled(plus(linear, scaled(best, centre)), -_NAT)
+        result = np.where(close[..., -1:] < u[..., -1:], close, u) * (-_NAT * centre)[..., None]
+        rest, logs = np.abs(result) @ self._rounded, -_NAT * logs
+        result += x * logs[..., None]
+        linear = np.abs(logs)
+        result[..., -1] = (rest + linear * x[..., -1]) + 64 * UNIT * (1 + linear) * whole + FLOOR
+        return result
 
     def power(self, x: Floats, exponent: Any) -> Floats:
         self.clock.check()
@@ -208,10 +219,8 @@ class ModelBox:
         farthest = (
             1 / (1 - reach) if k == -1 else max((1 + s * reach) ** float(k - top) for s in (1, -1))
         )
-        whole = plus(
-            self.constant(1.0, SLACK * abs(last) * reach**top * farthest),
-            self._polynomial(u, series),
-        )
+        left = SLACK * abs(last) * reach**top * farthest
+        whole = plus(self.constant(1.0), self._polynomial(u, series, left))
         if k == -1:
             return scaled(whole, 1 / x[0])
         with balls.precision(80):
@@ -225,13 +234,17 @@ class ModelBox:
             self.constant(nearest_float((low + high) / 2)), nearest_float((high - low) / 2)
         )
 
-    def _of_polynomial(self, polynomial: Any) -> Floats:
-        """It is moved to the cell exactly, so that nothing cancels in floats."""
-        ranges.require_small(polynomial, self.cell)
+    @cached
+    def _moves(self) -> tuple[Any, list[Any]]:
         context = fmpq_mpoly_ctx.get(("h", len(self.cell)))
         sides = zip(self.cell, context.gens(), strict=True)
-        moves = [to_fmpq((a + b) / 2) + to_fmpq((b - a) / 2) * h for (a, b), h in sides]
-        moved = context.from_dict(polynomial.to_dict()).compose(*moves)
+        return context, [to_fmpq((a + b) / 2) + to_fmpq((b - a) / 2) * h for (a, b), h in sides]
+
+    def _of_polynomial(self, polynomial: Any, divisor: Any) -> Floats:
+        """It is moved to the cell exactly, so that nothing cancels in floats."""
+        ranges.require_small(polynomial.degrees(), self.cell)
+        context, moves = self._moves
+        moved = context.from_dict(polynomial.to_dict()).compose(*moves) / divisor
         table = {tuple(x[k] for k in self.axes): nearest_float(c) for x, c in moved.terms()}
         result = np.array([*(table.pop(x, 0.0) for x in self._tables.monomials), 0.0])
         rest = sum(map(abs, table.values()))
@@ -244,13 +257,15 @@ class ModelBox:
         return found
 
     def _of_element(self, value: Scalar) -> Floats:
+        if (number := self.field.constant(value)) is not None:
+            return self.constant(nearest_float(number), FLOOR)
         over = ranges_over(self.field, self.cell)
         if not self.axes or self.field.number(value) is not None:
             return self._within(over(value))
         if self.field.has_irrationals:
             return self._of_real(formal(value))
-        if value.denominator == 1:
-            return self._of_polynomial(value.numerator)
+        if value.denominator.is_constant():
+            return self._of_polynomial(value.numerator, value.denominator.leading_coefficient())
         if (found := self._of_factors(self.field, value, self.of))[-1] < size(found[1:-1]) / 4:
             return found
         plain = self._within(over(value))
