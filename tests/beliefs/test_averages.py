@@ -11,12 +11,15 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import exactcm as cm
+from exactcm import budget
 from exactcm.api.processes.measures import process_of
-from exactcm.beliefs.averages import clouds
+from exactcm.beliefs.averages import balance, clouds, mesh
 from exactcm.beliefs.averages.arithmetic import Arithmetic, exact
+from exactcm.beliefs.averages.cells import Boxes
 from exactcm.beliefs.averages.engine import Averages
 from exactcm.beliefs.averages.fitting import Fitting
 from exactcm.beliefs.averages.interpolation import Interpolation
+from exactcm.beliefs.averages.knowledge import Knowledge
 from exactcm.beliefs.averages.merging import Merging
 from exactcm.beliefs.averages.questions import Average, Question
 
@@ -180,6 +183,42 @@ def test_mess3():
     model = cm.catalog.mess3("1/20", "17/20")
     assert_holds(model.entropy_rate(), "1.14471726639682613", 1e-14)
     assert_holds(model.excess_entropy(), "0.570870342079378", 1e-12)
+
+
+def test_light_nodes_in_doubles_keep_the_bounds(monkeypatch):
+    def bounds(width):
+        model = process_of(cm.catalog.mess3("1/20", "17/20")).model
+        return Averages(model, [Interpolation]).bounds(Question(Average.RATE), mpq(width))
+
+    portions, split = [], balance.Balance._portions
+    monkeypatch.setattr(
+        balance.Balance, "_portions", lambda *x: portions.append(split(*x)) or portions[-1]
+    )
+    low, high = bounds(1e-13)
+    assert any(len(x) == 2 for x in portions) and high - low < 1e-13
+    portions.clear()
+    monkeypatch.setattr(balance, "SPARSE", 0)
+    least, most = bounds(1e-15)
+    assert all(len(x) == 1 for x in portions) and low < least < most < high
+
+
+@pytest.mark.parametrize("bits", [53, 64, 128])
+def test_a_step_of_some_nodes_is_within_its_rounding_of_a_finer_step_of_all(bits):
+    known = Knowledge(process_of(cm.catalog.mess3("1/20", "17/20")).model)
+    clock, rng = budget.Clock("a test"), np.random.default_rng(bits)
+    nodes = mesh.Mesh(known.rounded(Arithmetic(53)), Boxes(), False, math.inf, clock)
+    weights = rng.normal(size=len(nodes.masses)) * (rng.random(len(nodes.masses)) < 0.4)
+
+    def stepped(arithmetic, is_kept):
+        with arithmetic.active():
+            transfer = nodes.transfer(known.rounded(arithmetic), clock)
+            assert not is_kept or transfer.roundings.all()
+            return transfer.step(arithmetic.from_doubles(weights))
+
+    some, whole = stepped(Arithmetic.within(2.0**-bits), False), stepped(Arithmetic(320), True)
+    pairs = zip(some.weights, whole.weights, nodes.masses, strict=True)
+    assert sum(abs(exact(a) - exact(b)) * mpq(mass) for a, b, mass in pairs) < some.rounding
+    assert some.remainder == pytest.approx(whole.remainder)
 
 
 def test_a_tree_of_beliefs():

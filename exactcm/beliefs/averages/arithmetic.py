@@ -71,6 +71,14 @@ class Arithmetic(NamedTuple):
         """The same numbers, exactly."""
         return _to_mpfr(values) if self.dtype is object else values.astype(self.dtype, copy=False)
 
+    def from_coarser(self, values: Numbers) -> Numbers:
+        """The same numbers, from doubles, extended floats or this arithmetic."""
+        if values.dtype == self.dtype:
+            return values
+        # Two doubles hold an extended float.
+        leading = doubles(values)
+        return self.from_doubles(leading) + self.from_doubles(doubles(values - leading))
+
     def from_rationals(self, values: Sequence[mpq]) -> Numbers:
         """Each number to within two roundings."""
         if self.dtype is object:

@@ -35,7 +35,11 @@ from exactcm.quantities.floats.rounding import Floats
 
 #: A residual of this many times epsilon is still small beside the rounding of one step.
 ROUNDING_OF_A_STEP = 1e3
+#: Up to this share of the nodes are worth stepping apart from the others.
+SPARSE = 0.75
 _MOST_REFINEMENTS = 30
+#: Against the tolerance, the rounding that is allowed for stepping the light nodes in doubles.
+_LIGHT_SHARE = 3
 
 
 class Stepped(NamedTuple):
@@ -52,6 +56,10 @@ class Stepped(NamedTuple):
 
 class Stepper(Protocol):
     """One step of the measures on some nodes."""
+
+    @property
+    def roundings(self) -> Floats:
+        """For each node, about the rounding that a unit weight causes."""
 
     def flow(self, weights: Numbers) -> Numbers:
         """The weights after the step, with no word on errors."""
@@ -135,26 +143,36 @@ class Balance:
             part = approximate_solution(self._balance, target / scales, share) * scales
             if not (part_size := size_of(part, masses)) < 1e100:
                 raise OutOfReach
-            fine = arithmetic.from_doubles(part)
-            enough = Arithmetic.within(tolerance / ROUNDING_OF_A_STEP / (part_size + 1e-300))
-            if enough.bits < arithmetic.bits and enough.dtype is not object:
-                stepped = self._transfer_in(enough).step(enough.from_doubles(part))
-                # Two doubles hold an extended float.
-                leading = doubles(stepped.weights)
-                rest = doubles(stepped.weights - leading)
-                flow = arithmetic.from_doubles(leading) + arithmetic.from_doubles(rest)
-            else:
-                stepped = self.transfer.step(fine)
-                flow, self.fine_steps = stepped.weights, self.fine_steps + 1
+            fine, flow = arithmetic.from_doubles(part), 0
+            for own, portion in self._portions(part, part_size, tolerance).items():
+                stepped = self._transfer_in(own).step(own.from_doubles(portion))
+                flow = flow + arithmetic.from_coarser(stepped.weights)
+                remainder, rounding = remainder + stepped.remainder, rounding + stepped.rounding
+                self.fine_steps += own == arithmetic
             weights, residual, before = weights + fine, residual + (flow - fine), size
             added = sum(size_of(x, masses) for x in (weights, residual, flow, part))
-            remainder += stepped.remainder
-            rounding += stepped.rounding + 2 * arithmetic.epsilon * added
+            rounding += 3 * arithmetic.epsilon * added
         # One more rounding is allowed for in the source.
         rounding += size_of(residual, masses) + arithmetic.epsilon * size_of(source, masses)
         size = size_of(weights, masses)
         defect = MARGIN * (remainder + self.model.log_size * rounding)
         return Solution(weights, defect, remainder, size, self._drift(weights, mass, size))
+
+    def _portions(self, weights: Floats, size: float, tolerance: float) -> dict[Arithmetic, Floats]:
+        """Measures that add up to this one, each with the fastest arithmetic that is enough for its step."""
+        enough = Arithmetic.within(tolerance / ROUNDING_OF_A_STEP / (size + 1e-300))
+        if enough.bits > self.arithmetic.bits or enough.dtype is object:
+            enough = self.arithmetic
+        if enough != DOUBLES:
+            # Most nodes have so little weight that doubles will do for them.
+            errors = np.abs(weights) * self._transfer_in(DOUBLES).roundings
+            order = errors.argsort()
+            allowed = _LIGHT_SHARE * tolerance / max(self.model.log_size, 1)
+            heavy = weights.copy()
+            heavy[order[errors[order].cumsum() <= allowed]] = 0
+            if np.count_nonzero(heavy) <= SPARSE * len(heavy):
+                return {enough: heavy, DOUBLES: weights - heavy}
+        return {enough: weights}
 
     @cached
     def _entropies(self) -> Numbers:

@@ -22,22 +22,26 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from exactcm import budget
 from exactcm.beliefs.averages.arithmetic import MARGIN, Numbers, doubles
-from exactcm.beliefs.averages.balance import Stepped
+from exactcm.beliefs.averages.balance import SPARSE, Stepped
 from exactcm.beliefs.averages.cells import Box, Boxes
 from exactcm.beliefs.averages.information import OutOfReach, RoundedModel
-from exactcm.quantities.floats.rounding import Floats, Indices
+from exactcm.caching import cached
+from exactcm.quantities.floats.rounding import Floats, Indices, Mask
 
 T = TypeVar("T")
 
 _MOST_IMAGES = 4_000_000
 _MOST_STORED = 100_000_000
-_LONGEST_SUM = 1024
+#: The most images to a piece, and to one sum in a step. Each term counts a rounding for every other.
+_LARGEST_PIECE, _LONGEST_SUM = 1024, 128
 _NUDGE = 1e-220
 
 
@@ -130,29 +134,49 @@ class Transfer:
         self._mesh, self._model, self._clock, self._is_gap = mesh, model, clock, is_gap
         room = _MOST_STORED / min(model.arithmetic.slowness, 30)
         self._is_paired = mesh.stored <= room
-        self._kept = list(self._built()) if mesh.least_stored <= room else None
+        self._has_room = mesh.least_stored <= room
+        self._kept: list[_Piece] | None = None
+        #: How many more nodes may be stepped on their own, before it pays to keep the tables of all.
+        self._spare = SPARSE * len(mesh.masses)
+
+    @cached
+    def roundings(self) -> Floats:
+        count = len(self._mesh.masses)
+        return sum(
+            (np.bincount(x.sources, x.errors[1], count) for x in self._pieces()), np.zeros(count)
+        )
 
     def flow(self, weights: Numbers) -> Numbers:
         self._clock.check()
         result = np.zeros_like(weights)
         for piece in self._pieces():
-            result[piece.targets] += _spread(piece, weights)
+            left, right = _factors(piece, weights)
+            result[piece.targets] += left.dot(right.T).ravel()
         return result
 
     def step(self, weights: Numbers) -> Stepped:
         result, sizes, errors = np.zeros_like(weights), np.abs(doubles(weights)), np.zeros(2)
-        for piece in self._pieces():
+        chosen = weights != 0 if self._kept is None else None
+        self._spare -= math.inf if chosen is None else np.count_nonzero(chosen)
+        for piece in self._built(chosen) if self._spare >= 0 else self._pieces():
             self._clock.check()
-            result[piece.targets] += _spread(piece, weights)
+            left, right = _factors(piece, weights)
+            parts = (slice(k, k + _LONGEST_SUM) for k in range(0, len(piece.sources), _LONGEST_SUM))
+            result[piece.targets] += reduce(
+                add, (left[:, x].dot(right[:, x].T) for x in parts)
+            ).ravel()
             errors += piece.errors @ sizes[piece.sources]
         if not np.isfinite(errors).all():
             raise OutOfReach
         return Stepped(result, *(MARGIN * errors).tolist())
 
     def _pieces(self) -> Iterable[_Piece]:
+        if self._kept is None and self._has_room:
+            self._kept = list(self._built())
         return self._built() if self._kept is None else self._kept
 
-    def _built(self) -> Iterator[_Piece]:
+    def _built(self, chosen: Mask | None = None) -> Iterator[_Piece]:
+        """For the images of the chosen nodes, or of all."""
         mesh, model = self._mesh, self._model
         nodes = mesh.nodes_of(model)
         matrices = model.chain[None] if self._is_gap else model.matrices
@@ -164,17 +188,20 @@ class Transfer:
             images[:, :, part] = (matrices @ nodes[:, part]).swapaxes(0, 1)
         for box, (sources, symbols) in mesh.arrivals.items():
             wanted = (symbols == model.symbols) == self._is_gap
+            if chosen is not None:
+                wanted &= chosen[sources]
             sources, symbols = sources[wanted], symbols[wanted] % model.symbols
             targets, axes = mesh.grids[box]
             sides = [_Side(axis, model) for axis in axes] if len(sources) else []
             # Each term meets these roundings, in its weights and in the sums that it enters.
             roundings = 5 * sum(box.orders) + 2 * len(axes) + 4
-            roundings += min(len(sources), _LONGEST_SUM) + len(sources) // _LONGEST_SUM
+            roundings += min(len(sources), _LONGEST_SUM) + len(sources) // _LARGEST_PIECE
+            roundings += min(len(sources), _LARGEST_PIECE) // _LONGEST_SUM
             relative = 2 * model.accuracy + roundings * model.arithmetic.epsilon
             relative *= 1 + sum(high for _, high in box.sides)
-            for start in range(0, len(sources), _LONGEST_SUM):
+            for start in range(0, len(sources), _LARGEST_PIECE):
                 self._clock.check()
-                part = slice(start, start + _LONGEST_SUM)
+                part = slice(start, start + _LARGEST_PIECE)
                 mirrors = mesh.mirrors[sources[part], -1 if self._is_gap else symbols[part]]
                 states = mesh.symmetries[:, box.states].T[:, mirrors]
                 points = images[states, symbols[part], sources[part]]
@@ -184,12 +211,13 @@ class Transfer:
                 yield _Piece(targets, sources[part], tables, errors)
 
 
-def _spread(piece: _Piece, weights: Numbers) -> Numbers:
+def _factors(piece: _Piece, weights: Numbers) -> tuple[Numbers, Numbers]:
+    """Two tables, for which left right^T is what the images bring to the nodes."""
     first, *others = piece.tables
     left, right = first * weights.take(piece.sources), others[0]
     if len(others) > 1:
         left, right = map(_products, _halves([left, *others]))
-    return left.dot(right.T).ravel()
+    return left, right
 
 
 def _tables(points: Numbers, sides: list[_Side], relative: float) -> tuple[list[Numbers], Floats]:

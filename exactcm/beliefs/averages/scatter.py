@@ -44,6 +44,8 @@ class Scatter:
         self.nodes, self.scales = cloud / self.guess, np.sqrt(self.guess)
         self.nodes[:, 0] = model.stationary
         self.masses = self.nodes.sum(axis=0)
+        # The images are those of the nodes but for rounding, and so is node 0.
+        self.roundings = (2 * model.accuracy + 3 * DOUBLES.epsilon) * self.masses
         images = model.images(self.nodes)
         kept = np.flatnonzero(images.any(axis=0))
         images, chances = images.take(kept, axis=1), images.sum(axis=0).take(kept)
@@ -99,8 +101,7 @@ class Scatter:
         result = self.flow(weights)
         difference = np.concatenate([result[1:], -self._arriving])
         terms, rest, rounding, drift = self._expansions.distance(difference, self._clock)
-        # The images are those of the nodes but for rounding, and so is node 0.
-        drift += (2 * self._model.accuracy + 3 * DOUBLES.epsilon) * size_of(weights, self.masses)
+        drift += size_of(weights, self.roundings)
         if not math.isfinite(terms + rest + rounding + drift):
             raise OutOfReach
         self.parts += terms + drift, rest
