@@ -16,7 +16,7 @@ import exactcm as cm
 from exactcm.algebra.reading import Substitution
 from exactcm.api.values.quantity import amount_of
 from exactcm.quantities.atoms.series import Series
-from exactcm.quantities.floats import grids, octave_rules
+from exactcm.quantities.floats import grids, octave_rules, pair_sums, quick_sums
 from exactcm.quantities.floats.arrays import ArrayFunction
 from exactcm.quantities.floats.bernstein import bernstein_form
 from exactcm.quantities.floats.points import Points
@@ -202,6 +202,78 @@ def test_the_rules_are_as_the_bounds_assume(spacing):
         for rate in map(mpmath.mpf, np.geomspace(40 / octave_rules.LONGEST, 20, 30)):
             total = mpmath.fdot(weights.tolist(), [mpmath.exp(-rate * n) for n in nodes.tolist()])
             assert abs(total * -mpmath.expm1(-rate) - 1) <= octave_rules.RULE_ERROR
+
+
+def test_the_rule_for_two_states_is_as_its_bound_assumes():
+    nodes, [weights, *_], limits = pair_sums.pair_rule()
+    assert weights.min() > 0 and nodes[:2].tolist() == [0, 1] and nodes[2:].min() > 1
+    assert nodes.max() < octave_rules.LONGEST and math.log(1 - 4 / math.log(limits[-1])) < 8
+    with mpmath.workdps(30):
+        for length, limit in zip(pair_sums._LENGTHS, limits, strict=True):
+            steps, slowest = [mpmath.mpf(n) - 1 for n in nodes[1:length]], -math.log(limit)
+            for rate in np.geomspace(slowest, 300, 400 if limit == limits[-1] else 25):
+                z = mpmath.exp(-rate)
+                terms = [w * z**m for w, m in zip(weights[1:], steps, strict=False)]
+                for k, top in enumerate([1, z, z * (1 + z), z * (1 + 4 * z + z * z)]):
+                    total = mpmath.fdot(terms, [m**k for m in steps])
+                    assert abs(total * (1 - z) ** (k + 1) / top - 1) <= pair_sums.EPSILONS[k > 2]
+
+
+@pytest.mark.parametrize("jump", [(0, 1), (1, 0), None])
+@pytest.mark.parametrize("resting", [(0, 1), (0,), (1,)])
+def test_sums_over_two_states_are_within_their_bound(jump, resting):
+    rng, count = np.random.default_rng(0), 400
+
+    def shares():
+        return rng.random(count) ** rng.choice([1, 1, 30], count)
+
+    stays = np.exp(-np.exp(rng.uniform(-3, 2.4, (2, count))))
+    stays[1, :100] = stays[0, :100] ** (1 + np.append([0] * 20, np.geomspace(1e-16, 1, 80)))
+    rests = {i: stays[i] for i in resting}
+    jumps = {jump: (1 - rests.get(jump[0], 0)) * shares()} if jump else {}
+    source, target = jump or (resting[0],) * 2
+    columns = [{0: 0.9, 1: 0.9}, {target: shares()}, {0: shares(), 1: shares()}]
+    for row in ({source: shares()}, {0: shares() / 2, 1: shares() / 2}):
+        with np.errstate(all="ignore"):
+            pair = pair_sums.PairSums(count, rests, jumps, row, columns)
+            found = pair.summed([1, 1, 1])
+        vector = [np.longdouble(1) * row.get(i, np.zeros(count)) for i in range(2)]
+        truth, sizes = np.zeros((2, 3, 2, count), dtype=np.longdouble)
+        for n in range(1200):
+            f = np.array([sum(vector[i] * x for i, x in own.items()) for own in columns]) + 1e-300
+            logs, powers = np.log(f), np.array([[1], [n]])
+            truth += (f * logs)[:, None] * powers
+            sizes += (f * (1 - logs))[:, None] * powers
+            after = [x * rests.get(i, 0) + 1e-300 for i, x in enumerate(vector)]
+            for (i, j), x in jumps.items():
+                after[j] += vector[i] * x
+            vector = after
+        errors = (
+            np.abs(np.array(found)[:, :2] - truth)
+            - (pair_sums.rule_error(1, 0.9) + 300 * UNIT) * sizes
+        )
+        assert pair.serves.sum() > 30 and (errors[..., pair.serves] < 1e-35).all()
+        assert np.isnan(np.array(found)[..., ~pair.serves]).all()
+
+
+@pytest.mark.parametrize("name", ["in a row", "a rare branch"])
+def test_points_of_two_methods_share_a_call(name, monkeypatch):
+    monkeypatch.setattr(quick_sums, "_FEWEST_PAIRED", 10)
+    p, q = np.random.default_rng(1).uniform(0.1, 0.999, (2, 300)) ** 2
+    p[:5], q[:5] = 1 - np.geomspace(1e-7, 1e-3, 5), 1 - np.geomspace(3e-7, 3e-3, 5)
+    quantities, truth = measures(renewal(RUNS[name])), summed(RUNS[name], p, q)
+    for tolerance, share in [(1e-10, 0.85), (1e-11, 0), (2e-12, 0)]:
+        found = by_program(quantities, [p, q], tolerance)
+        assert np.isfinite(found).mean() >= share
+        assert not (np.abs(found - truth) > tolerance).any()
+
+
+def test_expm1_is_as_accurate_as_the_bounds_assume():
+    x = -(10 ** np.random.default_rng(0).uniform(-3, 2, 300))
+    x = np.append(x, x * 1e-12)
+    with mpmath.workdps(40):
+        for value, found in zip(x.tolist(), np.expm1(x).tolist(), strict=True):
+            assert abs(found / mpmath.expm1(value) - 1) <= LIBRARY
 
 
 def test_binary_logarithms_are_as_accurate_as_the_bounds_assume():

@@ -1,14 +1,15 @@
 """Sums of n^j f ln f along a short run without cycles, as part of a listing.
 
-Points are sorted by the octaves that they need, and are taken in slabs that stay in the cache. All octaves
-of a slab advance together, and zero entries cost nothing. Every array has the points on its last axis.
+Runs of two states mostly go to `pair_sums`. For the others, all octaves of a slab of points advance together,
+and zero entries cost nothing. Every array has the points on its last axis.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from exactcm.algebra import graphs
 from exactcm.algebra.fields import Field
 from exactcm.algebra.sparse import Matrix, Vector
+from exactcm.quantities.floats import pair_sums
 from exactcm.quantities.floats.listings import CodeLine, CodeListing
 from exactcm.quantities.floats.octave_rules import (
     COARSE,
@@ -27,7 +29,8 @@ from exactcm.quantities.floats.octave_rules import (
     octave_rules,
     slowest_rests,
 )
-from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, UNIT, Floats
+from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, UNIT, Floats, Mask
+from exactcm.quantities.floats.slabs import FLOOR, SortedPoints, aligned, cut
 
 #: Larger matrices are quicker as whole arrays.
 LARGEST_ORDER = 8
@@ -36,39 +39,12 @@ _ROUGH = 2e-11
 _FLOATS_TO_A_SLAB = 480_000
 #: The calls for one more slab cost as much as this many terms.
 _TERMS_TO_A_CALL = 8_000
-#: The floats in a line of the cache. Arrays that start on one are twice as quick to write.
-_LINE = 8
 #: With a larger buffer, numpy copies the rows of a slab before it multiplies them.
 _BUFFER = 16
-#: It is added to each rest and to the row, so that no term is zero. Six such factors do not underflow.
-_FLOOR = 1e-45
+#: If some points need the rules on octaves anyway, `pair_sums` pays only for at least this many.
+_FEWEST_PAIRED = 2_000
 #: A slab is weighted in this many parts, each too small for BLAS to start threads of its own.
 _PARTS = 4
-
-
-def _aligned(*shape: int) -> Floats:
-    space = np.empty(math.prod(shape) + _LINE)
-    return space[-space.ctypes.data // 8 % _LINE :][: math.prod(shape)].reshape(shape)
-
-
-def _slabs(active: list[int], spacing: Spacing, most_terms: int) -> Iterator[tuple[int, slice]]:
-    """Numbers of octaves, each with its points. A few points go along with those that need more."""
-    start, octaves = 0, len(active)
-    while start < active[0]:
-        if active[octaves - 1] <= start:
-            octaves -= 1
-            continue
-        stop, spare = active[octaves - 1], 0
-        for fewer in range(1, octaves):
-            spare += (active[octaves - 1 - fewer] - stop) * fewer * spacing.kept
-            if spare > _TERMS_TO_A_CALL:
-                break
-            stop = active[octaves - 1 - fewer]
-        lines = (stop - start) // _LINE
-        pieces = -(-lines // (most_terms // (spacing.length(octaves) * _LINE)))
-        width = -(-lines // pieces) * _LINE
-        yield from ((octaves, slice(k, min(k + width, stop))) for k in range(start, stop, width))
-        start = stop
 
 
 class QuickSums:
@@ -81,6 +57,7 @@ class QuickSums:
         self._row, self._columns = row, columns
         self._rests = {i: entries[i] for i, entries in enumerate(matrix) if i in entries}
         self._jumps = {(i, j): x for i, own in enumerate(matrix) for j, x in own.items() if i != j}
+        self._exact: list[dict[Any, Any]] = [self._rests, self._jumps, row, *columns]
         reached = ((i, j) for i, own in enumerate(matrix) for j in graphs.reachable(matrix, own))
         states = range(self._order)
         #: The entries of the powers of the matrix, each with its place in a ladder. The diagonal is first.
@@ -94,73 +71,88 @@ class QuickSums:
             for source, j, b in self._moves
             if source == middle
         ]
+        self._is_pair = self._order == 2 and max(degrees) <= pair_sums.MOST_DEGREE
+        if self._is_pair:
+            pair_sums.pair_rule()
         slowest_rests(COARSE, self._order, max(degrees))
         for degree in degrees:
             octave_rules(COARSE, degree)
 
-    def __call__(self, like: Floats, *entries: Any) -> list[Floats]:
-        """For each column, the rows that `_finished` gives.
+    def __call__(self, like: Floats, *entries: Any) -> list[list[Floats]]:
+        """For each column, the sums up to its degree, their sizes for one more, and the estimate of the error.
 
         The entries are those of the rests, the jumps, the row and the columns. Each is like `like`, or a float.
         """
+        count, (rests, jumps, row, *columns) = len(like), self._vectors(entries)
+
+        def mend(where: Mask, spacing: Spacing) -> None:
+            hard = [x if isinstance(x, float) else x[where] for x in entries]
+            better, estimates[:, where] = self._summed(int(where.sum()), hard, spacing)
+            for own, new in zip(sums, better, strict=True):
+                own[:, where] = new
+
         with np.errstate(all="ignore"):
             np.setbufsize(_BUFFER)
-            found = self._summed(len(like), entries, COARSE)
-            if (rough := _largest(own[-1] for own in found) > _ROUGH).any():
-                hard = [x[rough] if np.ndim(x) else x for x in entries]
-                better = self._summed(int(rough.sum()), hard, FINE)
-                for own, new in zip(found, better, strict=True):
-                    own[:, rough] = new
-        return found
+            pair = pair_sums.PairSums(count, rests, jumps, row, columns) if self._is_pair else None
+            served = np.count_nonzero(pair.serves) if pair else 0
+            if not pair or served < min(count, _FEWEST_PAIRED):
+                sums, estimates = self._summed(count, entries, COARSE)
+            else:
+                sums = pair.summed(self._degrees)
+                estimates = np.zeros((len(sums), count if served < count else 1))
+                if served < count:
+                    mend(~pair.serves, COARSE)
+            if served < count and (rough := _largest(estimates) > _ROUGH).any():
+                mend(rough, FINE)
+            mass = reduce(add, row.values())
+            return [
+                [*own[:-1], *_sizes(own, mass * _largest(column.values())), estimate]
+                for own, column, estimate in zip(sums, columns, estimates, strict=True)
+            ]
 
-    def _summed(self, count: int, given: Sequence[Any], spacing: Spacing) -> list[Floats]:
-        """Points that last too long are NaN."""
+    def _vectors(self, entries: Iterable[Any]) -> list[dict[Any, Any]]:
+        values = iter(entries)
+        return [{key: next(values) for key in x} for x in self._exact]
+
+    def _summed(
+        self, count: int, given: Sequence[Any], spacing: Spacing
+    ) -> tuple[list[Floats], Floats]:
+        """For each column, the sums up to one past its degree, and the estimate. Slow points are NaN."""
         rest = np.broadcast_to(_largest(given[: len(self._rests)]), count)
-        limits = slowest_rests(spacing, self._order, max(self._degrees))
-        spare = (rest <= limits[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        order = np.argsort(spare, kind="stable")
-        kinds = np.arange(len(limits) + 1, dtype=np.uint8)
-        lost, *ends = np.searchsorted(spare, kinds, "right", order).tolist()
-        # For each octave, how many points reach it, in whole lines of the cache.
-        active = [-(-(end - lost) // _LINE) * _LINE for end in reversed(ends)]
-        if not active[0]:
-            return [np.full((2 * k + 4, count), np.nan) for k in self._degrees]
-        back = np.empty(count, dtype=np.intp)
-        back[order] = np.arange(-lost, count - lost)
-        taken = np.concatenate([order[lost:], order[-1:].repeat(active[0] + lost - count)])
-        entries = (x.take(taken) if np.ndim(x) else x for x in given)
-        slabs = list(_slabs(active, spacing, _FLOATS_TO_A_SLAB // (self._order + 2)))
+        points = SortedPoints(rest, slowest_rests(spacing, self._order, max(self._degrees)))
+        if not points.width:
+            lost = [np.full((degree + 2, count), np.nan) for degree in self._degrees]
+            return lost, np.full((len(lost), count), np.nan)
+        rests, jumps, row, *columns = self._vectors(map(points.sorted, given))
+        lengths = [spacing.length(k + 1) for k in range(spacing.octaves)]
+        most = _FLOATS_TO_A_SLAB // (self._order + 2)
+        slabs = [(k + 1, slab) for k, slab in points.slabs(lengths, most, _TERMS_TO_A_CALL)]
         # Points that go along with others need as many rungs as those.
         widths = [0] * (spacing.bits + slabs[0][0])
         for octaves, slab in slabs:
             widths[: spacing.bits + octaves] = [slab.stop] * (spacing.bits + octaves)
-        ladder = self._ladder(entries, widths)
-        row, *columns = ({i: next(entries) for i in x} for x in (self._row, *self._columns))
+        ladder = self._ladder({(i, i): x for i, x in rests.items()} | jumps, widths)
         rules = [octave_rules(spacing, degree) for degree in self._degrees]
-        sums = [_aligned(len(own[0]), active[0]) for own in rules]
-        space = _aligned(_FLOATS_TO_A_SLAB)
+        sums = [aligned(len(own[0]), points.width) for own in rules]
+        space = aligned(_FLOATS_TO_A_SLAB)
         for octaves, slab in slabs:
-            table = self._table(_cut(row, slab), ladder[..., slab], spacing, octaves, space)
+            table = self._table(cut(row, slab), ladder[..., slab], spacing, octaves, space)
             for column, own, out in zip(columns, rules, sums, strict=True):
-                terms = _terms(table, _cut(column, slab))
+                terms = _terms(table, cut(column, slab))
                 np.matmul(own[octaves], _in_parts(terms), _in_parts(out[:, slab]))
-        mass, found = sum(row.values()), []
-        for column, out, degree in zip(columns, sums, self._degrees, strict=True):
-            ceiling = mass * _largest(column.values())
-            found.append(_finished(out, degree, ceiling).take(back, axis=1, mode="clip"))
-            found[-1][:, order[:lost]] = np.nan
-        return found
+        parts = [(out[: k + 2], out[k + 2 :]) for out, k in zip(sums, self._degrees, strict=True)]
+        estimates = np.sqrt([np.einsum("kp,kp->p", nulls, nulls) for _, nulls in parts])
+        return [points.restored(own) for own, _ in parts], points.restored(estimates)
 
-    def _ladder(self, entries: Iterator[Any], active: list[int]) -> Floats:
+    def _ladder(self, given: dict[tuple[int, int], Any], active: list[int]) -> Floats:
         """M^(2^k), of shape (k, entries, points). Each is filled for its number of `active` points."""
         order = self._order
-        ladder = _aligned(len(active), len(self._places), active[0])
-        given = {key: next(entries) for key in [*((i, i) for i in self._rests), *self._jumps]}
+        ladder = aligned(len(active), len(self._places), active[0])
         for key, entry in zip(self._places, ladder[0], strict=True):
-            entry[:] = given.get(key, _FLOOR * (key[0] == key[1]))
+            entry[:] = given.get(key, FLOOR * (key[0] == key[1]))
         for level, count in enumerate(active[1:]):
             old, new = ladder[level : level + 2, :, :count]
-            np.add(np.square(old[:order], new[:order]), _FLOOR, new[:order])
+            np.add(np.square(old[:order], new[:order]), FLOOR, new[:order])
             for i, j, k in self._moves:
                 np.multiply(np.add(old[i], old[j], new[k]), old[k], new[k])
             for k, a, b in self._detours:
@@ -177,7 +169,7 @@ class QuickSums:
         early = table[:, : 1 << bits]
         late = table[:, 1 << bits :].reshape(order + 2, count, octaves, points)
         for j in range(order):
-            early[j, 0] = row.get(j, _FLOOR)
+            early[j, 0] = row.get(j, FLOOR)
         self._advance(early[:, :1], ladder[:, bits : bits + octaves], late[:, 0])
         for level in range(bits):
             done = 1 << level
@@ -195,8 +187,9 @@ class QuickSums:
 
     def listed(self, listing: CodeListing, field: Field) -> list[list[CodeLine]]:
         """For each column and each j, the sum of n^j f ln f."""
-        vectors: list[dict[Any, Any]] = [self._rests, self._jumps, self._row, *self._columns]
-        entries = [listing.element(field, x).value for vector in vectors for x in vector.values()]
+        entries = [
+            listing.element(field, x).value for vector in self._exact for x in vector.values()
+        ]
         found = listing.value(f"{listing.named(self)}(x0, {', '.join(entries)})")
         listing.footprint = max(listing.footprint, 16 * len(self._places) + 32 * len(self._columns))
 
@@ -219,14 +212,10 @@ class QuickSums:
             for j in range(degree + 1):
                 # No rule is in doubt below n = 3, so each lower power of n has at most a third of the error.
                 own = f"{most[j]}, {most[j + 1]}, {estimate} / {3 ** (degree - j)}"
-                error = listing.bound(f"{bound}({j}, {path}, {ends}, {own})")
+                error = listing.bound(f"{bound}({j}, {self._is_pair}, {path}, {ends}, {own})")
                 lines.append(CodeLine(rows[j], most[j], error))
             result.append(lines)
         return result
-
-
-def _cut(vector: dict[int, Any], slab: slice) -> dict[int, Any]:
-    return {i: x if isinstance(x, float) else x[slab] for i, x in vector.items()}
 
 
 def _terms(table: Floats, column: dict[int, Any]) -> Floats:
@@ -245,18 +234,9 @@ def _in_parts(rows: Floats) -> Floats:
     return rows.reshape(len(rows), _PARTS, -1).swapaxes(0, 1)
 
 
-def _finished(sums: Floats, degree: int, ceiling: Any) -> Floats:
-    """For j up to the degree, the sums. Then their sizes, for one more j. Last, the estimate of the error.
-
-    A size is at least the sum of n^j f (|ln f| + 1). It is not finite if the ceiling of f reaches 1.
-    """
-    result = np.empty((2 * degree + 4, sums.shape[1]))
-    result[: degree + 1] = sums[: degree + 1]
-    scale = 1 / np.log(np.minimum(ceiling, 1)) - 1
-    np.multiply(sums[: degree + 2], scale, result[degree + 1 : -1])
-    nulls = sums[degree + 2 :]
-    np.sqrt(np.einsum("kp,kp->p", nulls, nulls), result[-1])
-    return result
+def _sizes(sums: Floats, ceiling: Any) -> Floats:
+    """At least the sums of n^j f (|ln f| + 1). They are not finite if the ceiling of f reaches 1."""
+    return sums * (1 / np.log(np.minimum(ceiling, 1)) - 1)
 
 
 def _largest(values: Iterable[Any]) -> Any:
@@ -283,6 +263,7 @@ def _path_errors(
 
 def _error(
     j: int,
+    is_pair: bool,
     path: tuple[Any, Any, Any],
     column_errors: list[Any],
     row: list[Any],
@@ -292,11 +273,16 @@ def _error(
     """Of the sum of n^j f ln f."""
     (fixed, per_depth, per_step), (size, next_size, estimate) = path, found
     fixed, ceiling = fixed + _largest(column_errors), sum(row) * _largest(column)
+    if is_pair:
+        fixed, per_depth = (
+            fixed + pair_sums.rule_error(j, ceiling),
+            per_depth + 1.12 * pair_sums.ERROR_PER_Z,
+        )
     # ln(F / f) is at most `depth`, except in terms so small that they sum to `faint`.
     depth = math.log(2 * LONGEST ** (j + 1)) + 6
     faint = math.exp(-6) * depth * (depth + 2) * (1 + ceiling) ** 2
     error = (fixed + per_depth * depth) * size + per_depth * faint + per_step * next_size
     error += estimate + TAIL * (ceiling + ceiling**2 + 1e-20)
     # Each squaring doubles what the floors have added, and the slope of f ln f there is about 100.
-    error += 1e5 * _FLOOR * LONGEST ** (j + 2) * (1 + ceiling + _largest(column))
+    error += 1e5 * FLOOR * LONGEST ** (j + 2) * (1 + ceiling + _largest(column))
     return np.where(fixed + 1500 * per_depth + LONGEST * per_step < FIRST_ORDER, error, np.inf)

@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 #: The relative error of one sum, product or quotient.
 UNIT = 2.0**-53
-#: The relative error of numpy's exp, log, log2, log1p and power: two units in the last place.
+#: The relative error of numpy's exp, expm1, log, log2, log1p and power: two units in the last place.
 LIBRARY = 4 * UNIT
 #: Far more than the absolute error of an operation that underflows.
 TINY = 1e-300
