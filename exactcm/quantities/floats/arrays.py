@@ -43,6 +43,8 @@ _ROUGH_FACTOR = 5e-14
 _FLOATS_TO_A_CHUNK = 4_500_000
 _LARGEST_CHUNK = 20_000
 _LARGE_BLOCK = 3_000_000
+#: What `np.broadcast` takes. It is several times as quick as `np.broadcast_shapes`.
+_MOST_OPERANDS = 64
 #: Each thread holds one chunk, so this bounds the memory.
 _MOST_THREADS = 8
 
@@ -251,6 +253,8 @@ class ArrayFunction:
 
 
 def common_shape(arrays: Sequence[Argument]) -> tuple[int, ...]:
+    if 1 < len(arrays) <= _MOST_OPERANDS:
+        return np.broadcast(*arrays).shape
     shapes = {array.shape for array in arrays}
     return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*(a.shape for a in arrays))
 
@@ -288,6 +292,8 @@ def _piece(array: Argument, shape: tuple[int, ...], start: int, stop: int) -> Ar
     """A stretch of the array, as it would be if it were broadcast and flattened."""
     if array.shape == shape and array.flags.c_contiguous:
         return array.reshape(-1)[start:stop]
+    if stop - start == math.prod(shape):
+        return np.full(shape, array).reshape(-1)
     whole, inner = np.broadcast_to(array, shape), math.prod(shape[1:])
     if inner > stop - start:
         return whole.flat[start:stop]

@@ -89,6 +89,8 @@ class Fold:
         """If exchanging two axes has just the effect of exchanging one of the pairs of arrays."""
         if not pairs or math.prod(shape) < _LEAST_POINTS:
             return None
+        # The first point is its own mirror image.
+        pairs = [(i, j) for i, j in pairs if arrays[i].item(0) == arrays[j].item(0)]
         arrays = [x.reshape((1,) * (len(shape) - x.ndim) + x.shape) for x in arrays]
         for u, v in combinations(range(len(shape)), 2):
             for i, j in pairs if shape[u] == shape[v] > 1 else ():

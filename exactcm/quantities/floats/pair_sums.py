@@ -101,7 +101,7 @@ class PairSums:
     ) -> None:
         stays = np.empty((2, count))
         stays[0], stays[1] = rests.get(0, FLOOR), rests.get(1, FLOOR)
-        self._rest = np.maximum(*stays)
+        self._rest = np.maximum(stays[0], stays[1])
         first, second = np.log(stays, stays)
         # ln λ and ln ρ. Equal rests are moved apart, by far less than any rounding.
         self._slow, self._ratio = np.maximum(first, second), -FLOOR - np.abs(first - second)
@@ -119,8 +119,7 @@ class PairSums:
             self._falls[k] = next(moved, 0.0) / gap
             if own:
                 self._starts[k] = reduce(add, own.values())
-                for i, x in own.items():
-                    self._falls[k] += x * (first >= second if i else first < second)
+                self._falls[k] += np.where(first < second, own.get(0, 0.0), own.get(1, 0.0))
                 self.serves &= 2 * self._falls[k] <= self._starts[k]
 
     def summed(self, degrees: Sequence[int]) -> list[Floats]:

@@ -42,7 +42,7 @@ class SortedPoints:
         self._taken = np.concatenate([order[lost:], order[-1:].repeat(self.width + lost - count)])
 
     def sorted(self, entry: Any) -> Any:
-        return entry if isinstance(entry, float) else entry.take(self._taken)
+        return entry if isinstance(entry, float) else entry.take(self._taken, mode="clip")
 
     def restored(self, rows: Floats) -> Floats:
         """In the order of the points that were given, with NaN for the lost ones."""
