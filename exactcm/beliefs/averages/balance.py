@@ -143,10 +143,10 @@ class Balance:
             part = approximate_solution(self._balance, target / scales, share) * scales
             if not (part_size := size_of(part, masses)) < 1e100:
                 raise OutOfReach
-            fine, flow = arithmetic.from_doubles(part), 0
+            fine, flow = arithmetic.from_doubles(part), np.zeros_like(source)
             for own, portion in self._portions(part, part_size, tolerance).items():
                 stepped = self._transfer_in(own).step(own.from_doubles(portion))
-                flow = flow + arithmetic.from_coarser(stepped.weights)
+                flow += arithmetic.from_coarser(stepped.weights)
                 remainder, rounding = remainder + stepped.remainder, rounding + stepped.rounding
                 self.fine_steps += own == arithmetic
             weights, residual, before = weights + fine, residual + (flow - fine), size

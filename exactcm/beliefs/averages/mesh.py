@@ -141,10 +141,10 @@ class Transfer:
 
     @cached
     def roundings(self) -> Floats:
-        count = len(self._mesh.masses)
-        return sum(
-            (np.bincount(x.sources, x.errors[1], count) for x in self._pieces()), np.zeros(count)
-        )
+        result = np.zeros(len(self._mesh.masses))
+        for piece in self._pieces():
+            np.add.at(result, piece.sources, piece.errors[1])
+        return result
 
     def flow(self, weights: Numbers) -> Numbers:
         self._clock.check()
