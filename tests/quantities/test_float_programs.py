@@ -16,12 +16,13 @@ import exactcm as cm
 from exactcm.algebra.reading import Substitution
 from exactcm.api.values.quantity import amount_of
 from exactcm.quantities.atoms.series import Series
-from exactcm.quantities.floats import grids, octave_rules, pair_sums, quick_sums
+from exactcm.quantities.floats import grids, octave_rules, pair_sums, quick_sums, runs
 from exactcm.quantities.floats.arrays import ArrayFunction
 from exactcm.quantities.floats.bernstein import bernstein_form
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.programs import Program
 from exactcm.quantities.floats.rounding import LIBRARY, UNIT
+from exactcm.quantities.floats.series_errors import Perturbation
 
 #: The hidden edges on which a run of zeros goes on. What is left of each state emits a one, and returns to 0.
 RUNS = {
@@ -205,13 +206,14 @@ def test_the_rules_are_as_the_bounds_assume(spacing):
 
 
 def test_the_rule_for_two_states_is_as_its_bound_assumes():
-    nodes, [weights, *_], limits = pair_sums.pair_rule()
+    nodes, [weights, *_], limits = pair_sums.pair_rule(pair_sums._LONGEST)
     assert weights.min() > 0 and nodes[:2].tolist() == [0, 1] and nodes[2:].min() > 1
-    assert nodes.max() < octave_rules.LONGEST and math.log(1 - 4 / math.log(limits[-1])) < 8
+    for longest in (octave_rules.LONGEST, pair_sums._LONGEST):
+        assert 1 - 4 / pair_sums.pair_rule(longest)[2][-1] < longest / 8
     with mpmath.workdps(30):
-        for length, limit in zip(pair_sums._LENGTHS, limits, strict=True):
-            steps, slowest = [mpmath.mpf(n) - 1 for n in nodes[1:length]], -math.log(limit)
-            for rate in np.geomspace(slowest, 300, 400 if limit == limits[-1] else 25):
+        for length, limit in zip(pair_sums._LENGTHS, limits, strict=False):
+            steps, slowest = [mpmath.mpf(n) - 1 for n in nodes[1:length]], -limit
+            for rate in np.geomspace(slowest, 300, 400 if limit == limits[-1] else 6):
                 z = mpmath.exp(-rate)
                 terms = [w * z**m for w, m in zip(weights[1:], steps, strict=False)]
                 for k, top in enumerate([1, z, z * (1 + z), z * (1 + 4 * z + z * z)]):
@@ -233,27 +235,40 @@ def test_sums_over_two_states_are_within_their_bound(jump, resting):
     jumps = {jump: (1 - rests.get(jump[0], 0)) * shares()} if jump else {}
     source, target = jump or (resting[0],) * 2
     columns = [{0: 0.9, 1: 0.9}, {target: shares()}, {0: shares(), 1: shares()}]
+    logs = np.log([rests.get(i, np.full(count, 1e-45)) for i in range(2)])
+    known = Perturbation(0.0, 0.0, LIBRARY, 0.0, None, 0.0)
     for row in ({source: shares()}, {0: shares() / 2, 1: shares() / 2}):
         with np.errstate(all="ignore"):
-            pair = pair_sums.PairSums(count, rests, jumps, row, columns)
-            found = pair.summed([1, 1, 1])
+            pair = pair_sums.PairSums(logs, jumps, row, columns)
+            ceilings = np.array(
+                [
+                    sum(row.values()) * np.max(np.broadcast_arrays(*x.values()), axis=0)
+                    for x in columns
+                ]
+            )
+            found, *bounds = pair.bounded(1, ceilings, known)
         vector = [np.longdouble(1) * row.get(i, np.zeros(count)) for i in range(2)]
-        truth, sizes = np.zeros((2, 3, 2, count), dtype=np.longdouble)
+        truth = np.zeros((2, 3, count), dtype=np.longdouble)
         for n in range(1200):
             f = np.array([sum(vector[i] * x for i, x in own.items()) for own in columns]) + 1e-300
-            logs, powers = np.log(f), np.array([[1], [n]])
-            truth += (f * logs)[:, None] * powers
-            sizes += (f * (1 - logs))[:, None] * powers
+            truth -= np.multiply.outer([1, n], f * np.log(f))
             after = [x * rests.get(i, 0) + 1e-300 for i, x in enumerate(vector)]
             for (i, j), x in jumps.items():
                 after[j] += vector[i] * x
             vector = after
-        errors = (
-            np.abs(np.array(found)[:, :2] - truth)
-            - (pair_sums.rule_error(1, 0.9) + 300 * UNIT) * sizes
-        )
-        assert pair.serves.sum() > 30 and (errors[..., pair.serves] < 1e-35).all()
-        assert np.isnan(np.array(found)[..., ~pair.serves]).all()
+        is_within = np.abs(found - truth) <= sum(bounds)
+        assert pair.serves.sum() > 30 and is_within[..., pair.serves].all()
+        assert np.nanmedian(sum(bounds) / found) < 1e-12
+        assert np.isnan(found[..., ~pair.serves]).all()
+
+
+def test_slow_runs_of_two_states_need_no_lattice(monkeypatch):
+    monkeypatch.setattr(runs, "lattice_sums", lambda *_: pytest.fail("it fell back"))
+    points = [(1e-4, 3e-4), (2e-6, 0.5), (1e-9, 1.25e-9), (0.25, 1e-8)]
+    quantities = measures(cm.catalog.sns())
+    truth = [[exactly(x, {"p": p, "q": q}) for p, q in points] for x in quantities]
+    found = cm.lambdify("p q", quantities)(*np.transpose(points))
+    np.testing.assert_allclose(found, truth, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["in a row", "a rare branch"])

@@ -11,8 +11,9 @@ it sums m^k exp(-s m), for each k <= 3 and s >= -ln λ, to a relative error ε. 
 - If -f_0/2 <= κ < 0, then H = a (1 + b x) with b <= 1. The series in b x has parts whose sizes add up to at
   most f (|ln f| + 2.7).
 
-The mean of ln n is below 8 in any run that is served. So for j <= 1 the error is at most ε times the sum
-of n^j f (|ln f| + 16). If κ is lower still, the slow state takes over late, and the point is not served.
+For j <= 1, the mean of n under n^j f is below an eighth of the longest node N that is allowed. So the error is
+at most ε times the sum of n^j f (|ln f| + 2 ln(N/8)). If κ is lower still, the slow state takes over late, and
+the point is not served.
 
 The parts of f_0 + κ (1 - ρ^n) are at most twice the whole, so it is right to 50 roundings. The logarithms of
 the rests stand for slightly different rests. From n = 1 on, f is below its ceiling between whole numbers
@@ -29,12 +30,12 @@ from typing import Any
 
 import numpy as np
 
-from exactcm.quantities.floats.rounding import LIBRARY, UNIT, Floats
+from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, UNIT, Floats
+from exactcm.quantities.floats.series_errors import Perturbation, sizes_of
 from exactcm.quantities.floats.slabs import FLOOR, SortedPoints, aligned, cut
 
 #: For each j, the ε above, which covers k <= j + 2. It is measured, against exact sums.
 EPSILONS = 4e-15, 1.2e-14
-MOST_DEGREE = len(EPSILONS) - 1
 #: The logarithms of the rests, and the exponents, add this relative error to a term for each unit of its Z.
 ERROR_PER_Z = LIBRARY + 2 * UNIT
 #: The first values of m, with their weights. They were fitted by least squares, with 300 bits, to lead into
@@ -66,48 +67,51 @@ _FIRST = (
 _NEXT, _STEP = 160.9, math.log(2) / 3.15
 #: Nodes are left out from this many lifetimes on.
 _REACH = 46.5
-_LENGTHS = range(9, 49, 2)
+_LONGEST = 2**39
+_LENGTHS = range(9, 123, 2)
 #: Quicker points are not served, so that the exponents, and their rounding, stay small.
-_LEAST_REST = 1e-4
+_QUICKEST = -9.0
 #: Exponents are raised to this, so that no term is zero. That adds far less than the FLOOR does.
 _LEAST_EXPONENT = -200.0
 _TERMS_TO_A_SLAB, _TERMS_TO_A_CALL = 50_000, 2_000
 
 
+def suits(order: int, degree: int) -> bool:
+    return order == 2 and degree < len(EPSILONS)
+
+
 @cache
-def pair_rule() -> tuple[Floats, Floats, Floats]:
-    """The nodes n, the weights for each n^j, and the largest rest for each of the `_LENGTHS`."""
+def pair_rule(longest: int) -> tuple[Floats, Floats, Floats]:
+    """The nodes n, the weights for each n^j, and the largest ln λ for each of the `_LENGTHS` that is allowed."""
     later = _NEXT * np.exp(_STEP * np.arange(_LENGTHS[-1] - len(_FIRST)))
     steps, weights = np.hstack([[[-1], [1]], np.transpose(_FIRST), [later, _STEP * later]])
-    limits = np.exp(-_REACH / steps[list(_LENGTHS)])
-    return steps + 1, weights * (steps + 1) ** np.arange(MOST_DEGREE + 2)[:, None], limits
+    limits = -_REACH / steps[[k for k in _LENGTHS if steps[k - 1] + 1 <= longest]]
+    return steps + 1, weights * (steps + 1) ** np.arange(len(EPSILONS) + 1)[:, None], limits
 
 
-def rule_error(j: int, ceiling: Any) -> Any:
+def rule_error(j: int, ceiling: Any, longest: int) -> Any:
     """Against the sum of n^j f (|ln f| + 1), where f is at most the ceiling."""
-    return EPSILONS[j] * (1 + 15 / (1 - np.log(np.minimum(ceiling, 1))))
+    return EPSILONS[j] * (
+        1 + (2 * math.log(longest / 8) - 1) / (1 - np.log(np.minimum(ceiling, 1)))
+    )
 
 
 class PairSums:
-    """At some points. Each entry has a value for each of them, or is a float."""
+    """At some points. `resting` has the logarithms of the two rests. Other entries are like those, or floats."""
 
     def __init__(
         self,
-        count: int,
-        rests: dict[int, Any],
+        resting: Floats,
         jumps: dict[tuple[int, int], Any],
         row: dict[int, Any],
         columns: Sequence[dict[int, Any]],
     ) -> None:
-        stays = np.empty((2, count))
-        stays[0], stays[1] = rests.get(0, FLOOR), rests.get(1, FLOOR)
-        self._rest = np.maximum(stays[0], stays[1])
-        first, second = np.log(stays, stays)
+        first, second = resting
         # ln λ and ln ρ. Equal rests are moved apart, by far less than any rounding.
         self._slow, self._ratio = np.maximum(first, second), -FLOOR - np.abs(first - second)
         gap = np.exp(self._slow) * np.expm1(self._ratio)
         #: Whether each point is served, if it is not too slow.
-        self.serves = self._rest >= _LEAST_REST
+        self.serves = self._slow >= _QUICKEST
         #: For each column, f_0 if the row has a state in common with it, and -κ.
         self._starts: dict[int, Any] = {}
         self._falls: dict[int, Any] = {}
@@ -122,11 +126,11 @@ class PairSums:
                 self._falls[k] += np.where(first < second, own.get(0, 0.0), own.get(1, 0.0))
                 self.serves &= 2 * self._falls[k] <= self._starts[k]
 
-    def summed(self, degrees: Sequence[int]) -> list[Floats]:
+    def summed(self, degrees: Sequence[int], longest: int) -> list[Floats]:
         """For each column, the sums up to one past its degree. Other points are NaN."""
-        nodes, weights, limits = pair_rule()
-        self._rest[~self.serves] = np.inf
-        points = SortedPoints(self._rest, limits)
+        nodes, weights, limits = pair_rule(longest)
+        self._slow[~self.serves] = 0
+        points = SortedPoints(self._slow, limits)
         slow, ratio = points.sorted(self._slow), points.sorted(self._ratio)
         starts, falls = (
             {k: points.sorted(x) for k, x in own.items()} for own in (self._starts, self._falls)
@@ -152,3 +156,18 @@ class PairSums:
                 # For so few rows, one product for each is the quickest.
                 np.matmul(weights[: len(out), None, used], terms, out[:, None, slab])
         return list(map(points.restored, sums))
+
+    def bounded(self, degree: int, ceilings: Floats, known: Perturbation) -> Floats:
+        """The sums of n^j eta(f), their rounding and the rule's error, of shape (3, degree + 1, columns, points).
+
+        A path rests in the quicker state only briefly, so the mean of its Z is at most 2 - n ln λ.
+        """
+        sums = np.stack(self.summed([degree] * len(ceilings), _LONGEST), axis=1)
+        sizes, per_z = sizes_of(sums, ceilings), known.rest + 2 * UNIT
+        fixed = known.ends + known.jump + 2 * per_z + (70 + _LENGTHS[-1]) * UNIT + LIBRARY
+        rounding = fixed * sizes[:-1] - per_z * self._slow * sizes[1:] + 1e5 * FLOOR
+        rounding[..., ~np.broadcast_to(fixed + 1500 * per_z < FIRST_ORDER, self.serves.shape)] = (
+            np.inf
+        )
+        shares = [rule_error(j, ceilings, _LONGEST) for j in range(degree + 1)]
+        return np.array([-sums[:-1], rounding, shares * sizes[:-1]])

@@ -64,6 +64,11 @@ def _short_step(jumps: _Numbers, leaving: _Numbers) -> tuple[_Numbers, _Numbers]
     return moved, rests
 
 
+def logarithms(staying: Floats, leaving: Floats) -> Floats:
+    """Of `staying`. `leaving` is 1 - `staying`, known without subtraction."""
+    return np.where(leaving < 0.5, np.log1p(-leaving), np.log(staying))
+
+
 class FloatPower(NamedTuple):
     #: The paths with at least one jump.
     jumps: Floats
@@ -79,8 +84,7 @@ class FloatPower(NamedTuple):
 
     @staticmethod
     def of_step(jumps: Floats, staying: Floats, leaving: Floats) -> FloatPower:
-        """`leaving` is 1 - `staying`, known without subtraction."""
-        return FloatPower.of(jumps, np.where(leaving < 0.5, np.log1p(-leaving), np.log(staying)))
+        return FloatPower.of(jumps, logarithms(staying, leaving))
 
     @staticmethod
     def of_rates(jumps: Floats, leaving: Floats) -> FloatPower:

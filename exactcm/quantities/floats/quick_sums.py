@@ -30,6 +30,7 @@ from exactcm.quantities.floats.octave_rules import (
     slowest_rests,
 )
 from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, UNIT, Floats, Mask
+from exactcm.quantities.floats.series_errors import sizes_of
 from exactcm.quantities.floats.slabs import FLOOR, SortedPoints, aligned, cut
 
 #: Larger matrices are quicker as whole arrays.
@@ -71,9 +72,9 @@ class QuickSums:
             for source, j, b in self._moves
             if source == middle
         ]
-        self._is_pair = self._order == 2 and max(degrees) <= pair_sums.MOST_DEGREE
+        self._is_pair = pair_sums.suits(self._order, max(degrees))
         if self._is_pair:
-            pair_sums.pair_rule()
+            pair_sums.pair_rule(LONGEST)
         slowest_rests(COARSE, self._order, max(degrees))
         for degree in degrees:
             octave_rules(COARSE, degree)
@@ -93,12 +94,16 @@ class QuickSums:
 
         with np.errstate(all="ignore"):
             np.setbufsize(_BUFFER)
-            pair = pair_sums.PairSums(count, rests, jumps, row, columns) if self._is_pair else None
-            served = np.count_nonzero(pair.serves) if pair else 0
+            pair, served = None, 0
+            if self._is_pair:
+                stays = np.empty((2, count))
+                stays[0], stays[1] = rests.get(0, FLOOR), rests.get(1, FLOOR)
+                pair = pair_sums.PairSums(np.log(stays, stays), jumps, row, columns)
+                served = int(np.count_nonzero(pair.serves))
             if not pair or served < min(count, _FEWEST_PAIRED):
                 sums, estimates = self._summed(count, entries, COARSE)
             else:
-                sums = pair.summed(self._degrees)
+                sums = pair.summed(self._degrees, LONGEST)
                 estimates = np.zeros((len(sums), count if served < count else 1))
                 if served < count:
                     mend(~pair.serves, COARSE)
@@ -106,7 +111,7 @@ class QuickSums:
                 mend(rough, FINE)
             mass = reduce(add, row.values())
             return [
-                [*own[:-1], *_sizes(own, mass * _largest(column.values())), estimate]
+                [*own[:-1], *sizes_of(own, mass * _largest(column.values())), estimate]
                 for own, column, estimate in zip(sums, columns, estimates, strict=True)
             ]
 
@@ -234,11 +239,6 @@ def _in_parts(rows: Floats) -> Floats:
     return rows.reshape(len(rows), _PARTS, -1).swapaxes(0, 1)
 
 
-def _sizes(sums: Floats, ceiling: Any) -> Floats:
-    """At least the sums of n^j f (|ln f| + 1). They are not finite if the ceiling of f reaches 1."""
-    return sums * (1 / np.log(np.minimum(ceiling, 1)) - 1)
-
-
 def _largest(values: Iterable[Any]) -> Any:
     return reduce(np.maximum, list(values) or [0.0])
 
@@ -275,7 +275,7 @@ def _error(
     fixed, ceiling = fixed + _largest(column_errors), sum(row) * _largest(column)
     if is_pair:
         fixed, per_depth = (
-            fixed + pair_sums.rule_error(j, ceiling),
+            fixed + pair_sums.rule_error(j, ceiling, LONGEST),
             per_depth + 1.12 * pair_sums.ERROR_PER_Z,
         )
     # ln(F / f) is at most `depth`, except in terms so small that they sum to `faint`.

@@ -15,7 +15,7 @@ from exactcm.algebra import graphs, sparse
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.algebra.weighted import Weighted
-from exactcm.quantities.floats import powers, rules
+from exactcm.quantities.floats import pair_sums, powers, rules
 from exactcm.quantities.floats.factors import prepare
 from exactcm.quantities.floats.listings import CodeLine, CodeListing, Unlisted
 from exactcm.quantities.floats.points import Points
@@ -29,6 +29,7 @@ from exactcm.quantities.floats.series_errors import (
     rounding_bound,
     tail_bound,
 )
+from exactcm.quantities.floats.slabs import FLOOR
 
 #: The tail is cut at this part of the tolerance, supposing that its logarithms are about 40.
 _TAIL = 1 / (8 * 40)
@@ -68,6 +69,11 @@ class _Run:
     def degree(self) -> int:
         return max(len(weight) for _, _, weight in self.uses) - 1
 
+    @property
+    def is_pair(self) -> bool:
+        is_plain = not (self.continuous or self.has_cycles)
+        return is_plain and pair_sums.suits(len(self.matrix), self.degree)
+
     def totals(self, points: Points, outputs: int, level: int, width: _Width) -> Floats:
         """Values, rounding errors, other errors and sizes, of shape (4, outputs, points), in bits."""
         weights = [
@@ -78,7 +84,12 @@ class _Run:
         for _, column, weight in weights:
             for j, (factor, _) in enumerate(weight):
                 gains[j, column] += np.abs(factor)
-        moments = self._moments(points, gains, level, width)
+        if self.is_pair and not level and width == "plain":
+            moments = self._paired(points)
+            if len(left := np.flatnonzero(~np.isfinite(moments).all(axis=(0, 1, 2)))):
+                moments[..., left] = self._moments(points.subset(left), gains[..., left], 0, width)
+        else:
+            moments = self._moments(points, gains, level, width)
         totals = np.zeros((4, outputs, points.count))
         for output, column, weight in weights:
             for j, (factor, error) in enumerate(weight):
@@ -89,6 +100,20 @@ class _Run:
                 totals[1, output] += size * (error + (len(gains) * len(weights) + 3) * UNIT)
                 totals[3, output] += size
         return totals / np.log(2)
+
+    def _paired(self, points: Points) -> Floats:
+        """As `_moments`, but not finite at the points that `pair_sums` does not serve."""
+        row, leaving = points.matrix([self.row, self.leaving], 2)
+        matrix, columns = points.matrix(self.matrix, 2), points.matrix(self.columns, 2)
+        resting = powers.logarithms(np.maximum(powers.diagonal(matrix), FLOOR), leaving)
+        pair = pair_sums.PairSums(
+            resting,
+            {(i, 1 - i): matrix[i, 1 - i] for i in range(2) if 1 - i in self.matrix[i]},
+            {i: row[i] for i in self.row},
+            [{i: own[i] for i in exact} for own, exact in zip(columns, self.columns, strict=True)],
+        )
+        ceilings = row.sum(axis=0) * columns.max(axis=1)
+        return pair.bounded(self.degree, ceilings, self._perturbation(points, None, 0, "plain"))
 
     def _moments(self, points: Points, gains: Floats, level: int, width: _Width) -> Floats:
         """The sums of n^j eta(f) in nats, their rounding errors, and their other errors.

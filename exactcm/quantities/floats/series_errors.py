@@ -51,6 +51,11 @@ def product_error(order: int) -> float:
     return (order + 1) * UNIT + LIBRARY
 
 
+def sizes_of(sums: Floats, ceiling: PerPoint) -> Floats:
+    """From sums of n^j f ln f, at least those of n^j f (|ln f| + 1). They are not finite if F reaches 1."""
+    return sums * (1 / np.log(np.minimum(ceiling, 1)) - 1)
+
+
 def rounding_bound(
     lattice: Lattice, sums: LatticeSums, known: Perturbation, degree: int, level: int
 ) -> Floats:

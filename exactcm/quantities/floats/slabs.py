@@ -27,7 +27,7 @@ def cut(vector: dict[int, Any], slab: slice) -> dict[int, Any]:
 
 
 class SortedPoints:
-    """The slowest are first. Each grade serves rests up to its limit, and points above all limits are lost."""
+    """The slowest are first. Each grade serves a rest, or its logarithm, up to a limit. Slower points are lost."""
 
     def __init__(self, rest: Floats, limits: Floats) -> None:
         spare = np.add.reduce((rest <= limits[:, None]).view(np.uint8), 0, np.uint8)
