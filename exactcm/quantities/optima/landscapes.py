@@ -28,6 +28,8 @@ from exactcm.quantities.optima.taylor_models import ModelBox
 from exactcm.quantities.terms import Interval, Terms
 
 _LEAST_BITS = 24
+#: The tails of the higher orders are cut at this, which leaves about 30 digits of the value.
+_SUMMIT_BITS = 92
 #: Series get jets only where the remainder of their Taylor model is below this, by the number of axes.
 _FINE = (1.0, 2.0**-24, 2.0**-14, 2.0**-14)
 #: A remainder is expected to fall at least as this power of the width.
@@ -68,8 +70,8 @@ class Landscape:
         self._is_dear = bool(self.rest.atoms or terms.field.has_irrationals)
         #: Cells that Newton's method has left, with its jets. They are too narrow to need a Taylor model.
         self.fine: dict[Cell, CellJets] = {}
-        #: Other cells that need none, since that of a cell around them was nearly fine enough for jets.
-        self._foreseen: set[Cell] = set()
+        #: Other cells that need none, as that of a cell around them was nearly fine enough. Each has its bits.
+        self._foreseen: dict[Cell, int] = {}
         self._kept: dict[Any, Any] = {}
         self._forms: dict[Orders, LogForm] = {}
         self._brackets: dict[int, list[Terms]] = {}
@@ -83,7 +85,13 @@ class Landscape:
     def _bits(self, cell: Cell, bits: int) -> int:
         """After a step of Newton's method, a value is known to the cube of the width."""
         power = 3 if cell in self.fine else 2
-        return max([bits, *(power * bits_for(b - a) + _LEAST_BITS for a, b in cell)])
+        return max(
+            [
+                bits,
+                self._foreseen.get(cell, 0),
+                *(power * bits_for(b - a) + _LEAST_BITS for a, b in cell),
+            ]
+        )
 
     def _may_centre(self, cell: Cell) -> bool:
         """Whether the way from the middle to any valid point is valid."""
@@ -233,14 +241,25 @@ class Landscape:
         box, model = self._model(cell)
         return box.part_above(model, level)
 
-    def foresee(self, cell: Cell, part: Cell) -> None:
-        """On a line, go straight to jets for a part whose model would only show that they are due."""
-        if len(cells.free_axes(cell)) == 1:
-            shrink = float(self.scope.share(part) / self.scope.share(cell))
-            if 0 < self._remainder(cell) * shrink**_LEAST_POWER < _FINE[1]:
-                self._foreseen.add(part)
-                if not self.smooth_jets(part):
-                    self._foreseen.remove(part)
+    def foreseen(self, cell: Cell, part: Cell) -> Cell:
+        """The part, or a little more. On a line, it may get jets at once, where a model would only allow them.
+
+        With its middle at the top of the model, one series often gives all the digits that are first asked for.
+        """
+        shrink = float(self.scope.share(part) / self.scope.share(cell))
+        axes, remainder = cells.free_axes(cell), self._remainder(cell)
+        if len(axes) != 1 or not 0 < remainder * shrink**_LEAST_POWER < _FINE[1]:
+            return part
+        (box, model), [axis], bits = self._model(cell), axes, 0
+        (a, b), (low, high) = part[axis], cell[axis]
+        if (top := box.turn(model, (a + b) / 2)) is not None:
+            radius = max(top - a, b - top)
+            if low <= top - radius and top + radius <= high and 3 * radius < high - low:
+                part, bits = cells.with_side(part, axis, top - radius, top + radius), _SUMMIT_BITS
+        self._foreseen[part] = bits
+        if not self.smooth_jets(part):
+            del self._foreseen[part]
+        return part
 
     def promising(self, cell: Cell, sign: int, goal: mpq) -> Cell | None:
         """A simple point of the cell at which the sign times the terms may pass the goal. It proves nothing."""

@@ -27,6 +27,7 @@ Ranges = Callable[[Scalar], Interval]
 
 ANYTHING: Interval = (-inf, inf)
 _ZERO, _HALF, _ONE = mpq(0), mpq(1, 2), mpq(1)
+_FEW_TERMS = 8
 #: eta is greatest at 1/e, which lies between the first two. The third bounds its value there.
 _PEAK = mpq(3678, 10**4), mpq(3679, 10**4), mpq(53073785, 10**8)
 
@@ -52,7 +53,8 @@ def added(ranges: Iterable[Interval]) -> Interval:
 def require_small(highest: Iterable[Any], cell: Cell) -> None:
     """Refuse to move a polynomial of these degrees to a cell if that would be one long call into FLINT."""
     degrees, what = [max(int(d), 0) for d in highest], "bounding a formula over a box"
-    count = prod(d + 1 for d in degrees)
+    if (count := prod(d + 1 for d in degrees)) <= _FEW_TERMS:
+        return
     sizes = (
         sum(x.numerator.bit_length() + x.denominator.bit_length() for x in side) for side in cell
     )
@@ -123,7 +125,8 @@ def _log_range(x: Interval, bits: int) -> Interval:
 
 
 def _eta(x: mpq, bits: int) -> Interval:
-    return product((-x, -x), _log2(x, bits)) if x else (x, x)
+    low, high = _log2(x, bits) if x else (x, x)
+    return -x * high, -x * low
 
 
 def _eta_range(x: Interval, bits: int) -> Interval:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -51,9 +51,12 @@ def as_balls(field: Field, cell: Cell) -> dict[str, Any]:
 def ranges_over(field: Any, cell: Cell) -> Ranges:
     """Bounds on the elements of a field over one cell. Each is found once."""
     boxes: list[JetBox] = []
+    known: dict[Scalar, Interval] = {}
 
-    @cache
     def over(value: Scalar) -> Interval:
+        return known.get(value) or known.setdefault(value, bounds(value))
+
+    def bounds(value: Scalar) -> Interval:
         if not field.names:
             return balls.enclosing(value, _BITS)
         if not field.has_irrationals:

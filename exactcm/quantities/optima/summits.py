@@ -178,8 +178,7 @@ class Climb:
             return []
         shares, axis = scope.shares(part), land.axis_to_split(cell)
         if shares[axis] < _SHRUNK * scope.shares(cell)[axis]:
-            land.foresee(cell, part)
-            return [part]
+            return [land.foreseen(cell, part)]
         return cells.halves(part, axis, cells.cut(part[axis]))
 
     def _uphill(self, k: int, cell: Cell) -> list[Cell] | None:

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate, product
-from math import comb, prod
+from math import comb, perm, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +67,8 @@ def _tables(count: int) -> _Tables:
     products = (powers[:, None, None] + powers[None, :, None] == powers).all(axis=-1)
     first, second, places = np.nonzero(products)
     pairs = first, second, np.eye(len(monomials) + 1)[places]
-    cut_off = np.pad(1.0 - products.sum(axis=-1), (0, 1), constant_values=1)
+    cut_off = np.ones((len(monomials) + 1,) * 2)
+    cut_off[first, second] = 0
     return _Tables(monomials, products * 1.0, pairs, cut_off, _bernstein(powers, degree))
 
 
@@ -132,6 +133,7 @@ class ModelBox:
         self._rounded = np.array([*[17 * UNIT] * (self.width - 1), 1 + 256 * UNIT])
         self.clock = budget.Clock("bounding a quantity over a cell")
         self._found: dict[Any, Floats] = {}
+        self._lost_once = self._lost(1)
 
     def forget(self) -> None:
         self._found.clear()
@@ -148,7 +150,7 @@ class ModelBox:
     def times(self, a: Floats, b: Floats) -> Floats:
         first, second, places = self._tables.pairs
         result = (a.take(first, -1) * b.take(second, -1)) @ places
-        result[..., -1] = np.vecdot(np.abs(a) @ self._lost(1), np.abs(b)) + FLOOR
+        result[..., -1] = np.vecdot(np.abs(a) @ self._lost_once, np.abs(b)) + FLOOR
         return result
 
     def dot(self, rows: Floats, matrix: Floats) -> Floats:
@@ -380,6 +382,18 @@ class ModelBox:
         sides = ((point[k][0], *self.cell[k]) for k in self.axes)
         moves = np.array([float((2 * x - a - b) / (b - a)) for x, a, b in sides])
         return float((moves ** np.array(self._tables.monomials)).prod(axis=1) @ model[:-1])
+
+    def turn(self, model: Floats, start: mpq) -> mpq | None:
+        """On a line, about where its polynomial has a maximum, by Newton's method from that place."""
+        (a, b), coefficients = self.cell[self.axes[0]], list(enumerate(model[:-1].tolist()))
+        move = float((2 * start - a - b) / (b - a))
+        for _ in range(3):
+            slope, bend = (
+                sum(perm(k, j) * c * move ** (k - j) for k, c in coefficients[j:]) for j in (1, 2)
+            )
+            if not (bend < 0 and abs(move := move - slope / bend) < 1):
+                return None
+        return (a + b + (b - a) * mpq(move)) / 2
 
     def bends(self, model: Floats) -> dict[int, float]:
         """For each axis, how far the model is from a straight line along it."""
