@@ -267,6 +267,19 @@ def test_eta_and_powers_of_a_model_count_their_rounding_and_their_tails(reach):
                 assert abs(at(root, move) - mpmath.cbrt(x)) <= root[-1]
 
 
+@pytest.mark.parametrize("ends", [(0.01, 1), (0.5, 0.6), (0.3, 0.5588), (0.5587, 0.9)])
+def test_the_top_of_a_series_on_a_line_against_plain_sums(ends):
+    def rate(x):
+        terms = (n * x**2 * (1 - x) ** (n - 1) for n in range(1, 220))
+        return -x / 2 * mpmath.fsum(f * mpmath.log(f, 2) for f in terms)
+
+    best = cm.maximise(catalog.sns(p, p).entropy_rate(), p=ends)
+    with mpmath.workdps(50):
+        place = mpmath.findroot(lambda x: mpmath.diff(rate, x), (0.55, 0.56))
+        assert abs(mpmath.mpf(best.value.evalf(45)) - rate(place)) < 1e-44
+        assert abs(float(best.at[p]) - place) < 1e-14
+
+
 def test_jets_moved_to_a_part_hold_the_derivatives_there():
     def entropy(x):
         return -(x * mpmath.log(x, 2) + (1 - x) * mpmath.log(1 - x, 2))
