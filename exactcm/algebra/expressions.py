@@ -17,6 +17,7 @@ from exactcm.algebra import balls, parsing
 from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.functions import Postfix, as_sympy, as_text
 from exactcm.algebra.rational_functions import Polynomial, RationalFunction, term_table
+from exactcm.algebra.rounded import float_meaning
 from exactcm.errors import InvalidInput
 
 _NOT_IN_A_NAME = re.compile(r"^$|^[\d.]|[-+*/^()!\s]")
@@ -197,8 +198,8 @@ def with_long_floats(formula: Callable[..., sympy.Expr]) -> Callable[..., sympy.
     def lengthened(value: Any) -> Any:
         if not isinstance(value, sympy.Expr) or not (floats := value.atoms(sympy.Float)):
             return value
-        texts = {x: repr(float(x)) if x._prec <= 53 else str(x) for x in floats}
-        return value.xreplace({x: sympy.Float(text, _WORKING_DIGITS) for x, text in texts.items()})
+        meant = {x: rational(float_meaning(float(x))) if x._prec <= 53 else str(x) for x in floats}
+        return value.xreplace({x: sympy.Float(y, _WORKING_DIGITS) for x, y in meant.items()})
 
     @wraps(formula)
     def careful(*arguments: Any, **keywords: Any) -> sympy.Expr:

@@ -90,12 +90,14 @@ class RoundedSubstitution:
 
     def __init__(self, source: Field, values: Mapping[str, Any]) -> None:
         self._source, self.values = source, {name: read(x) for name, x in values.items()}
-        computed = has_computed(self.values.values())
+        computed, untied = has_computed(self.values.values()), self.values
         self.exact = Substitution.of(source, self.values)
         has_irrationals = source.has_irrationals or self.exact.target.has_irrationals
         if computed and (self.exact.target.names or has_irrationals):
-            self.values = tied_values(self.values)
+            self.values = tied_values(untied)
             self.exact = Substitution.of(source, self.values)
+        #: Whether some float was moved to a tie.
+        self.is_tied = self.values != untied
         self.target = self.exact.target
         self._floats = list({(k, x): 0 for k, own in self.values.items() for _, x in own.floats})
         #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.

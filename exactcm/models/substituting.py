@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from exactcm.models.model import Model
 from exactcm.models.near_formulas import are_rounding, gaps, with_formulas_merged
 from exactcm.models.near_lumping import RoughRow
 from exactcm.models.rounding import settled
+
+_TIED = "Values that were tied but for the rounding of floats were made exactly so."
 
 
 def substituted(model: Model, values: Mapping[str, Any]) -> Model:
@@ -60,6 +63,8 @@ def substituted(model: Model, values: Mapping[str, Any]) -> Model:
         merged := _merged_in_floats(model, result, substitution)
     ):
         return merged
+    if substitution.is_tied and not result.rounding and result.lumped.size < model.lumped.size:
+        return replace(result, rounding=_TIED)
     if result.rounding == model.rounding or result.states is not model.states:
         return result
     if are_rounding(model, gaps(model, result.lumping), [substitution]):

@@ -527,3 +527,23 @@ def test_a_float_age_at_a_step_is_the_fraction_that_it_means(start):
     assert delayed.subs(d=start, a=2).hazard(start) == pytest.approx(2)
     assert delayed.subs(d=start, a=2).density(start) == 0
     assert delayed.hazard(start).subs({"d": sympy.nsimplify(start), "a": 2}) == pytest.approx(2)
+
+
+def test_a_float_age_at_a_step_beside_a_power_or_far_out():
+    assert cm.Renewal("step(t-d)*log(2)*2^(d-t)").subs(d=1 / 3).hazard(1 / 3) == pytest.approx(
+        math.log(2)
+    )
+    assert cm.Renewal("step(t-15001/10)*exp(15001/10-t)").hazard(1500.1) == pytest.approx(1)
+    for age in (1e20, 1e30):
+        assert float(cm.Renewal("20*t^-21*exp(-t^-20)").hazard(age) * age) == pytest.approx(20)
+    with pytest.raises(cm.InvalidInput, match="no value at the age"):
+        cm.Renewal("step(1-t)").hazard(2.0)
+
+
+@pytest.mark.parametrize("s", [0, 0.0, 1e-17, 1e-12, 1e-8, 0.3])
+def test_transforms_keep_their_digits_at_a_small_float(s):
+    model, truth = cm.Renewal("t*exp(-t)"), (2 + s) / (1 + s) ** 2
+    assert float(model.survival_transform(s)) == pytest.approx(truth, rel=1e-14)
+    assert float(model.density_transform(s)) == pytest.approx(truth / 2, rel=1e-14)
+    uniform = cm.Renewal("step(1-t)").interval_transform(s)
+    assert float(uniform) == pytest.approx(-math.expm1(-s) / s if s else 1, rel=1e-14)

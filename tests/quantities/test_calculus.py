@@ -379,6 +379,19 @@ def test_a_divisor_that_has_cancelled_still_may_not_be_zero():
     assert (gap * gap / gap).limit("p", "1/2") == 0
 
 
+def test_a_proof_needs_a_point_at_which_a_cancelled_root_is_real():
+    rate = cm.catalog.biased_coin().entropy_rate()
+    with pytest.raises(cm.Undecided, match="powers have values"):
+        cm.prove(((rate - 2) ** 0.5) ** 2, rate - 2)
+    assert cm.prove(((2 - rate) ** 0.5) ** 2, 2 - rate)
+
+
+def test_a_rational_power_is_rounded_at_a_tie():
+    slope = cm.catalog.odd().statistical_complexity().subs(q="1-p").diff("p")
+    power = ((slope**2) ** sympy.Rational(-3, 2)).subs(p="1/2")
+    assert float(power.evalf(10)) == pytest.approx(15625 / 512, abs=1e-8)
+
+
 def test_zero_over_zero_does_not_cancel():
     zero = (COIN**2) ** HALF - COIN
     for call in (lambda: zero / zero, lambda: 1 / zero * zero):

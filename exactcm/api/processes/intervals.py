@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -47,12 +48,33 @@ from exactcm.render.symbols import PartName, free_letters
 _PI = Math("π", r"\pi")
 _AT_AN_AGE = {"pi": _PI, "survival": notation.plain("w"), "hazard": notation.plain("h")}
 
+_FREQUENCY = sympy.Dummy("s", positive=True)
 _OLDEST_EXACT_AGE = 1_000
+_MOST_CANCELLED_DIGITS = 10_000
 
 
 def _meant(age: sympy.Expr) -> sympy.Expr:
     """A float as the fraction that it means, so that it falls on the right side of a step."""
     return rational(float_meaning(float(age))) if age.is_Float else age
+
+
+def _at_a_place(
+    formula: Callable[[sympy.Expr], sympy.Expr],
+    x: sympy.Symbol,
+    place: sympy.Expr,
+    is_at_a_step: bool = False,
+) -> sympy.Expr:
+    """The formula in x at an age or a frequency. A float gives a float, though in floats the terms can cancel."""
+    if not place.is_Float:
+        return formula(place)
+    general, exact = formula(x), _meant(place)
+    # sympy never ends a power such as 12^(1/10^15), or the factorial of a huge number.
+    has_powers = any(p.exp.has(x) and not p.base.free_symbols for p in general.atoms(sympy.Pow))
+    is_plain = not (has_powers or x.is_integer)
+    if is_plain or is_at_a_step or (exact.is_Integer and abs(exact) < _OLDEST_EXACT_AGE):
+        return formula(exact).evalf(maxn=_MOST_CANCELLED_DIGITS)
+    # An integral would take minutes at the length of those floats.
+    return (formula if general.has(LawIntegral) else with_long_floats(formula))(place)
 
 
 class AgeValues(Result):
@@ -142,21 +164,15 @@ class IntervalModel(Result):
         return free_variable(self._source.field, given, self._source.x)
 
     def _at(self, name: str, age: Any, symbol: Any, state: Any) -> sympy.Expr:
-        formula = partial(age_formula, self._source, self._edge(symbol, state), name)
+        formula = partial(age_formula, self._source, edge := self._edge(symbol, state), name)
         # `age_formula` checks the age itself, against the law's own first one.
         place = free_variable(self._source.field, age, self._source.x, least=-sympy.oo)
-        if not place.is_Float:
-            return self._own(formula(place))
-        # In floats the terms can cancel. But sympy never ends a power such as 12^(1/10^15).
-        x, exact = self._source.x, _meant(place)
-        general = formula(x)
-        has_powers = any(p.exp.has(x) and not p.base.free_symbols for p in general.atoms(sympy.Pow))
-        if abs(place) < _OLDEST_EXACT_AGE and (exact.is_Integer or not has_powers):
-            return self._own(formula(exact)).evalf(maxn=1_000)
-        # An integral would take minutes at the length of those floats.
-        return self._own(
-            (formula if general.has(LawIntegral) else with_long_floats(formula))(place)
-        )
+        x, law = self._source.x, self._source.formulas[edge]
+        steps = (step.args[0].xreplace({x: _meant(place)}) for step in law.atoms(sympy.Heaviside))
+        value = _at_a_place(formula, x, place, is_at_a_step=place.is_Float and 0 in steps)
+        if value.has(sympy.nan, sympy.zoo):
+            raise InvalidInput(f"the {name} has no value at the age {place}")
+        return self._own(value)
 
     def _own(self, formula: sympy.Expr) -> sympy.Expr:
         return declared(self._source.field, formula)
@@ -232,19 +248,27 @@ class IntervalModel(Result):
         own = integration_variable(self._source.field, t, s)
         return LawIntegral(sympy.exp(-s * own) * formula.xreplace({t: own}), (own, 0, sympy.oo))
 
+    def _damped(self, symbol: Any, state: Any) -> Callable[[sympy.Expr], sympy.Expr]:
+        t = self._source.x
+        damped = Law(self.interval_density(t, symbol, state) * sympy.exp(-_FREQUENCY * t), t)
+        return lambda s: closed_forms(damped).mass.xreplace({_FREQUENCY: s})
+
     def interval_transform(
         self, s: Any = None, symbol: Any = None, state: Any = None
     ) -> sympy.Expr:
         """The Laplace transform of `interval_density`."""
-        t, variable = self._source.x, sympy.Dummy("s", positive=True)
-        damped = Law(self.interval_density(t, symbol, state) * sympy.exp(-variable * t), t)
-        return closed_forms(damped).mass.xreplace({variable: self._laplace(s)})
+        if (place := self._laplace(s)).is_zero:
+            return sympy.S.One
+        return _at_a_place(self._damped(symbol, state), _FREQUENCY, place)
 
     def survival_transform(
         self, s: Any = None, symbol: Any = None, state: Any = None
     ) -> sympy.Expr:
         """The Laplace transform of `survival`."""
-        return (1 - self.interval_transform(s, symbol, state)) / self._laplace(s)
+        if (place := self._laplace(s)).is_zero:
+            return self._own(closed_forms(self._source.laws[self._edge(symbol, state)]).moment)
+        transform = self._damped(symbol, state)
+        return _at_a_place(lambda x: (1 - transform(x)) / x, _FREQUENCY, place)
 
     def density_transform(self, s: Any = None, symbol: Any = None, state: Any = None) -> sympy.Expr:
         """The Laplace transform of `density`."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
+import gmpy2
 import numpy as np
 import sympy
 from flint import arb
@@ -213,7 +214,8 @@ def product(field: Field, powers: RaisedTerms) -> Terms:
         if atom is None and k.denominator > 1 and (number := field.number(c)) is not None:
             if number < 0:
                 raise Undefined("a negative number has no fractional power")
-            k = mpq(k.numerator) if number in (0, 1) else k
+            if (root := _rational_root(field.constant(c), k.denominator)) is not None:
+                c, k = field(root), mpq(k.numerator)
         if is_single and k.denominator == 1:
             scale *= field.power(c, int(k))
             if atom is None:
@@ -232,6 +234,13 @@ def product(field: Field, powers: RaisedTerms) -> Terms:
     if len(factors) == 1 and factors[0][1] == 1:
         return factors[0][0].scaled(scale)
     return Terms(field, {PowerProduct(factors): scale})
+
+
+def _rational_root(value: mpq | None, degree: int) -> mpq | None:
+    if value is None:
+        return None
+    (top, is_whole), (bottom, is_also) = (gmpy2.iroot(x, degree) for x in value.as_integer_ratio())
+    return mpq(top, bottom) if is_whole and is_also else None
 
 
 def singular_powers(terms: Terms) -> RaisedTerms:

@@ -9,9 +9,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.reading import Substitution
 from exactcm.caching import Caching, cached
 from exactcm.quantities.amounts import Amount
-from exactcm.quantities.atoms.products import singular_powers
+from exactcm.quantities.atoms.products import rough_sign, singular_powers
 from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.near_points import Blurred
 from exactcm.quantities.floats.points import Points
@@ -65,6 +66,14 @@ class HasPower(Caching):
         plain = points.plain if isinstance(points, Blurred) else points
         [[values], [errors]] = self._floats(in_field(plain, self.base.field))
         return ~((values if self.is_root else np.abs(values)) > errors + _NEARLY_ZERO)
+
+    def holds_at(self, at_point: Substitution) -> bool:
+        """True if that is proved at a point."""
+        try:
+            sign = rough_sign(self.base.substituted(at_point))
+        except ZeroDivisionError:
+            return False
+        return sign > 0 or (sign < 0 and not self.is_root)
 
     def equations(self) -> Iterator[list[Scalar]]:
         return iter(())
