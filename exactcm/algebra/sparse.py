@@ -18,6 +18,8 @@ Direction = tuple[tuple[int, Scalar], ...]
 _DENSE_GAIN = 10
 #: From this size on, arithmetic costs far more than the calls that ask for it.
 _LONG_ENTRY = 1_000
+#: Below this size, a product may cost no more than its call.
+_SHORT_ENTRY = 64
 
 
 def combine(terms: Iterable[tuple[Scalar, Vector]]) -> Vector:
@@ -152,7 +154,7 @@ def advance_all(
             result.append(times(line, matrix))
         return result
 
-    squaring_pays = steps * len(rows) > 4 * len(matrix) and steps > 16
+    squaring_pays = steps > 16 and _squaring_pays(matrix, steps, len(rows), clock)
     while squaring_pays and steps > 1:
         if steps % 2:
             rows = moved(rows)
@@ -163,9 +165,29 @@ def advance_all(
                 squares, _ = field.cleared([scale(line, field.one / unit) for line in squares])
         _check_growth(field, matrix, squares, steps, clock)
         matrix = squares
-    for _ in range(steps):
+    for done in range(1, steps + 1):
         rows = moved(rows)
+        if len(matrix) < done < steps:  # By then the rows have filled in, and get no shorter.
+            clock.check_pace(done, steps)
     return rows
+
+
+def _squaring_pays(matrix: Matrix, steps: int, count: int, clock: budget.Clock) -> bool:
+    """Whether it takes fewer products than stepping so many rows. Sparse matrices may fill in, or not."""
+    allowed, levels = steps * count * sum(map(len, matrix)), steps.bit_length() - 1
+    patterns = list(map(set, matrix))
+    for left in range(levels, 0, -1):
+        if allowed >= left * len(matrix) ** 3:
+            break
+        allowed -= sum(len(patterns[j]) for line in patterns for j in line)
+        if allowed < 0:
+            return False
+        squares = []
+        for line in patterns:
+            clock.check()
+            squares.append(set().union(*(patterns[j] for j in line)))
+        patterns = squares
+    return True
 
 
 def _check_growth(
@@ -178,9 +200,8 @@ def _check_growth(
     )
     if field.size(new) > 8 and field.size(new) >= 1.5 * field.size(old):
         field.require_power(new, steps)
-        if field.size(new) > _LONG_ENTRY:
-            # One product cannot be interrupted, and each squaring now takes as long as all before it.
-            clock.check_pace(2, steps)
+        # One product cannot be interrupted. Soon each squaring takes as long as all before it.
+        clock.check_pace(2 * (1 + _SHORT_ENTRY // field.size(new)), steps)
 
 
 class Span:

@@ -8,6 +8,7 @@ import sympy
 
 import exactcm as cm
 from exactcm import budget
+from exactcm.algebra import sparse
 from exactcm.errors import OutOfTime, TooLarge
 
 HUGE = 10**20
@@ -202,3 +203,17 @@ def test_each_pass_over_a_large_model_is_under_a_clock(call, ticking):
     model = cm.catalog.periodic("0" * 2000 + "1")._model
     with cm.limits(seconds=1), pytest.raises(OutOfTime):
         call(model)
+
+
+def test_a_sparse_matrix_is_squared_only_if_that_takes_fewer_products():
+    size, clock = 300, budget.Clock("a test")
+    shift = [{(i + 1) % size: 1} for i in range(size)]
+    mixing = [{(i + 1) % size: 1, 7 * i % size: 1} for i in range(size)]
+    assert sparse._squaring_pays(shift, 1_000, 1, clock)
+    assert not sparse._squaring_pays(mixing, 1_000, 8, clock)
+    assert sparse._squaring_pays(mixing, 10**9, 1, clock)
+
+
+def test_the_weights_of_a_family_that_is_gone_have_no_limit():
+    with pytest.raises(cm.InvalidInput, match="not a family"):
+        cm.catalog.sns().epsilon_machine().family("0 1^n").pi.subs(p=1).limit()

@@ -72,7 +72,9 @@ def _at_a_place(
     has_powers = any(p.exp.has(x) and not p.base.free_symbols for p in general.atoms(sympy.Pow))
     is_plain = not (has_powers or x.is_integer)
     if is_plain or is_at_a_step or (exact.is_Integer and abs(exact) < _OLDEST_EXACT_AGE):
-        return formula(exact).evalf(maxn=_MOST_CANCELLED_DIGITS)
+        value = formula(exact)
+        # With parameters left, the terms may cancel later.
+        return number if (number := value.evalf(maxn=_MOST_CANCELLED_DIGITS)).is_number else value
     # An integral would take minutes at the length of those floats.
     return (formula if general.has(LawIntegral) else with_long_floats(formula))(place)
 
@@ -244,7 +246,7 @@ class IntervalModel(Result):
     def _transformed(self, formula: sympy.Expr, s: Any) -> sympy.Expr:
         t, s = self._source.x, self._laplace(s)
         if not formula.has(t):
-            return formula / s
+            return formula / s if formula != 0 else formula
         own = integration_variable(self._source.field, t, s)
         return LawIntegral(sympy.exp(-s * own) * formula.xreplace({t: own}), (own, 0, sympy.oo))
 

@@ -114,7 +114,8 @@ class Combination(Result):
     def limit(self) -> sympy.Expr:
         """The limit for large n, which may be infinite. One that depends on conditions says which."""
         if all(isinstance(x, Weights) for x in self._expression):
-            # The weights of a family have a finite sum, whichever root is the largest.
+            # The weights of a family, if it is still one, have a finite sum whichever root is the largest.
+            sequence_terms.as_fraction(self._expression, self._field)
             return sympy.S.Zero
         return self._large_n.limit()
 
