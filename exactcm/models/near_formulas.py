@@ -55,13 +55,21 @@ def are_rounding(model: Model, formulas: set[Scalar], moves: Iterable[RoundedSub
     return all(magnitude(x.value) <= 2 * x.error + carried for x in found)
 
 
-def _near_lumping(model: Model, substitution: RoundedSubstitution) -> list[int]:
-    first = next(_trials(model, substitution))
-    images = {p: first(p) for p in {p for *_, p in model.edges()}}
+def _at_a_trial(model: Model, trial: RoundedSubstitution) -> list[RoughRow]:
+    images = {p: trial(p) for p in {p for *_, p in model.edges()}}
     rows: list[RoughRow] = [{} for _ in model.states]
     for i, j, x, p in (edge for edge in model.edges() if images[edge[3]]):
         rows[i][j, x] = images[p].moved(0, (model.errors or {}).get((i, j, x), 0))
-    return NearLumping(rows).class_of
+    return rows
+
+
+def _without_residues(row: RoughRow, tried: RoughRow) -> RoughRow:
+    """Without what is left of a cancellation such as (1 - a - b) x, which the trial shows to be zero."""
+    kept = {key: x for key, x in row.items() if key in tried}
+    if len(kept) < len(row):
+        key = max(kept, key=lambda key: tried[key].error)
+        kept[key] = kept[key].moved(1 - sum(x.value for x in kept.values()))
+    return kept
 
 
 def _is_rounded(entry: Rough) -> bool:
@@ -112,10 +120,13 @@ def with_formulas_merged(
     """
     target, rates = substitution.target, None
     try:
-        lumping = _near_lumping(model, substitution)
+        tried = _at_a_trial(model, next(_trials(model, substitution)))
+        lumping = NearLumping(tried).class_of
         is_smaller = len(set(lumping)) < classes
-        trials = _trials(model, substitution)
-        if is_smaller and not are_rounding(model, gaps(model, lumping), trials):
+        edges = model.edges()
+        doubts = {p for i, j, x, p in edges if (j, x) in rows[i] and (j, x) not in tried[i]}
+        doubts |= gaps(model, lumping) if is_smaller else set()
+        if doubts and not are_rounding(model, doubts, _trials(model, substitution)):
             return None
     except ZeroDivisionError:
         return None
@@ -125,4 +136,7 @@ def with_formulas_merged(
         mended = euler_rows(target, model.states, *rates, target.parameter(target.names[0]))
         if mended[1]:
             return mended
-    return (_lumpable(rows, lumping), [_MERGED]) if is_smaller else None
+    kept = list(map(_without_residues, rows, tried))
+    if is_smaller:
+        return _lumpable(kept, lumping), [_MERGED]
+    return (kept, []) if doubts else None

@@ -184,3 +184,16 @@ def test_remembered_floats_change_nothing_else_in_a_chain_of_calls():
 def test_a_square_is_tied_to_its_root(x):
     law = cm.Renewal("p*(1-p)^n/2+(r/p)*(1-r/p)^n/2")
     assert complexity(law.subs(p=x, r=x * x)) == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_what_is_left_of_a_cancellation_within_a_formula_is_zero(seed):
+    generator = random.Random(seed)
+    values = [generator.random() / 4 for _ in "abcd"]
+    values = dict(zip("abcde", [*values, 1 - sum(values)], strict=True))
+    first = [(0, 1, name, f"{name}*x") for name in "abcde"] + [(0, 1, "f", "(1-a-b-c-d-e)*x")]
+    second = [(1, 0, name, f"{name}*x") for name in "abcd"] + [(1, 0, "e", "(1-a-b-c-d)*x")]
+    for quiet, count in (("y", 1), ("z", 2)):
+        edges = [*first, *second, (0, 0, "y", "1-x"), (1, 1, quiet, "1-x")]
+        model = cm.HMM.from_edges(edges).subs(values)
+        assert (len(model.edges()), len(model.epsilon_machine().states)) == (12, count)

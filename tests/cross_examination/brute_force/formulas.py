@@ -103,4 +103,5 @@ def value_of(formula, point=None):
     if isinstance(value, Fraction):
         return value
     value = complex(value)
-    return value.real if abs(value.imag) < 1e-9 else nan
+    # Conjugate roots leave an imaginary speck, as large as the rounding of the real part.
+    return value.real if abs(value.imag) < 1e-7 else nan
