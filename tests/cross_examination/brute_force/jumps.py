@@ -14,7 +14,7 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 def quadrature(breaks=()):
     """Ages and weights. Panels shrink towards 0, where t log t is not smooth."""
-    ends = sorted({0, *2.0 ** np.arange(-16, 10), *np.arange(1.0, 12), *breaks})
+    ends = sorted({0, *2.0 ** np.arange(-16, 13), *np.arange(1.0, 12), *breaks})
     ages = [(a + b + (b - a) * NODES) / 2 for a, b in pairwise(ends)]
     return np.concatenate(ages), np.concatenate([(b - a) / 2 * WEIGHTS for a, b in pairwise(ends)])
 
