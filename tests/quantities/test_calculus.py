@@ -392,6 +392,12 @@ def test_a_rational_power_is_rounded_at_a_tie():
     assert float(power.evalf(10)) == pytest.approx(15625 / 512, abs=1e-8)
 
 
+def test_a_slope_on_a_surface_that_is_valid_only_at_a_corner():
+    edges = [(0, 2, 2, "p*q"), (0, 0, 2, "q*(1 - p*q)"), (0, 2, 1, "(1 - q)*(1 - p*q)")]
+    model = cm.HMM.from_edges([*edges, (1, 0, 1, 1), (2, 1, 2, "p"), (2, 0, 0, "1 - p")])
+    assert cm.lambdify("p q", model.crypticity().diff("q"))(1, 1) == -np.inf
+
+
 def test_zero_over_zero_does_not_cancel():
     zero = (COIN**2) ** HALF - COIN
     for call in (lambda: zero / zero, lambda: 1 / zero * zero):

@@ -167,7 +167,8 @@ class Approach(Caching):
         if not ranked:
             where = f"just {_SIDES[self.side]}" if self.side else "near"
             why = ", with no negative quantity under a fractional power" if rooted else ""
-            raise InvalidModel(f"no valid model was found {where} {self._place_text}{why}")
+            # At some values of the other parameters there may be one, so no model is called invalid.
+            raise NoValue(f"no valid model was found {where} {self._place_text}{why}")
         return ranked[max(ranked)]
 
     def _explained(self, what: str, move: Substitution, work: Callable[[Near], T]) -> T:

@@ -202,8 +202,9 @@ class Differentiated(_AtAPlace):
             Approach(amount, self.name, self.place),
             amount.substituted({self.name: self.place}),
         )
+        has_two_sides = len(approach.sides) > 1
         try:
-            for order in range(1, self.order if len(approach.sides) > 1 else 1):
+            for order in range(1, self.order if has_two_sides else 1):
                 approach.limit(differentiated(amount.terms, self.name, order))
             if self.order == 1 and not amount.terms.narrows_freely:
                 # With no formula, the slope may be known there though its limit is not.

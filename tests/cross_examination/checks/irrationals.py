@@ -41,6 +41,16 @@ def _drawn(case):
     return (dict(zip(case.point, x, strict=False)) for x in ((first, second), (_near(first), near)))
 
 
+def _has_more_ties(case, exact, near):
+    """Whether some probabilities are equal, or sum to 1, at the exact values alone."""
+
+    def distinct(point):
+        chances = (sympy.sympify(edge[3]).subs(point) for edge in case.drawn)
+        return len({round(y.evalf(40), 25) for x in chances for y in (x, 1 - x)})
+
+    return (sqrt(5) - 1) / 2 in exact.values() or distinct(exact) < distinct(near)
+
+
 @check(symbolic=0.15)
 def irrational_values(case):
     exact, near = _drawn(case)
@@ -52,7 +62,7 @@ def irrational_values(case):
             quantity, known = getattr(model, name)(), getattr(truth, name)()
             low, high = map(float, quantity.interval(1e-6))
             # Cμ and E can jump at a coincidence such as p^2 = 1 - p, but only downwards.
-            if name == "entropy_rate" or (sqrt(5) - 1) / 2 not in exact.values():
+            if name == "entropy_rate" or not _has_more_ties(case, exact, near):
                 case.agrees(low, known, name, exact, slack=2e-6)
             else:
                 case.expect(low <= float(known.b) + 2e-6, name, exact, low)
