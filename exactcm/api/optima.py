@@ -26,7 +26,7 @@ from exactcm.proofs.optimum_search import Unfinished, supremum
 from exactcm.proofs.stages import Stage
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.products import NEGATIVE_BASE
-from exactcm.quantities.calculus.cancelled import cancelled, powers_within
+from exactcm.quantities.calculus.cancelled import cancelled_from
 from exactcm.quantities.optima.scopes import MOST_PARAMETERS
 from exactcm.quantities.proved.decimals import interval_text
 from exactcm.quantities.sources import Measure
@@ -79,8 +79,7 @@ def _stage(sides: list[Any], box: Any, ranges: dict[str, Any]) -> Stage:
 
 def _cancelled(stage: Stage, is_root: bool) -> list[Amount]:
     """The bases of roots, or else the divisors, that the formulas no longer show."""
-    finite = (x for x in stage.amounts if powers_within(x) and not x.infinite)
-    powers = (power for x in finite for power in cancelled(powers_within(x), x.terms))
+    powers = (power for x in stage.amounts if not x.infinite for power in cancelled_from(x))
     return [base.scaled(stage.scope.field) for base, k in powers if (k > 0) == is_root]
 
 

@@ -17,7 +17,7 @@ from exactcm.proofs.ties import Summand, Ties, tied, untied
 from exactcm.proofs.writing import Writer
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.logarithms import signs_conflict
-from exactcm.quantities.calculus.cancelled import cancelled, power_guards, powers_within
+from exactcm.quantities.calculus.cancelled import cancelled_from, power_guards
 from exactcm.quantities.infinity import UNWRITABLE
 from exactcm.quantities.sources import sizes
 from exactcm.quantities.special.valid_points import valid_points
@@ -70,9 +70,9 @@ class _Comparison:
         )
         self._drawn: list[Substitution] = []
         points = valid_points(self.field, self._positive, sizes(sources, self.field))
-        made = (x for x in self.amounts if powers_within(x))
-        powers = (power for x in made for power in cancelled(powers_within(x), x.terms))
-        guards = power_guards(list(powers), self.field)
+        guards = power_guards(
+            [x for side in self.amounts for x in cancelled_from(side)], self.field
+        )
         self._draws = (
             x for x in islice(points, MOST_POINTS) if all(guard.holds_at(x) for guard in guards)
         )

@@ -30,7 +30,7 @@ from exactcm.errors import (
 from exactcm.quantities.amounts import Amount
 from exactcm.quantities.atoms.logarithms import signs_conflict
 from exactcm.quantities.atoms.products import rough_sign, singular_powers
-from exactcm.quantities.calculus.cancelled import SingularPower, cancelled, powers_within
+from exactcm.quantities.calculus.cancelled import SingularPower, cancelled_from
 from exactcm.quantities.calculus.expansions import Near, near_zero
 from exactcm.quantities.calculus.lifted_guards import Vanishing, borders_of
 from exactcm.quantities.calculus.samples import Sample, samples
@@ -123,7 +123,7 @@ class Approach(Caching):
 
     @cached
     def _cancelled(self) -> list[SingularPower]:
-        return cancelled(powers_within(self.amount), self.amount.terms)
+        return cancelled_from(self.amount)
 
     @cached
     def _paths(self) -> dict[int, tuple[Substitution, sympy.Expr]]:

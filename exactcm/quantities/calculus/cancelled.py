@@ -49,6 +49,11 @@ def cancelled(powers: list[SingularPower], terms: Terms) -> list[SingularPower]:
     return list(dict.fromkeys(found))
 
 
+def cancelled_from(amount: Amount) -> list[SingularPower]:
+    """Those that its own formula no longer shows. That is derived only if some were taken."""
+    return cancelled(powers, amount.terms) if (powers := powers_within(amount)) else []
+
+
 @dataclass(frozen=True, eq=False)
 class HasPower(Caching):
     """A guard that the base is not zero and, under a root, is not negative."""

@@ -25,7 +25,7 @@ from exactcm.quantities.amounts import Amount
 from exactcm.quantities.calculus.approaches import Approach, put_by_name
 from exactcm.quantities.calculus.cancelled import (
     SingularPower,
-    cancelled,
+    cancelled_from,
     power_guards,
     powers_within,
 )
@@ -192,7 +192,7 @@ class Differentiated(_AtAPlace):
     def _guards(self) -> list[Guard]:
         """A root or a divisor may have cancelled between the parts of a sum."""
         amount = self.amount
-        own = power_guards(cancelled(powers_within(amount), amount.terms), amount.field)
+        own = power_guards(cancelled_from(amount), amount.field)
         return guards_of(amount, self.move) + lifted(own, [], self.move)
 
     def _as_a_limit(self, generic: Terms) -> Terms:
