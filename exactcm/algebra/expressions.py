@@ -192,14 +192,24 @@ def integration_variable(field: Field, default: sympy.Symbol, outer: sympy.Expr)
     return unused_symbol(default, (*field.names, *(x.name for x in outer.free_symbols)))
 
 
+def meant(number: sympy.Expr) -> sympy.Expr:
+    """A float as the fraction that it means. One that is longer than a double means its decimal."""
+    if not number.is_Float:
+        return number
+    return (
+        rational(float_meaning(float(number)))
+        if number._prec <= 53
+        else sympy.Rational(str(number))
+    )
+
+
 def with_long_floats(formula: Callable[..., sympy.Expr]) -> Callable[..., sympy.Expr]:
     """Where an argument holds a float, work with many more digits. The terms of a closed form can cancel."""
 
     def lengthened(value: Any) -> Any:
         if not isinstance(value, sympy.Expr) or not (floats := value.atoms(sympy.Float)):
             return value
-        meant = {x: rational(float_meaning(float(x))) if x._prec <= 53 else str(x) for x in floats}
-        return value.xreplace({x: sympy.Float(y, _WORKING_DIGITS) for x, y in meant.items()})
+        return value.xreplace({x: sympy.Float(meant(x), _WORKING_DIGITS) for x in floats})
 
     @wraps(formula)
     def careful(*arguments: Any, **keywords: Any) -> sympy.Expr:

@@ -25,6 +25,7 @@ from exactcm.algebra.rounded import (
     DOUBLE,
     Float,
     Rough,
+    blur_of,
     read_float,
 )
 from exactcm.errors import InvalidModel
@@ -75,7 +76,8 @@ class Reading(NamedTuple):
             return Rough(self.value(field))
         value = (self.tied(ties) if ties else self).value(field)
         if (number := self.number) is None:
-            return Rough(value, 0.0, self.value(field) if ties else None, DOUBLE.slack)
+            given = self.value(field) if ties else None
+            return Rough(value, 0.0, given, DOUBLE.slack, blur_of(x for _, x in self.floats))
         error, leeway = number.error(among_computed), max(DOUBLE.slack, number.precision.grain)
         return Rough(value, error, field(mpq(number.given)) if error else None, leeway)
 

@@ -92,6 +92,16 @@ class Float(NamedTuple):
         return min(self.error(among_computed), beside_one)
 
 
+def blur_of(floats: Iterable[Float]) -> float:
+    """The relative error of the roughest computed float that means no simple fraction."""
+    long = (x for x in floats if x.meaning.denominator > x.precision.denominator)
+    return max((x.precision.slack for x in long if x.is_computed), default=0.0)
+
+
+def is_of_doubles(blur: float) -> bool:
+    return blur < _NARROW[np.float32].epsilon
+
+
 def _is_difference(size: float, precision: Precision) -> bool:
     """A small number whose last bits are all zero came from larger ones, as 1 - u does."""
     # R and spreadsheets print 15 digits, which blurs those bits a little.
@@ -235,23 +245,38 @@ def magnitude(value: Scalar) -> float:
 class Rough:
     """An element of a field that may be off by `error`. Only a number has an error, not a formula."""
 
-    __slots__ = ("error", "given", "leeway", "value")
+    __slots__ = ("blur", "error", "given", "leeway", "value")
 
     def __init__(
-        self, value: Scalar, error: float = 0.0, given: Scalar = None, leeway: float = 0.0
+        self,
+        value: Scalar,
+        error: float = 0.0,
+        given: Scalar = None,
+        leeway: float = 0.0,
+        blur: float = 0.0,
     ) -> None:
         self.value, self.error = value, error
         #: What it was before any rounding was mended.
         self.given = value if given is None else given
         #: How far a sum that it is part of may be off, even if every float in it looks typed.
         self.leeway = leeway
+        #: The relative error of the floats that went into a formula.
+        self.blur = blur
+
+    @property
+    def spread(self) -> float:
+        """The blur of a formula that this goes into. One tiny and rough number does not make it rough."""
+        share = self.error and min(self.error / (magnitude(self.value) or 1), DOUBLE.slack)
+        return max(self.blur, self.error / max(magnitude(self.value), 1), share)
 
     def __bool__(self) -> bool:
         return bool(self.value)
 
     def _joined(self, other: Rough, value: Scalar, error: float, given: Scalar) -> Rough:
-        error = error if error and constant(value) is not None else 0.0
-        return Rough(value, error, given, max(self.leeway, other.leeway))
+        blur = self.blur or other.blur
+        if (self.error or other.error) and constant(value) is None:
+            error, blur = 0.0, max(self.spread, other.spread)
+        return Rough(value, error, given, max(self.leeway, other.leeway), blur)
 
     @property
     def _is_plain(self) -> bool:
@@ -259,7 +284,7 @@ class Rough:
 
     def __neg__(self) -> Rough:
         given = None if self._is_plain else -self.given
-        return Rough(-self.value, self.error, given, self.leeway)
+        return Rough(-self.value, self.error, given, self.leeway, self.blur)
 
     def __add__(self, other: Rough) -> Rough:
         given = None if self._is_plain and other._is_plain else self.given + other.given
@@ -274,7 +299,9 @@ class Rough:
     def inverse(self) -> Rough:
         value = 1 / self.value
         given = None if self._is_plain or not self.given else 1 / self.given
-        return Rough(value, self.error * magnitude(value) * magnitude(value), given, self.leeway)
+        return Rough(
+            value, self.error * magnitude(value) * magnitude(value), given, self.leeway, self.blur
+        )
 
     def moved(self, step: Scalar, error: float = 0.0) -> Rough:
-        return Rough(self.value + step, max(self.error, error), self.given, self.leeway)
+        return Rough(self.value + step, max(self.error, error), self.given, self.leeway, self.blur)

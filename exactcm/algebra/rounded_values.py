@@ -14,8 +14,9 @@ from gmpy2 import mpq
 
 from exactcm.algebra import balls
 from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.held_floats import HeldFloats
 from exactcm.algebra.reading import Reading, Substitution, read
-from exactcm.algebra.rounded import DOUBLE, Float, Rough, magnitude
+from exactcm.algebra.rounded import DOUBLE, Float, Rough, blur_of, is_of_doubles, magnitude
 from exactcm.algebra.ties import tied
 from exactcm.errors import InvalidModel
 
@@ -40,6 +41,14 @@ def with_ties(readings: Sequence[Reading], numbers: Iterable[mpq] = ()) -> list[
 
 def tied_values(values: Mapping[str, Any], numbers: Iterable[mpq] = ()) -> dict[str, Reading]:
     return dict(zip(values, with_ties(list(map(read, values.values())), numbers), strict=True))
+
+
+def moved_apart(values: Mapping[str, Reading]) -> dict[str, Reading]:
+    """With each rounded float moved far beyond its error. Only those that are equal stay tied."""
+    floats = [x for reading in values.values() for _, x in reading.floats if x.error(True)]
+    sizes = sorted({x.meaning for x in floats})
+    moves = {x: x.meaning * (1 - mpq(1, 17 + 2 * sizes.index(x.meaning))) for x in floats}
+    return {name: reading.tied(moves) for name, reading in values.items()}
 
 
 def keeping_floats(
@@ -88,7 +97,8 @@ def _declared(values: Mapping[str, Any], field: Field) -> dict[str, Reading]:
 class RoundedSubstitution:
     """Puts values in for parameters, and finds how far their rounding may move each result."""
 
-    def __init__(self, source: Field, values: Mapping[str, Any]) -> None:
+    def __init__(self, source: Field, values: Mapping[str, Any], blur: float = 0.0) -> None:
+        """`blur` is the relative error of the floats that the formulas hold already."""
         self._source, self.values = source, {name: read(x) for name, x in values.items()}
         computed, untied = has_computed(self.values.values()), self.values
         self.exact = Substitution.of(source, self.values)
@@ -100,12 +110,17 @@ class RoundedSubstitution:
         self.is_tied = self.values != untied
         self.target = self.exact.target
         self._floats = list({(k, x): 0 for k, own in self.values.items() for _, x in own.floats})
+        is_rough = computed or blur > 0
         #: Whether rounded floats go into irrational numbers, whose errors only `covers` finds.
-        self.blurs_irrationals = computed and has_irrationals and not self.target.names
+        self.blurs_irrationals = is_rough and has_irrationals and not self.target.names
         #: Whether they go into rational functions, which hold no errors.
-        self.blurs_formulas = computed and not has_irrationals and bool(self.target.names)
+        self.blurs_formulas = is_rough and not has_irrationals and bool(self.target.names)
+        self._blur = max(blur, blur_of(x for own in untied.values() for _, x in own.floats))
+        self._held = HeldFloats(self.exact, blur) if blur and not has_irrationals else None
         self.float_type = (
-            float if all(x.precision is DOUBLE for _, x in self._floats) else np.float32
+            float
+            if all(x.precision is DOUBLE for _, x in self._floats) and is_of_doubles(blur)
+            else np.float32
         )
         # Other values would give other irrational numbers, which cannot be compared with these.
         floats = [(k, x) for k, x in self._floats if x.error(computed) and not has_irrationals]
@@ -132,14 +147,25 @@ class RoundedSubstitution:
                     return False
         return True
 
+    def may_be_zero(self, formula: Scalar, margin: int, carried: float = 0.0) -> bool:
+        """Whether a difference of probabilities is within `margin` times its error, and `carried` more."""
+        found = self(formula)
+        is_within = magnitude(found.value) <= margin * found.error + carried
+        return is_within or bool(self._held and self._held.may_hide_zero(formula))
+
     def __call__(self, formula: Scalar) -> Rough:
         value = self.exact(formula)
-        if self._given is None:
+        if not self._blur and not self._given:
             return Rough(value)
+        given = self._given(formula) if self._given else None
         if (number := self.target.constant(value)) is None:
-            return Rough(value, given=self._given(formula))
+            return Rough(value, given=given, blur=self._blur)
         errors = [magnitude(move(formula) - value) for move in self._shifted]
         # What is left of a cancellation such as 1 - a - b is zero. A tiny 1 - a is real.
-        error, residue = sum(errors), sum(map(operator.mul, errors, self._shares))
+        residue = sum(map(operator.mul, errors, self._shares))
+        if self._held:
+            own, left = self._held.errors(formula)
+            errors, residue = [*errors, own + left], residue + left
+        error = sum(errors)
         is_zero = -error <= number <= residue * (sum(map(bool, errors)) > 1)
-        return Rough(value * int(not is_zero), error, self._given(formula), error)
+        return Rough(value * int(not is_zero), error, given, error, self._blur)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import pairwise, product
 
 from gmpy2 import mpq
 
@@ -71,6 +71,12 @@ def _moved(floats: list[Float], exact: list[mpq], computed: bool) -> dict[Float,
         if tie:
             found[x] = tie
     return found
+
+
+def near_ties(numbers: Iterable[mpq], share: float) -> int:
+    """How many sizes differ from the next, but by less than that share."""
+    sizes = sorted(set(map(_folded, numbers)))
+    return sum(b - a <= b * mpq(share) for a, b in pairwise(sizes))
 
 
 def tied(floats: Iterable[Float], numbers: Iterable[mpq] = ()) -> dict[Float, mpq]:

@@ -37,6 +37,14 @@ class EdgeLine(NamedTuple):
     input: str | None = None
 
 
+class StoredRounding(NamedTuple):
+    """What a file says of the floats that its exact entries were made from."""
+
+    slack: float = 0.0
+    is_reversal: bool = False
+    is_pooled: bool = False
+
+
 class Listing(NamedTuple):
     """The edges and declarations that a reader found in a file, still as text."""
 
@@ -48,9 +56,8 @@ class Listing(NamedTuple):
     ordered: bool = False
     #: Parameters that it declares, by the identifiers that stand for them in formulas.
     parameters: Mapping[str, str] = {}
-    #: The slack of the floats that exact entries were made from, and whether time was reversed since.
     #: They stand under "", or under the name of each component.
-    roundings: Mapping[str, tuple[float, bool]] = {}
+    roundings: Mapping[str, StoredRounding] = {}
 
 
 def fault(line: int, reason: str) -> InvalidModel:
@@ -167,8 +174,11 @@ def build(listing: Listing, normalize: bool) -> Model:
         model = channels.Channel(field, states, inputs, alphabet, rows).stored()
     else:
         model = settled(field, states, alphabet, rows, [])
-    slack, is_reversal = listing.roundings.get("", (0.0, False))
-    return replace(model, slack=model.slack or slack * (field is QQ), is_reversal=is_reversal)
+    slack, is_reversal, is_pooled = listing.roundings.get("", StoredRounding())
+    model = replace(model, is_reversal=is_reversal, is_pooled=is_pooled)
+    if field is QQ:
+        return replace(model, slack=model.slack or slack)
+    return replace(model, blur=slack)
 
 
 def build_chain(listing: Listing, normalize: bool, convention: str) -> Model:

@@ -14,11 +14,12 @@ from exactcm.laws.process import IntervalProcess
 from exactcm.models.entries import located
 
 
-def _law(line: int, cell: str, names: Mapping[str, str]) -> LawText:
+def _law(line: int, cell: str, names: Mapping[str, str], blur: float) -> LawText:
     if not cell or cell in cells.MISSING:
         raise fault(line, "the law is missing")
     with located(f"line {line}"):
-        return LawText.of(Reading(renamed(parse(cells.formula(cell, "")), names)), cell)
+        reading = Reading(renamed(parse(cells.formula(cell, "")), names))
+        return LawText.of(reading, cell)._replace(blur=blur)
 
 
 def read_intervals(
@@ -27,6 +28,7 @@ def read_intervals(
     names: Mapping[str, str],
     listing: Listing | None,
     normalize: bool,
+    blur: float,
 ) -> IntervalProcess:
     """The process of a table whose laws stand in that column. A renewal process has no listing of edges."""
     laws = {line: "".join(row[column : column + 1]) for line, row in rows}
@@ -34,7 +36,7 @@ def read_intervals(
         first, *others = [line for line, cell in laws.items() if cell] or [rows[0][0]]
         if others:
             raise fault(others[0], "a renewal process has one law, and no edges")
-        return IntervalProcess(None, {(0, 0): _law(first, laws[first], names)})
+        return IntervalProcess(None, {(0, 0): _law(first, laws[first], names, blur)})
     chain = build(listing, normalize)
     found: dict[tuple[int, int], LawText] = {}
     for line, source, _, symbol, *_ in listing.edges:
@@ -45,5 +47,5 @@ def read_intervals(
             raise fault(
                 line, f"{quoted(source)} has several edges for {quoted(symbol)}; it may have one"
             )
-        found[key] = _law(line, laws[line], names)
+        found[key] = _law(line, laws[line], names, blur)
     return IntervalProcess(chain, {(i, x): found[i, x] for i, _, x, _ in chain.edges()})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from exactcm.algebra.parsing import NAME, quoted
-from exactcm.files.edges import EdgeLine, Listing, build, fault
+from exactcm.files.edges import EdgeLine, Listing, StoredRounding, build, fault
 from exactcm.machines.process import Process
 from exactcm.mixtures.process import Choice, Mixed
 
@@ -40,7 +40,7 @@ def read_mixture(listing: Listing, weights: list[EdgeLine], normalize: bool) -> 
             edges=lines,
             symbols=[x for x in listing.symbols if x in symbols],
             parameters={x: name for x, name in listing.parameters.items() if x in used},
-            roundings={"": listing.roundings.get(component, (0.0, False))},
+            roundings={"": listing.roundings.get(component, StoredRounding())},
         )
 
     draws = [

@@ -17,6 +17,7 @@ from exactcm.algebra.expressions import formula_text
 from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.parsing import NAME, identifiers
 from exactcm.files import cells
+from exactcm.files.edges import StoredRounding
 from exactcm.files.generalised import rows_of
 from exactcm.files.mixtures import MIXTURE_ROW, SEPARATOR
 from exactcm.files.tables import (
@@ -24,7 +25,7 @@ from exactcm.files.tables import (
     LAW_COLUMN,
     PARAMETER_ROW,
     RENEWAL_ROW,
-    REVERSED,
+    ROUNDING_MARKS,
     ROUNDING_ROW,
     SYMBOL_ROW,
 )
@@ -101,16 +102,18 @@ def _edge_table(source: Model | IntervalProcess | Mixed, names: Mapping[str, str
     return [header, *rows]
 
 
-def _roundings(source: Model | IntervalProcess | Channel | Mixed) -> dict[str, tuple[float, bool]]:
-    """The slack of each component, and whether it is a reversal.
-
-    Without these, a loaded model would keep causal states apart that rounding alone parts.
-    """
+def _roundings(source: Model | IntervalProcess | Channel | Mixed) -> dict[str, StoredRounding]:
+    """Without these, a loaded model would keep causal states apart that rounding alone parts."""
     if isinstance(source, Mixed):
         return {str(x.number): _roundings(x.process.model)[""] for x in source.components}
+    if isinstance(source, IntervalProcess):
+        of_chain = _roundings(source.chain)[""].slack if source.chain else 0.0
+        return {"": StoredRounding(max(source.blur, of_chain))} if source.field.names else {}
     if isinstance(source, Channel):
-        return {"": (slack_of(source.field, source.rows), False)}
-    return {"": (source.slack, source.is_reversal)} if isinstance(source, Model) else {}
+        entries = (p for row in source.rows for p in row.values())
+        slack = slack_of(source.field, source.rows) or max(p.spread for p in entries)
+        return {"": StoredRounding(slack, False, source.is_pooled)}
+    return {"": StoredRounding(source.slack or source.spread, source.is_reversal, source.is_pooled)}
 
 
 def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow]:
@@ -126,9 +129,9 @@ def _rows(source: Model | IntervalProcess | Channel | Mixed) -> Iterator[CellRow
     for name, identifier in names.items():
         if identifier != name or name not in used:
             rows.append((PARAMETER_ROW, *[""] * (first - 2), cells.name_cell(name), identifier))
-    for component, (slack, is_reversal) in _roundings(source).items():
+    for component, (slack, is_reversal, is_pooled) in _roundings(source).items():
         if slack:
-            gap = [REVERSED * is_reversal, *[""] * (first - 3)]
+            gap = [ROUNDING_MARKS[is_reversal, is_pooled], *[""] * (first - 3)]
             rows.append((ROUNDING_ROW, *gap, component, f"{slack:.1e}"))
     return (row + ("",) * (len(header) - len(row)) for row in (header, *rows))
 

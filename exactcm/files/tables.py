@@ -16,7 +16,15 @@ from exactcm.algebra.parsing import NUMBER, is_name, quoted
 from exactcm.errors import InvalidInput, InvalidModel
 from exactcm.files import cells, grids
 from exactcm.files.cells import Line
-from exactcm.files.edges import EdgeLine, Listing, build, build_chain, fault, require_edges
+from exactcm.files.edges import (
+    EdgeLine,
+    Listing,
+    StoredRounding,
+    build,
+    build_chain,
+    fault,
+    require_edges,
+)
 from exactcm.files.laws import read_intervals
 from exactcm.files.mixtures import MIXTURE_ROW, read_mixture
 from exactcm.inference.symbols import ERROR
@@ -28,7 +36,14 @@ from exactcm.models.model import Model
 
 COLUMNS = tuple(EDGE_TITLES)
 SYMBOL_ROW, PARAMETER_ROW, ROUNDING_ROW = "#symbol", "#parameter", "#rounding"
-REVERSED = "reversed"
+#: The second cell of a rounding row, by whether the model is a reversal, and whether its errors are pooled.
+ROUNDING_MARKS = {
+    (False, False): "",
+    (True, False): "reversed",
+    (False, True): "combined",
+    (True, True): "reversed combined",
+}
+_MARKED = {mark: flags for flags, mark in ROUNDING_MARKS.items()}
 LAW_COLUMN, RENEWAL_ROW = "law", "#renewal"
 _VARIABLE = re.compile(r"(?<![^\W\d])[nt](?!\w)")
 _DELIMITERS = ",;\t| "
@@ -141,7 +156,7 @@ class _Body:
         self.edges: list[EdgeLine] = []
         self.symbols: list[str] = []
         self.parameters: dict[str, str] = {}
-        self.roundings: dict[str, tuple[float, bool]] = {}
+        self.roundings: dict[str, StoredRounding] = {}
         self.partial: list[tuple[int, list[str]]] = []
         self.formulas: dict[str, str] = {}
 
@@ -154,8 +169,8 @@ class _Body:
             if not is_name(probability) or probability in self.parameters:
                 raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
             self.parameters[probability] = cells.name(symbol)
-        elif source == ROUNDING_ROW and target in ("", REVERSED) and _SLACK.fullmatch(probability):
-            self.roundings[symbol] = float(probability), bool(target)
+        elif source == ROUNDING_ROW and target in _MARKED and _SLACK.fullmatch(probability):
+            self.roundings[symbol] = StoredRounding(float(probability), *_MARKED[target])
         elif error := next(filter(ERROR.fullmatch, values), None):
             raise fault(line, cells.error_text(error))
         elif all(values):
@@ -288,4 +303,5 @@ def read_table(text: str, normalize: bool, convention: str) -> Model | IntervalP
         raise fault(header.line, "a table has a column of inputs or a column of laws, and not both")
     is_renewal = not body.edges and any(RENEWAL_ROW in row for _, row in rows)
     listing = None if is_renewal else body.listing()
-    return read_intervals(rows, column, body.parameters, listing, normalize)
+    blur = body.roundings.get("", StoredRounding()).slack
+    return read_intervals(rows, column, body.parameters, listing, normalize, blur)

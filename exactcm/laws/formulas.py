@@ -16,6 +16,7 @@ from exactcm.algebra import expressions
 from exactcm.algebra.functions import FUNCTIONS, Postfix, as_sympy, as_text, folded, replaced
 from exactcm.algebra.parsing import bits, quoted
 from exactcm.algebra.reading import Reading, read, read_expression
+from exactcm.algebra.rounded import blur_of
 from exactcm.algebra.rounded_values import with_ties
 from exactcm.errors import InvalidModel, TooLarge
 
@@ -205,6 +206,8 @@ class LawText(NamedTuple):
     formula: tuple[tuple[str, Any], ...]
     symbols: tuple[sympy.Symbol, ...]
     variable: sympy.Symbol
+    #: The relative error of the floats within it.
+    blur: float = 0.0
 
     @staticmethod
     def together(values: Sequence[Any]) -> list[LawText]:
@@ -221,7 +224,8 @@ class LawText(NamedTuple):
                 f"a law is a formula in n, for discrete time, or in t, for continuous time; "
                 f"{quoted(value)} has {'both' if used else 'neither'}"
             )
-        return LawText._checked(reading.formula, reading.symbols, _VARIABLES[used.pop()])
+        text = LawText._checked(reading.formula, reading.symbols, _VARIABLES[used.pop()])
+        return text._replace(blur=blur_of(x for _, x in reading.floats))
 
     @staticmethod
     def of_age(value: Any) -> LawText:
@@ -250,7 +254,9 @@ class LawText(NamedTuple):
         kept = [s for s in self.symbols if s.name not in values]
         passed = [s for reading in readings.values() for s in reading.symbols]
         formula = replaced(self.formula, {name: x.formula for name, x in readings.items()})
-        return LawText._checked(formula, [*kept, *passed, *self.symbols], self.variable)
+        text = LawText._checked(formula, [*kept, *passed, *self.symbols], self.variable)
+        added = blur_of(x for reading in readings.values() for _, x in reading.floats)
+        return text._replace(blur=max(self.blur, added))
 
     def expression(self) -> sympy.Expr:
         """The law, in plain symbols, so that it holds whatever the user's own assume."""

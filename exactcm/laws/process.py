@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import sympy
+from gmpy2 import mpq
 
 from exactcm import budget
 from exactcm.algebra.expressions import declared, plain_symbols, to_plain, to_sympy, unused_symbol
@@ -15,7 +16,8 @@ from exactcm.algebra.fields import Scalar, field_of
 from exactcm.algebra.laurent import sign_near_zero
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
-from exactcm.algebra.rounded_values import keeping_floats, tied_values
+from exactcm.algebra.rounded_values import keeping_floats, moved_apart, tied_values
+from exactcm.algebra.ties import near_ties
 from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NoExactForm, Undecided, UnknownLimit
 from exactcm.laws import constants
@@ -31,6 +33,7 @@ from exactcm.models import building, substituting
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import items
 from exactcm.models.model import Model
+from exactcm.models.rounding import Unmerged
 
 _MOST_HIDDEN_STATES = 400
 _NEARBY = sympy.Rational(1, 2**40)
@@ -45,6 +48,12 @@ class Dwell(NamedTuple):
     probability: sympy.Expr
     share: sympy.Expr
     law: Law
+
+
+def _near_ties(texts: Iterable[LawText], blur: float) -> int:
+    """How many numbers of these laws differ from another, but by less than that share."""
+    numbers = (x for text in texts for x in text.expression().atoms(sympy.Rational))
+    return near_ties((mpq(x.p, x.q) for x in numbers), blur)
 
 
 class IntervalProcess(Memoising):
@@ -206,7 +215,19 @@ class IntervalProcess(Memoising):
         if chain and (own := {k: x for k, x in values.items() if k in chain.field.names}):
             chain = substituting.substituted(chain, own)
         keys = [(i, x) for i, _, x, _ in chain.edges()] if chain else self.texts
-        return IntervalProcess(chain, {key: self.texts[key].substituted(values) for key in keys})
+        result = IntervalProcess(chain, {key: self.texts[key].substituted(values) for key in keys})
+        if result.blur and (ties := _near_ties(result.texts.values(), result.blur)):
+            # Those that outlast a move of all floats are real, as in p and p + 1e-20. Older ones cannot move.
+            moved = {} if self.blur else moved_apart(values)
+            control = (self.texts[key].substituted(moved) for key in keys)
+            if ties > _near_ties(control, result.blur):
+                raise Unmerged.within_formulas()
+        return result
+
+    @property
+    def blur(self) -> float:
+        """The relative error of the floats within its laws."""
+        return max(text.blur for text in self.texts.values())
 
     def summary(self) -> str:
         if self.is_discrete and isinstance(self.hidden, Process):

@@ -158,7 +158,8 @@ class Bidirectional:
                     pair = (s, backward.singles[next_r].moves[x][0].number)
                     target = (next_s, next_r)
                     rows[place[pair]][place[target], x] = share * weights[target] / weights[pair]
-        return assemble(self.model.field, self.names, self.model.alphabet, rows)
+        model = self.model
+        return assemble(model.field, self.names, model.alphabet, rows).as_rough_as(model)
 
 
 def _weighted_belief(machine: Machine, place: Place) -> Vector:

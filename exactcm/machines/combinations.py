@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import starmap
 from typing import Any
 
 from exactcm import budget
-from exactcm.algebra.fields import Scalar
-from exactcm.errors import NoExactForm, NotErgodic, Undecided
+from exactcm.algebra.fields import QQ, Scalar
+from exactcm.errors import NoExactForm, NotErgodic
 from exactcm.machines.process import Merged, Process
-from exactcm.models import rounding
-from exactcm.models.channels import Channel, in_series, is_channel, pairs, wiring
+from exactcm.models.channels import Channel, in_series, pairs, wiring
 from exactcm.models.controls import trusted_share
 from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels, listed
@@ -20,14 +20,6 @@ from exactcm.models.model import Model
 from exactcm.models.near_lumping import summed
 from exactcm.models.rounding import Unmerged
 from exactcm.quantities.sources import required
-
-#: Among so many states, the mergers that a copy would make are sought at once.
-_MOST_FORESEEN = 64
-
-
-def _merged_either_way(model: Model) -> Model | None:
-    found = (rounding.resettled(x) for x in (model, model.recurrent.lumped.reversed))
-    return next((x for x in found if x.rounding), None)
 
 
 class Combined(Process):
@@ -42,8 +34,10 @@ class Combined(Process):
         self._share = 1.0
         model = make(*(x.model for x in operands))
         if self._pools_errors:
-            self._share = self._first_share(model)
+            if model.rounding and make not in (minimal, side_by_side):
+                self._share = trusted_share(self._remade)
             model = model if self._share == 1 else self._remade(self._share, False)
+            model = replace(model, is_pooled=True)
         requirements = starmap(Requirement, required(operands, model.field))
         # It only tells `borders` that the model may be valid where its formulas are not.
         recipe = next((x.recipe for x in operands if x.recipe and x.recipe.outlives_domain), None)
@@ -53,37 +47,37 @@ class Combined(Process):
     def _pools_errors(self) -> bool:
         """Whether its errors come from several given models."""
         if len(self.operands) == 1:
-            return self._make is not minimal and getattr(self.operands[0], "_pools_errors", False)
+            return self.operands[0].model.is_pooled
         return any(x.model.is_rough for x in self.operands)
 
-    def _first_share(self, model: Model) -> float:
-        """A saved copy or a machine knows no operands, and goes by the slack. So that must suit them too."""
-        is_settled = not self.independent_parts
-        share = trusted_share(self._remade) if is_settled and model.rounding else 1
-        if share == 1 and model.slack and model.size <= _MOST_FORESEEN and not is_channel(model):
-            with suppress(Undecided, NotErgodic):
-                if _merged_either_way(model):
-                    lower = trusted_share(self._remade, _merged_either_way)
-                    if self._remade(lower, False).lumped.size == model.lumped.size:
-                        return lower
-        return share
+    @property
+    def _has_control(self) -> bool:
+        """A control ends the coincidences that may be all that makes an ε-transducer finite."""
+        return self.model.is_pooled and self._make is not minimal
+
+    @property
+    def blur(self) -> float:
+        return max(x.blur for x in self.operands) * (self.field is not QQ)
 
     def _remade(self, share: float, is_control: bool) -> Model:
         return self._make(*(x.varied(share, is_control) for x in self.operands))
 
     def varied(self, share: float, is_control: bool) -> Model:
-        if not self._pools_errors or (share == 1 and not is_control):
+        if not self._has_control or (share == 1 and not is_control):
             return super().varied(share, is_control)
         return self._remade(share * self._share, is_control)
 
     def within_rounding(self, merging: Callable[[Process], Model | None]) -> Model | None:
-        if not self._pools_errors:
-            return merging(self)
+        if not self._has_control:
+            return super().within_rounding(merging)
+        near = None
         with suppress(Unmerged):
-            if self._share == 1 and not merging(self):
+            if self._share == 1 and not (near := merging(self)):
                 return None
         share = trusted_share(self._remade, lambda model: merging(Process(model)))
-        return merging(self if share == self._share else Process(self._remade(share, False)))
+        if not near or share < 1:
+            near = merging(self if share == self._share else Process(self._remade(share, False)))
+        return near and replace(near, is_pooled=True)
 
     def constraints(self) -> dict[Scalar, str]:
         return {x.slack: x.name for x in self.requirements}
@@ -150,7 +144,7 @@ class Independent(Combined):
         parts = [x.reversed if is_reversed else x for x in self.operands]
         if all(x.causal is x for x in parts):
             return self.reversed if is_reversed else self
-        return Merged(side_by_side(*(x.causal.model for x in parts)))
+        return Merged(replace(side_by_side(*(x.causal.model for x in parts)), is_pooled=True))
 
 
 def joint(source: Model, channel: Model) -> Model:

@@ -238,7 +238,7 @@ class Machine:
             for single in self.singles
         ]
         result = assemble(self.model.field, self.names, self.model.alphabet, rows)
-        return replace(result, is_lumped=self.start is None, slack=self.model.slack)
+        return replace(result.as_rough_as(self.model), is_lumped=self.start is None)
 
     @cached
     def guards(self) -> tuple[Guard, ...]:

@@ -56,6 +56,11 @@ class Process(Memoising):
         return bool(self.model.slack)
 
     @property
+    def blur(self) -> float:
+        """The relative error of the floats within its formulas."""
+        return self.stated.spread
+
+    @property
     def stated(self) -> Model:
         """The model that defines the word probabilities. Only that of a generalised model is signed."""
         return self.model
@@ -173,7 +178,9 @@ class Process(Memoising):
 
     def within_rounding(self, merging: Callable[[Process], Model | None]) -> Model | None:
         """What `merging` finds, under errors that hide no real difference."""
-        return merging(self)
+        if (near := merging(self)) and self.model.is_pooled:
+            raise rounding.Unmerged.in_a_copy()
+        return near
 
     def _reversal_merged(self) -> Model | None:
         return _resettled(self.core.reversed)
@@ -320,6 +327,10 @@ class _Reversal(Process):
     @property
     def is_rounded(self) -> bool:
         return self._forward.is_rounded
+
+    @property
+    def blur(self) -> float:
+        return self._forward.blur
 
     @property
     def independent_parts(self) -> tuple[Process, ...]:

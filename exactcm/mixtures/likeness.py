@@ -11,7 +11,6 @@ import numpy as np
 from exactcm import budget
 from exactcm.algebra import invariant, sparse
 from exactcm.algebra.fields import Field, Scalar, common_field
-from exactcm.algebra.rounded import magnitude
 from exactcm.algebra.rounded_values import RoundedSubstitution
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.errors import NoExactForm
@@ -151,9 +150,8 @@ def is_nearly_reversible(process: Process, reversal: Process) -> bool:
 
 def formulas_differ(field: Field, a: Process, b: Process, values: Mapping[str, Any]) -> bool:
     """Whether they differ at those values, however these were rounded: p is never p + 1e-20."""
-    move = RoundedSubstitution(field, values)
+    move = RoundedSubstitution(field, values, max(a.model.blur, b.model.blur))
     try:
-        gaps = (move(x - y) for _, x, y in differences(field, a, b))
-        return any(magnitude(gap.value) > 4 * gap.error for gap in gaps)
+        return not all(move.may_be_zero(x - y, 4) for _, x, y in differences(field, a, b))
     except ZeroDivisionError:
         return True

@@ -157,7 +157,7 @@ class Mixed(Combined):
         by_symbol = dict(zip(near.alphabet.position, rows, strict=True))
         matrices = tuple(by_symbol.get(x, empty) for x in self.alphabet.position)
         model = Model(self.field, near.states, self.alphabet, matrices, rounding=near.rounding)
-        return Merged(replace(model, slack=self.model.slack))
+        return Merged(replace(model, slack=self.model.slack, is_pooled=near.is_pooled))
 
     @cached
     def words(self) -> Process:

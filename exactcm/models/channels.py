@@ -7,7 +7,8 @@ any row is. A model of a process counts as a channel with one input.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
 from itertools import product, starmap
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from exactcm.models.building import edge_names
 from exactcm.models.entries import Entries
 from exactcm.models.labels import Labels, listed, paired
 from exactcm.models.matrices import CHANNEL_COLUMNS, edge_list
-from exactcm.models.model import Model
+from exactcm.models.model import Model, passing
 from exactcm.models.near_lumping import RoughRow, restore_sum, summed
 from exactcm.models.rounding import rough_rows, settled, slack_of, with_errors
 
@@ -44,10 +45,6 @@ class _Answer(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.input} -> {self.output}"
-
-
-def _passing(rows: Sequence[RoughRow]) -> Iterable[RoughRow]:
-    return budget.timed_if_many(rows, "going through a large channel")
 
 
 def is_channel(model: Model) -> bool:
@@ -87,13 +84,15 @@ class Channel(NamedTuple):
     rows: Sequence[RoughRow]
     #: What has been done about rounding.
     notes: tuple[str, ...] = ()
+    is_pooled: bool = False
 
     @staticmethod
     def of(model: Model) -> Channel:
         """The channel that a model stores or, if it stores none, the model as a channel with one input."""
-        rows, notes = rough_rows(model), (model.rounding,) if model.rounding else ()
+        rows = rough_rows(model)
+        marks = (model.rounding,) if model.rounding else (), model.is_pooled
         if not is_channel(model):
-            return Channel(model.field, model.states, Labels([0]), model.alphabet, rows, notes)
+            return Channel(model.field, model.states, Labels([0]), model.alphabet, rows, *marks)
         inputs = Labels(x.symbol for x in model.alphabet if isinstance(x, _Input))
         answers = model.alphabet[len(inputs) :]
         outputs = Labels(answer.output for answer in answers[: len(answers) // len(inputs)])
@@ -105,7 +104,7 @@ class Channel(NamedTuple):
             for turn, _ in row
         ]
         states = Labels(model.states[i] for i in draws)
-        return Channel(model.field, states, inputs, outputs, rows, notes)
+        return Channel(model.field, states, inputs, outputs, rows, *marks)
 
     def stored(self) -> Model:
         size, count, width = len(self.states), len(self.inputs), len(self.outputs)
@@ -116,7 +115,7 @@ class Channel(NamedTuple):
         rows = [{(size + i * count + x, x): share for x in range(count)} for i in range(size)]
         rows += [
             {(j, count + turn % count * width + y): p for (j, y), p in row.items()}
-            for turn, row in enumerate(_passing(self.rows))
+            for turn, row in enumerate(passing(self.rows))
         ]
         alphabet = Labels([*map(_Input, self.inputs), *answers])
         return settled(self.field, states, alphabet, rows, list(self.notes))
@@ -141,21 +140,22 @@ class Channel(NamedTuple):
         """
         count, width = len(self.inputs), len(self.outputs)
         rows: list[RoughRow] = [{} for _ in self.states]
-        for turn, row in enumerate(_passing(self.rows)):
+        for turn, row in enumerate(passing(self.rows)):
             i, x = divmod(turn, count)
             for (j, y), p in row.items():
-                rows[i][j, x * width + y] = Rough(p.value / count, p.error / count)
+                rows[i][j, x * width + y] = Rough(p.value / count, p.error / count, blur=p.blur)
         alphabet, slack = pairs(self.inputs, self.outputs), slack_of(self.field, rows)
-        return with_errors(self.field, self.states, alphabet, rows, [], slack)
+        model = with_errors(self.field, self.states, alphabet, rows, [], slack)
+        return replace(model, is_pooled=self.is_pooled)
 
     def with_probe(self, model: Model) -> Channel:
         """The channel on these symbols whose `probed` is that model."""
         count = len(self.inputs)
         rows: list[RoughRow] = [{} for _ in range(model.size * count)]
-        for i, row in enumerate(_passing(rough_rows(model))):
+        for i, row in enumerate(passing(rough_rows(model))):
             for (j, pair), p in row.items():
                 x, y = divmod(pair, len(self.outputs))
-                rows[i * count + x][j, y] = Rough(p.value * count, p.error * count)
+                rows[i * count + x][j, y] = Rough(p.value * count, p.error * count, blur=p.blur)
         for row in rows if model.slack else ():
             # A machine that was rounded anew keeps the sum of each state, but not that of each input.
             restore_sum(row)
@@ -166,8 +166,11 @@ class Channel(NamedTuple):
         if field is self.field:
             return self
         rows = [
-            {key: Rough(self.field.embed(p.value, field), p.error) for key, p in row.items()}
-            for row in _passing(self.rows)
+            {
+                key: Rough(self.field.embed(p.value, field), p.error, blur=p.blur)
+                for key, p in row.items()
+            }
+            for row in passing(self.rows)
         ]
         return self._replace(field=field, rows=rows)
 

@@ -4,6 +4,8 @@ The entries of a product get the errors of both factors, as if each were off on 
 off together, so two that differ by less than their errors may still surely differ. A control shows this:
 the same construction from models that were moved far beyond their errors. That ends every coincidence, so
 whatever still merges there is a real difference.
+
+A copy of a combination has its errors, but not its parts. It has no control, so it refuses a merger.
 """
 
 from __future__ import annotations
@@ -43,14 +45,19 @@ def varied(model: Model, share: float, is_control: bool) -> Model:
     """The model with that share of its errors."""
     if not model.is_rough or (share == 1 and not is_control):
         return model
+    if model.is_pooled and share < 1:
+        raise Unmerged.in_a_copy()
     notes = [model.rounding] if model.rounding and not is_control else []
     # Lumped first, since the move would part states that are alike.
     model = model.lumped if is_control else model
     rows, generator = rough_rows(model), random.Random(model.size)
-    for row in rows if is_control else ():
+    for row in rows if is_control and not model.is_pooled else ():
         _move(row, generator)
     share *= _MARGIN if is_control else 1
-    rows = [{key: Rough(p.value, p.error * share) for key, p in row.items()} for row in rows]
+    rows = [
+        {key: Rough(p.value, p.error * share, blur=p.blur) for key, p in row.items()}
+        for row in rows
+    ]
     slack = min(slack_of(model.field, rows), model.slack * share)
     return with_errors(model.field, model.states, model.alphabet, rows, notes, slack)
 

@@ -17,8 +17,9 @@ from typing import Any, TypeVar
 from exactcm import budget
 from exactcm.algebra import graphs, invariant, sparse
 from exactcm.algebra.elimination import stationary_vector
-from exactcm.algebra.fields import Field, Scalar
+from exactcm.algebra.fields import QQ, Field, Scalar
 from exactcm.algebra.partition import coarsest_lumping
+from exactcm.algebra.rounded import Rough
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.budget import Clock
@@ -38,7 +39,7 @@ _MOST_ROWS = 4_000_000
 Edge = tuple[int, int, int, Scalar]
 
 
-def _passing(items: Collection[T]) -> Iterable[T]:
+def passing(items: Collection[T]) -> Iterable[T]:
     return budget.timed_if_many(items, "going through a large model")
 
 
@@ -90,6 +91,10 @@ class Model(Caching):
     errors: Mapping[tuple[int, int, int], float] | None = None
     #: With no parameters left: the relative error of an ordinary entry. A tiny difference may be far rougher.
     slack: float = 0.0
+    #: With parameters or irrational numbers: the relative error of the floats within its formulas.
+    blur: float = 0.0
+    #: Whether its errors come from several models, so that they may be off together. See controls.py.
+    is_pooled: bool = False
     #: For exp(Q dt) of rounded rates: a model I + Q h, which keeps their errors. This is reversible if that is.
     short_step: Model | None = None
 
@@ -100,12 +105,25 @@ class Model(Caching):
     @property
     def is_rough(self) -> bool:
         """Whether rounded floats went into it, with parameters left or not."""
-        return bool(self.slack or self.errors)
+        return bool(self.slack or self.errors or self.blur)
+
+    @property
+    def spread(self) -> float:
+        """The `blur` of a model that is derived from this one, and so lacks the errors of its entries."""
+        if self.field is QQ:
+            return 0.0
+        errors = (self.errors or {}).items()
+        entries = (Rough(self.matrices[x][i].get(j, QQ.one), error) for (i, j, x), error in errors)
+        return max([self.blur, *(x.spread for x in entries)])
+
+    def as_rough_as(self, source: Model) -> Model:
+        """This model, with the rounding of the one that it was derived from."""
+        return replace(self, slack=source.slack, blur=source.spread, is_pooled=source.is_pooled)
 
     def _rows(self) -> list[list[tuple[int, Vector]]]:
         """For each state, the symbols that it can emit, each with its row."""
         result: list[list[tuple[int, Vector]]] = [[] for _ in self.states]
-        for symbol, matrix in enumerate(_passing(self.matrices)):
+        for symbol, matrix in enumerate(passing(self.matrices)):
             for i, row in (
                 matrix.filled.items() if isinstance(matrix, _FewRows) else enumerate(matrix)
             ):
@@ -114,7 +132,7 @@ class Model(Caching):
         return result
 
     def edges(self) -> Iterator[Edge]:
-        for source, rows in enumerate(_passing(self._rows())):
+        for source, rows in enumerate(passing(self._rows())):
             for symbol, row in rows:
                 for target, probability in row.items():
                     yield source, target, symbol, probability
@@ -127,7 +145,7 @@ class Model(Caching):
     @cached
     def chain(self) -> Matrix:
         """The transition matrix of the hidden states."""
-        return [sparse.add(row for _, row in rows) for rows in _passing(self._rows())]
+        return [sparse.add(row for _, row in rows) for rows in passing(self._rows())]
 
     @cached
     def ones(self) -> Vector:
@@ -185,7 +203,7 @@ class Model(Caching):
     def mapped(self, function: Callable[[Scalar], Scalar], field: Field) -> Model:
         """With each entry replaced by its image in that field. Nothing is checked, and zeros are dropped."""
         matrices = tuple(
-            [sparse.mapped(row, function) for row in _passing(m)] for m in self.matrices
+            [sparse.mapped(row, function) for row in passing(m)] for m in self.matrices
         )
         return Model(field, self.states, self.alphabet, matrices)
 
@@ -205,6 +223,7 @@ class Model(Caching):
 
     def _with_errors(self, part: Model, sources: dict[int, int], targets: Any) -> Model:
         """`part`, with the errors of the rows that it took from this model. The maps renumber the states."""
+        part = replace(part, blur=self.blur, is_pooled=self.is_pooled)
         if not self.errors:
             return replace(part, slack=self.slack)
         errors = sparse.add(
@@ -242,7 +261,7 @@ class Model(Caching):
         matrices = tuple(
             [
                 sparse.add({self.lumping[j]: p} for j, p in matrix[i].items())
-                for i in _passing(first.values())
+                for i in passing(first.values())
             ]
             for matrix in self.matrices
         )
@@ -272,6 +291,7 @@ class Model(Caching):
             is_lumped=False,
             known_stationary=weights,
             errors=None,
+            blur=model.spread,
         )
 
     @cached
@@ -362,7 +382,7 @@ def assemble(
     matrices: list[Any] = [
         _FewRows(len(states), len(alphabet)) if is_large else [{} for _ in states] for _ in alphabet
     ]
-    for source, row in enumerate(_passing(rows)):
+    for source, row in enumerate(passing(rows)):
         for (target, symbol), probability in row.items():
             matrix = matrices[symbol]
             (matrix.filled.setdefault(source, {}) if is_large else matrix[source])[target] = (

@@ -15,7 +15,7 @@ from gmpy2 import mpq
 from exactcm.algebra import sparse
 from exactcm.algebra.fields import Scalar
 from exactcm.algebra.reading import Substitution, read
-from exactcm.algebra.rounded import Rough, magnitude
+from exactcm.algebra.rounded import Rough
 from exactcm.algebra.rounded_values import RoundedSubstitution
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import NearLumping, RoughRow, summed
@@ -45,14 +45,13 @@ def _trials(model: Model, substitution: RoundedSubstitution) -> Iterator[Rounded
     for point in (ordinary, *({**ordinary, name: _TINY} for name in names)):
         given = {name: read(x) for name, x in point.items()}
         values = {name: x.replaced(given) for name, x in substitution.values.items()}
-        yield RoundedSubstitution(model.field, given | values)
+        yield RoundedSubstitution(model.field, given | values, model.blur)
 
 
 def are_rounding(model: Model, formulas: set[Scalar], moves: Iterable[RoundedSubstitution]) -> bool:
     """Whether rounding may be all of each formula. However rough p is, it is not p + 1e-9."""
     carried = sum((model.errors or {}).values())
-    found = (move(formula) for move in moves for formula in formulas)
-    return all(magnitude(x.value) <= 2 * x.error + carried for x in found)
+    return all(move.may_be_zero(formula, 2, carried) for move in moves for formula in formulas)
 
 
 def _at_a_trial(model: Model, trial: RoundedSubstitution) -> list[RoughRow]:

@@ -127,7 +127,9 @@ def with_errors(
         (i, j, x): p.error for i, row in enumerate(rows) for (j, x), p in row.items() if p.error
     }
     model = assemble(field, states, alphabet, values_of(rows))
-    return replace(model, rounding=" ".join(notes) or None, errors=errors or None, slack=slack)
+    blur = 0.0 if field is QQ else max(p.blur for row in rows for p in row.values())
+    rounding = " ".join(notes) or None
+    return replace(model, rounding=rounding, errors=errors or None, slack=slack, blur=blur)
 
 
 def _numbered(count: int) -> Labels:
@@ -201,7 +203,7 @@ def rough_rows(model: Model) -> list[RoughRow]:
     rows: list[RoughRow] = [{} for _ in model.states]
     for i, j, x, p in model.edges():
         error = slack * float(p) if slack and p != 1 else errors.get((i, j, x), 0.0)
-        rows[i][j, x] = Rough(p, error)
+        rows[i][j, x] = Rough(p, error, blur=model.blur)
     return rows
 
 
@@ -219,6 +221,21 @@ class Unmerged(NoExactForm):
             f"the rounding of this model's floats may be all that keeps some of its {kind} states "
             "apart, and no change within that rounding was found to merge them; give its "
             "probabilities as fractions"
+        )
+
+    @staticmethod
+    def in_a_copy() -> Unmerged:
+        return Unmerged(
+            "some states differ by less than the rounding of floats, and a model that was copied "
+            "from a combination cannot tell if they really differ; make it again from its parts, "
+            "or give their probabilities as fractions"
+        )
+
+    @staticmethod
+    def within_formulas() -> Unmerged:
+        return Unmerged(
+            "at these values, the rounding of the floats within the formulas may be all that keeps "
+            "some states apart; give those numbers as fractions"
         )
 
 

@@ -19,14 +19,18 @@ from exactcm.models.entries import distribution, shown
 from exactcm.models.model import Model
 from exactcm.models.near_formulas import are_rounding, gaps, with_formulas_merged
 from exactcm.models.near_lumping import RoughRow
-from exactcm.models.rounding import settled
+from exactcm.models.rounding import Unmerged, settled
 
 _TIED = "Values that were tied but for the rounding of floats were made exactly so."
 
 
 def substituted(model: Model, values: Mapping[str, Any]) -> Model:
     """The model at other parameter values. Refused if an entry leaves [0, 1] or has a pole there."""
-    substitution = RoundedSubstitution(model.field, values)
+    result = _substituted(model, RoundedSubstitution(model.field, values, model.blur))
+    return replace(result, is_pooled=True) if model.is_pooled else result
+
+
+def _substituted(model: Model, substitution: RoundedSubstitution) -> Model:
     field = substitution.target
     images: dict[Scalar, Rough] = {}
     rows: list[RoughRow] = [{} for _ in model.states]
@@ -88,5 +92,8 @@ def _merged_in_floats(
     is_smaller = len(set(result.lumping)) < len(set(exact.lumping))
     if is_smaller and list(result.states) == list(exact.states):
         with suppress(ZeroDivisionError, InvalidModel):
-            return result if substitution.covers(gaps(model, result.lumping)) else None
+            if substitution.covers(gaps(model, result.lumping)):
+                return result
+        if model.blur:
+            raise Unmerged.within_formulas()
     return None

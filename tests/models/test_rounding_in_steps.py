@@ -7,6 +7,7 @@ import itertools
 import math
 import pickle
 import random
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -145,12 +146,85 @@ def test_mixed_states_that_meet_by_rounding_are_not_counted_as_two_families():
         cm.HMM.from_edges([*edges, (3, 0, 0, u), (3, 3, 0, w)]).mixed_states()
 
 
-def test_copies_of_a_combination_keep_its_exact_differences(tmp_path):
-    chain = close_chain(Fraction(1, 10**14))
-    for both in cm.product(chain, cm.catalog.biased_coin(U)), cm.catalog.z_channel(U).joint(chain):
-        cm.save(both, tmp_path / "both.csv")
-        for copy in cm.load(tmp_path / "both.csv"), both.epsilon_machine().to_hmm():
-            assert complexity(copy.reverse()) == pytest.approx(1)
+def reloaded(model, folder):
+    cm.save(model, folder / "copy.csv")
+    return cm.load(folder / "copy.csv")
+
+
+@pytest.mark.parametrize("length", [1, 35])
+def test_a_copy_of_a_combination_merges_no_exact_difference(tmp_path, length):
+    steps = itertools.product(range(length), enumerate([U, 1 - U]))
+    cycle = cm.HMM.from_edges([(i, (i + 1) % length, 2 * (i == 0) + x, u) for i, (x, u) in steps])
+    for gap in Fraction(1, 10**14), Fraction(1, 10**6):
+        chain = close_chain(gap)
+        for both in cm.product(chain, cycle), cm.catalog.z_channel(U).joint(chain):
+            right = complexity(both.reverse())
+            assert right == pytest.approx(1 + math.log2(len(both.states) // 2))
+            copies = reloaded(both, tmp_path), both.epsilon_machine().to_hmm(), *both.components()
+            for copy in *copies, reloaded(copies[0], tmp_path):
+                assert complexity(copy) == pytest.approx(right)
+                if gap > 1e-12:
+                    assert complexity(copy.reverse()) == pytest.approx(right)
+                    continue
+                with pytest.raises(cm.Undecided, match="copied from a combination"):
+                    complexity(copy.reverse())
+                with suppress(cm.Undecided):
+                    assert complexity(copy.relabel(str)) == pytest.approx(right)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_floats_that_formulas_hold_merge_what_fractions_merge(tmp_path, seed):
+    generator = random.Random(seed)
+    kind = generator.choice([float, np.float32])
+    first = generator.choice([p + r, p * r * r, p / (1 + r), (p + r) ** 2, 1 - p - r])
+    early = {p: sympy.Rational(generator.randrange(10**17, 4 * 10**17), 10**18 + 3)}
+    late = {r: sympy.Rational(generator.randrange(101, 400), 1000)}
+    late[s] = generator.choice([sympy.Rational(7, 10), sympy.Rational(1, 10**20)])
+    early[q] = first.subs(early | late) * generator.choice([1, 1, sympy.Rational(999, 1000)])
+    rows = [[1 - first * s, first * s], [1 - q * s, q * s]]
+    floats = {name: kind(x) for name, x in early.items()}
+    partly = cm.HMM(rows).subs(floats)
+    holders = [partly, reloaded(partly, tmp_path), partly.epsilon_machine().to_hmm()]
+    holders += [cm.HMM(sympy.Matrix(rows).subs(floats))] * (kind is float)
+    exact = cm.HMM(rows).subs(early | late)
+    for model in holders:
+        assert shape(model.subs(late)) == shape(exact)
+        assert shape(model.subs(r=late[r])) == shape(exact)
+        function = cm.lambdify([r, s], model.statistical_complexity())
+        for column in late[r], float(late[r]), np.full(30, float(late[r])):
+            values = function(column, float(late[s]))
+            assert np.allclose(values, complexity(exact), rtol=0, atol=1e-5)
+
+
+def test_floats_that_formulas_hold_hide_no_exact_difference(tmp_path):
+    rows = [[1 - U * p, U * p], [1 - U * q, U * q]]
+    for model in cm.HMM(rows), reloaded(cm.HMM(rows), tmp_path):
+        apart = model.subs(p="1/3", q="1/3 + 1e-20")
+        assert shape(apart) == [(2, 0)] * 2
+
+
+def test_a_saved_model_keeps_the_slack_of_a_number_beside_formulas(tmp_path):
+    model = cm.HMM([[1 - p, p], [1 - U, U]])
+    assert complexity(reloaded(model, tmp_path).subs(p=Fraction(V))) == 0
+
+
+def test_components_whose_formulas_hold_floats_are_merged():
+    coins = [cm.catalog.biased_coin((U / 3 + r) * s), cm.catalog.biased_coin((V / 3 + 0.25) * s)]
+    both = cm.mixture([("1/2", x) for x in coins])
+    assert [len(both.subs(r=x, s="1/2").components()) for x in ("1/4", "1/5")] == [1, 2]
+
+
+def test_laws_and_irrational_formulas_refuse_a_tie_that_they_cannot_make(tmp_path):
+    low, high = U / 3, V / 3 + 0.25
+    law = cm.Renewal(TWO_RATES).subs(p=low + r, q=high)
+    rows = [[1 - sympy.exp(-x * s), sympy.exp(-x * s)] for x in (low + r, high)]
+    assert complexity(cm.Renewal(TWO_RATES).subs(q="p + r").subs(p=U, r="1e-20")) > 1
+    for model in law, reloaded(law, tmp_path), cm.HMM(rows).subs(s=1):
+        assert complexity(model.subs(r="1/5")) > 0.9
+        with pytest.raises(cm.Undecided, match="floats within the formulas"):
+            model.subs(r="1/4")
+        with pytest.raises(cm.Undecided, match="floats within the formulas"):
+            cm.lambdify(r, model.statistical_complexity())(0.25)
 
 
 def test_a_shared_rounded_factor_does_not_merge_two_components():

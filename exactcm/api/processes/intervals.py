@@ -12,11 +12,10 @@ from exactcm.algebra.expressions import (
     declared,
     free_variable,
     integration_variable,
-    rational,
+    meant,
     unused_symbol,
     with_long_floats,
 )
-from exactcm.algebra.rounded import float_meaning
 from exactcm.api.base import Result, parameter_values
 from exactcm.api.processes.continuous import (
     LAPLACE,
@@ -53,11 +52,6 @@ _OLDEST_EXACT_AGE = 1_000
 _MOST_CANCELLED_DIGITS = 10_000
 
 
-def _meant(age: sympy.Expr) -> sympy.Expr:
-    """A float as the fraction that it means, so that it falls on the right side of a step."""
-    return rational(float_meaning(float(age))) if age.is_Float else age
-
-
 def _at_a_place(
     formula: Callable[[sympy.Expr], sympy.Expr],
     x: sympy.Symbol,
@@ -67,14 +61,14 @@ def _at_a_place(
     """The formula in x at an age or a frequency. A float gives a float, though in floats the terms can cancel."""
     if not place.is_Float:
         return formula(place)
-    general, exact = formula(x), _meant(place)
+    general, exact = formula(x), meant(place)
     # sympy never ends a power such as 12^(1/10^15), or the factorial of a huge number.
     has_powers = any(p.exp.has(x) and not p.base.free_symbols for p in general.atoms(sympy.Pow))
     is_plain = not (has_powers or x.is_integer)
     if is_plain or is_at_a_step or (exact.is_Integer and abs(exact) < _OLDEST_EXACT_AGE):
         value = formula(exact)
         # With parameters left, the terms may cancel later.
-        return number if (number := value.evalf(maxn=_MOST_CANCELLED_DIGITS)).is_number else value
+        return value if value.free_symbols else value.evalf(maxn=_MOST_CANCELLED_DIGITS)
     # An integral would take minutes at the length of those floats.
     return (formula if general.has(LawIntegral) else with_long_floats(formula))(place)
 
@@ -170,7 +164,7 @@ class IntervalModel(Result):
         # `age_formula` checks the age itself, against the law's own first one.
         place = free_variable(self._source.field, age, self._source.x, least=-sympy.oo)
         x, law = self._source.x, self._source.formulas[edge]
-        steps = (step.args[0].xreplace({x: _meant(place)}) for step in law.atoms(sympy.Heaviside))
+        steps = (step.args[0].xreplace({x: meant(place)}) for step in law.atoms(sympy.Heaviside))
         value = _at_a_place(formula, x, place, is_at_a_step=place.is_Float and 0 in steps)
         if value.has(sympy.nan, sympy.zoo):
             raise InvalidInput(f"the {name} has no value at the age {place}")
@@ -235,7 +229,7 @@ class IntervalModel(Result):
         if tail is None:
             return weight
         return sympy.Piecewise(
-            (weight, _meant(age) < self._own(tail.start + source.first_age)), (0, True)
+            (weight, meant(age) < self._own(tail.start + source.first_age)), (0, True)
         )
 
     def _laplace(self, s: Any) -> sympy.Expr:

@@ -192,7 +192,7 @@ class Transducer(Result):
         )
 
     def _describe(self, brief: bool) -> list[Block]:
-        field, states, inputs, outputs, rows, _ = self._channel
+        field, states, inputs, outputs, rows, *_ = self._channel
         lead = f"Transducer with {counted(len(states), 'state', 'states')}"
         title = model_title(lead, field, self.rounding)
         lines: Iterator[list[Inline]] = (

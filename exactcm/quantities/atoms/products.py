@@ -43,6 +43,12 @@ def _key(terms: Terms) -> Hashable:
     return frozenset(terms.atoms.items()), terms.field.zero + terms.constant
 
 
+def has_power(base: Terms, is_root: bool, at_point: Substitution) -> bool:
+    """Whether it is proved that a root, or else a negative power, is defined at a point."""
+    sign = rough_sign(base.substituted(at_point))
+    return sign > 0 or (sign < 0 and not is_root)
+
+
 @registered
 @dataclass(frozen=True, eq=False)
 class PowerProduct(Atom, Caching):
@@ -94,8 +100,7 @@ class PowerProduct(Atom, Caching):
         for base, exponent in self.factors:
             base.check(at_point)
             if exponent < 0 or exponent.denominator > 1:
-                sign = rough_sign(base.substituted(at_point))
-                need(sign > 0 or (sign and exponent.denominator == 1), "each power is defined")
+                need(has_power(base, exponent.denominator > 1, at_point), "each power is defined")
 
     def _value(self, ends: Sequence[Interval], bits: int) -> Interval | None:
         with balls.precision(bits + 32):

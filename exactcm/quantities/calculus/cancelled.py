@@ -12,7 +12,7 @@ from exactcm.algebra.fields import Field, Scalar
 from exactcm.algebra.reading import Substitution
 from exactcm.caching import Caching, cached
 from exactcm.quantities.amounts import Amount
-from exactcm.quantities.atoms.products import rough_sign, singular_powers
+from exactcm.quantities.atoms.products import has_power, singular_powers
 from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.near_points import Blurred
 from exactcm.quantities.floats.points import Points
@@ -75,10 +75,9 @@ class HasPower(Caching):
     def holds_at(self, at_point: Substitution) -> bool:
         """True if that is proved at a point."""
         try:
-            sign = rough_sign(self.base.substituted(at_point))
+            return has_power(self.base, self.is_root, at_point)
         except ZeroDivisionError:
             return False
-        return sign > 0 or (sign < 0 and not self.is_root)
 
     def equations(self) -> Iterator[list[Scalar]]:
         return iter(())

@@ -13,6 +13,7 @@ import numpy as np
 
 from exactcm import budget
 from exactcm.algebra.fields import Scalar, field_of
+from exactcm.algebra.held_floats import margin
 from exactcm.algebra.reading import Substitution
 from exactcm.caching import cached, remembered
 from exactcm.errors import (
@@ -71,6 +72,7 @@ class GridSolver:
             x: name for x, name in source.constraints().items() if isinstance(name, WholeNumber)
         }
         self._signs = dict(source.field.domain) | source.constraints()
+        self._blur = getattr(source, "blur", 0.0)
         self._surfaces: dict[Scalar, Any] = {}
         self._systems: dict[int, Any] = {}
         if source.field.has_irrationals and self.floats.is_closed_form:
@@ -103,7 +105,19 @@ class GridSolver:
             listing.require_positive(field, value)
         for value in self._listed_equations():
             listing.require_nonzero(field, value)
+        for factor, least in self._margins.items():
+            listing.require_beyond(field, factor, least)
         return lines
+
+    @cached
+    def _margins(self) -> dict[Scalar, float]:
+        """The edges and small equations that hold rounded floats. So near zero, points are solved exactly."""
+        field = self.source.field
+        if not self._blur or field.has_irrationals:
+            return {}
+        factors = [f for x in self._listed_equations() for f, _ in factored(field, x)[1]]
+        found = {f: margin(f, self._blur) for f in (*self._edges, *factors)}
+        return {f: least for f, least in found.items() if least}
 
     def _listed_equations(self) -> list[Scalar]:
         """One from each system of the small guards. Where none is zero, those guards pass."""
@@ -150,6 +164,9 @@ class GridSolver:
         else:
             pending, edges = self._classify(points, causes)
             generic = pending.copy()
+            for factor, least in self._margins.items():
+                near = ~(np.abs(points.value(factor)) > least) & ~edges.get(factor, np.False_)
+                pending, generic = pending | near, generic & ~near
         for factor, zero in edges.items():
             generic &= ~zero
             self._on_surface(factor, zero & pending, points, pending, found, causes)
@@ -242,9 +259,10 @@ class GridSolver:
 
     def _suspects(self, guard: Guard, points: Points) -> Mask:
         """Floats cannot tell a near coincidence from a true one, but the exact signs of its equations can."""
-        suspect = guard.suspects(cast(Points, Blurred(points)))
+        suspect = guard.suspects(cast(Points, Blurred(points, blur=self._blur)))
         if (
             guard.complete
+            and not self._blur
             and not points.field.has_irrationals
             and np.count_nonzero(suspect) > _FEW_POINTS
             and self._equations(guard)

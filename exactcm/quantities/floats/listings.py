@@ -155,6 +155,10 @@ class CodeListing:
         for factor, _ in factored(field, value)[1]:
             self._clear(self._factor(field, factor))
 
+    def require_beyond(self, field: Field, factor: Scalar, margin: float) -> None:
+        """An irreducible polynomial is further than that from zero."""
+        self.require(f"{self._clear(self._factor(field, factor))} > {margin!r}")
+
     def require_positive(self, field: Field, value: Scalar) -> None:
         self.require_nonzero(field, value)
         scale, factors = factored(field, value)

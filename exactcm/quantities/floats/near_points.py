@@ -26,22 +26,26 @@ def _gain(points: Points) -> float:
 class Blurred:
     """Points whose errors include that slack, so that a guard suspects near coincidences too."""
 
-    def __init__(self, points: Points, gain: Floats | None = None) -> None:
-        """`gain` is the error of each point's coordinates, in roundings. By default it is their slack."""
-        self.plain = points
-        self._gain = np.full(points.count, _gain(points)) if gain is None else gain
+    def __init__(self, points: Points, gain: Floats | None = None, blur: float = 0.0) -> None:
+        """`gain` is the error of each point's coordinates, in roundings. By default it is their slack, or
+        else the `blur` of the floats within the formulas.
+        """
+        self.plain, self.blur = points, blur
+        self._gain = (
+            np.full(points.count, max(_gain(points), blur / UNIT)) if gain is None else gain
+        )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.plain, name)
 
     def subset(self, where: Any) -> Blurred:
-        return Blurred(self.plain.subset(where), self._gain[where])
+        return Blurred(self.plain.subset(where), self._gain[where], self.blur)
 
     def sharpened(self) -> Blurred:
-        return Blurred(self.plain.sharpened(), self._gain)
+        return Blurred(self.plain.sharpened(), self._gain, self.blur)
 
     def including(self, *arguments: Any) -> Blurred:
-        return Blurred(self.plain.including(*arguments), self._gain)
+        return Blurred(self.plain.including(*arguments), self._gain, self.blur)
 
     def error(self, elements: Iterable[Scalar]) -> Floats:
         points, distinct = self.plain, dict.fromkeys(elements)

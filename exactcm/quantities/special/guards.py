@@ -164,7 +164,8 @@ class Separate(Caching):
 
     def _is_near_an_equation(self, near: Blurred) -> Mask:
         found, field = ~is_surely_signed(cast(Points, near), self._equations), self.field
-        if all(self._equations) and not field.has_irrationals and set(near.kinds) >= {*field.names}:
+        is_as_given = set(near.kinds) >= {*field.names} and not near.blur
+        if all(self._equations) and not field.has_irrationals and is_as_given:
             # The rule of `subs` is far sharper, but it needs the floats as they were given.
             points = near.plain.subset(found)
             factors = {factor for x in self._equations for factor, _ in factored(field, x)[1]}
