@@ -34,10 +34,9 @@ def _largest(polynomial: Scalar) -> int:
 
 
 def margin(factor: Scalar, blur: float) -> float:
-    """How near zero an irreducible polynomial of probabilities must be, for its floats to matter there."""
+    """How far each coefficient of an irreducible polynomial may be off. Even a small one may be a difference."""
     largest = _largest(factor)
-    is_long = largest > 10 ** _precision(blur).short
-    return magnitude(largest * mpq(blur)) * 4 * len(factor.numerator) * is_long
+    return 4 * magnitude(largest * mpq(blur)) * (largest > 10 ** _precision(blur).short)
 
 
 class HeldFloats:
@@ -78,8 +77,10 @@ class HeldFloats:
         is_short = not long and scale.denominator <= 10**self._precision.short
         if is_short or not (size := self._size(formula)):
             return 0.0, 0.0
-        gain = sum(abs(power) * self._terms(x) / self._size(x) for x, power in long)
-        return magnitude(size * self._blur), magnitude(size * gain * mpq(self._precision.grain))
+        gain = sum(abs(power) * (self._terms(x) / self._size(x) - 1) for x, power in long)
+        # A probability near 1 is as well known as the others in its row.
+        own = (min(size, 1 - size) if size <= 1 else size) * self._blur
+        return magnitude(own), magnitude(size * gain * mpq(self._precision.grain))
 
     def may_hide_zero(self, formula: Scalar) -> bool:
         """Whether a tiny difference of probabilities owes that to its floats, and not to its short factors."""

@@ -140,6 +140,16 @@ class RoundedSubstitution:
     def covers(self, formulas: Iterable[Scalar]) -> bool:
         """Whether the rounding of the floats could make all of these zero. No parameter may be left."""
         moves = [self._shift(name, x) for name, x in self._floats if x.complement_error(True)]
+        return self._could_cancel(formulas, moves)
+
+    def are_near_zeros(self, formulas: Iterable[Scalar]) -> bool:
+        """Whether a small change of the values could make all of these zero. Otherwise they are just small."""
+        scaling = ("number", 1 - mpq(self._blur**0.5)), ("*", None)
+        moved = ({k: x._replace(formula=[*x.formula, *scaling])} for k, x in self.values.items())
+        moves = [Substitution.of(self._source, self.values | one) for one in moved]
+        return self._could_cancel(formulas, moves)
+
+    def _could_cancel(self, formulas: Iterable[Scalar], moves: list[Substitution]) -> bool:
         with balls.precision(128):
             for formula in formulas:
                 value = balls.ball(self.exact(formula))
@@ -164,8 +174,9 @@ class RoundedSubstitution:
         # What is left of a cancellation such as 1 - a - b is zero. A tiny 1 - a is real.
         residue = sum(map(operator.mul, errors, self._shares))
         if self._held:
+            # If a formula cancels, any number of its floats may have taken part.
             own, left = self._held.errors(formula)
-            errors, residue = [*errors, own + left], residue + left
+            errors, residue = [*errors, own, left], residue + left
         error = sum(errors)
         is_zero = -error <= number <= residue * (sum(map(bool, errors)) > 1)
         return Rough(value * int(not is_zero), error, given, error, self._blur)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from itertools import pairwise, product
+from itertools import product
 
 from gmpy2 import mpq
 
@@ -73,10 +73,14 @@ def _moved(floats: list[Float], exact: list[mpq], computed: bool) -> dict[Float,
     return found
 
 
-def near_ties(numbers: Iterable[mpq], share: float) -> int:
-    """How many sizes differ from the next, but by less than that share."""
-    sizes = sorted(set(map(_folded, numbers)))
-    return sum(b - a <= b * mpq(share) for a, b in pairwise(sizes))
+def snapped(numbers: Iterable[mpq], share: float) -> dict[mpq, mpq]:
+    """For each number that differs from another by less than that share, the simplest of those."""
+    groups: list[list[mpq]] = []
+    for x in sorted(set(numbers)):
+        if not groups or x - groups[-1][-1] > _folded(x) * mpq(share):
+            groups.append([])
+        groups[-1].append(x)
+    return {x: min(own, key=lambda y: y.denominator) for own in groups if own[1:] for x in own}
 
 
 def tied(floats: Iterable[Float], numbers: Iterable[mpq] = ()) -> dict[Float, mpq]:

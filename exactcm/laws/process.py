@@ -17,7 +17,7 @@ from exactcm.algebra.laurent import sign_near_zero
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import read_together
 from exactcm.algebra.rounded_values import keeping_floats, moved_apart, tied_values
-from exactcm.algebra.ties import near_ties
+from exactcm.algebra.ties import snapped
 from exactcm.caching import Memoising, cached
 from exactcm.errors import InvalidModel, NoExactForm, Undecided, UnknownLimit
 from exactcm.laws import constants
@@ -50,10 +50,14 @@ class Dwell(NamedTuple):
     law: Law
 
 
-def _near_ties(texts: Iterable[LawText], blur: float) -> int:
-    """How many numbers of these laws differ from another, but by less than that share."""
-    numbers = (x for text in texts for x in text.expression().atoms(sympy.Rational))
-    return near_ties((mpq(x.p, x.q) for x in numbers), blur)
+def _near_mergers(texts: Iterable[LawText], blur: float) -> int:
+    """How many laws, and powers or functions within a law, differ from another only by that share."""
+    laws = {text.expression() for text in texts}
+    numbers = {mpq(x.p, x.q): x for law in laws for x in law.atoms(sympy.Rational)}
+    if not (ties := {numbers[a]: numbers[b] for a, b in snapped(numbers, blur).items()}):
+        return 0
+    groups = [laws, *(law.atoms(sympy.Pow, sympy.Function) for law in laws)]
+    return sum(len(parts) - len({x.xreplace(ties) for x in parts}) for parts in groups)
 
 
 class IntervalProcess(Memoising):
@@ -216,11 +220,11 @@ class IntervalProcess(Memoising):
             chain = substituting.substituted(chain, own)
         keys = [(i, x) for i, _, x, _ in chain.edges()] if chain else self.texts
         result = IntervalProcess(chain, {key: self.texts[key].substituted(values) for key in keys})
-        if result.blur and (ties := _near_ties(result.texts.values(), result.blur)):
+        if result.blur and (count := _near_mergers(result.texts.values(), result.blur)):
             # Those that outlast a move of all floats are real, as in p and p + 1e-20. Older ones cannot move.
             moved = {} if self.blur else moved_apart(values)
             control = (self.texts[key].substituted(moved) for key in keys)
-            if ties > _near_ties(control, result.blur):
+            if count > _near_mergers(control, result.blur):
                 raise Unmerged.within_formulas()
         return result
 

@@ -25,7 +25,7 @@ from exactcm.models.matrices import grid
 from exactcm.models.model import Model
 from exactcm.models.near_lumping import RoughRow, summed
 from exactcm.models.recipes import Recipe
-from exactcm.models.rounding import settled, slack_of, with_coincidences, with_errors
+from exactcm.models.rounding import blur_in, settled, slack_of, with_coincidences, with_errors
 
 #: Towards the limit on hidden states, a state of an exponential counts this many times.
 _EXPONENTIAL_COST = 20
@@ -121,7 +121,9 @@ def euler_rows(
     # The error of dt is common to all rates, so it brings no states together.
     moves = _plus_identity(field.one, _scaled(rates, step), resting)
     # As they are now, the rates hold nothing more to report.
-    return [{key: Rough(p.value, p.error) for key, p in row.items()} for row in moves], notes
+    return [
+        {key: Rough(p.value, p.error, blur=p.blur) for key, p in row.items()} for row in moves
+    ], notes
 
 
 def _balanced(field: Field, state: Any, row: RoughRow, diagonal: Any) -> RoughRow:
@@ -208,7 +210,8 @@ def _exponential(
     if not is_rounded and (formulas := exponentials.exact(field, generator, field is QQ)):
         inputs = [Reading(formula_of(field, x), field.symbols) for row in generator for x in row]
         recipe = Recipe(partial(_again, states, alphabet, resting), inputs, outlives_domain=True)
-        return _from_formulas(field, states, alphabet, resting, formulas), recipe
+        model = _from_formulas(field, states, alphabet, resting, formulas)
+        return replace(model, blur=blur_in(field, rows)), recipe
     if field is not QQ:
         raise InvalidModel(
             "with symbols or irrational rates, method='exp' needs at most "

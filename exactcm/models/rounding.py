@@ -127,8 +127,7 @@ def with_errors(
         (i, j, x): p.error for i, row in enumerate(rows) for (j, x), p in row.items() if p.error
     }
     model = assemble(field, states, alphabet, values_of(rows))
-    blur = 0.0 if field is QQ else max(p.blur for row in rows for p in row.values())
-    rounding = " ".join(notes) or None
+    rounding, blur = " ".join(notes) or None, blur_in(field, rows)
     return replace(model, rounding=rounding, errors=errors or None, slack=slack, blur=blur)
 
 
@@ -145,6 +144,11 @@ def slack_of(field: Field, rows: Sequence[RoughRow]) -> float:
         return 0.0
     weighted = max(sum(p.error for p in row.values()) for row in rows)
     return max(weighted, min(max(relative_errors(rows), default=0), DOUBLE.slack))
+
+
+def blur_in(field: Field, rows: Sequence[RoughRow]) -> float:
+    """The relative error of the floats within formulas, for `Model.blur`."""
+    return 0.0 if field is QQ else max((p.blur for row in rows for p in row.values()), default=0.0)
 
 
 def settled(

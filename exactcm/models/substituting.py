@@ -27,7 +27,15 @@ _TIED = "Values that were tied but for the rounding of floats were made exactly 
 def substituted(model: Model, values: Mapping[str, Any]) -> Model:
     """The model at other parameter values. Refused if an entry leaves [0, 1] or has a pole there."""
     result = _substituted(model, RoundedSubstitution(model.field, values, model.blur))
-    return replace(result, is_pooled=True) if model.is_pooled else result
+    if not model.is_pooled:
+        return result
+    if result.rounding != model.rounding:
+        # Only the floats that are given now are known to be off on their own.
+        plain = replace(model, errors=None, blur=0.0)
+        trusted = _substituted(plain, RoundedSubstitution(model.field, values))
+        if result.lumped.size < trusted.lumped.size or trusted.rounding == model.rounding:
+            raise Unmerged.in_a_copy()
+    return replace(result, is_pooled=True)
 
 
 def _substituted(model: Model, substitution: RoundedSubstitution) -> Model:
@@ -73,7 +81,9 @@ def _substituted(model: Model, substitution: RoundedSubstitution) -> Model:
         return result
     if are_rounding(model, gaps(model, result.lumping), [substitution]):
         return result
-    exact = [{key: Rough(entry.value) for key, entry in row.items()} for row in rows]
+    exact = [
+        {key: Rough(entry.value, blur=entry.blur) for key, entry in row.items()} for row in rows
+    ]
     return settled(field, model.states, model.alphabet, exact, notes)
 
 
@@ -92,8 +102,8 @@ def _merged_in_floats(
     is_smaller = len(set(result.lumping)) < len(set(exact.lumping))
     if is_smaller and list(result.states) == list(exact.states):
         with suppress(ZeroDivisionError, InvalidModel):
-            if substitution.covers(gaps(model, result.lumping)):
+            if substitution.covers(formulas := gaps(model, result.lumping)):
                 return result
-        if model.blur:
-            raise Unmerged.within_formulas()
+            if model.blur and substitution.are_near_zeros(formulas):
+                raise Unmerged.within_formulas()
     return None

@@ -26,7 +26,7 @@ from exactcm.algebra.functions import Postfix, irrational_parts
 from exactcm.algebra.parsing import quoted
 from exactcm.algebra.reading import Reading, field_for, formulas_of, read
 from exactcm.algebra.reals.field import real_field
-from exactcm.algebra.rounded import DOUBLE
+from exactcm.algebra.rounded import DOUBLE, blur_of
 from exactcm.errors import InvalidModel, NoExactForm, OutOfTime, Undecided
 from exactcm.models import building
 from exactcm.models.entries import Entries, values_of
@@ -144,6 +144,7 @@ def _normalised(listing: list[Any]) -> tuple[Model, tuple[Requirement, ...]]:
         for (i, j, x, _), p in zip(kept, found, strict=True)
     ]
     model = building.from_edges(named, False, [states[i] for i in members], known=known)
+    model = replace(model, blur=blur_of(computed)) if field.names else model
     return model, tuple(Requirement(text, field.embed(w, model.field)) for text, w in open_weights)
 
 

@@ -227,6 +227,57 @@ def test_laws_and_irrational_formulas_refuse_a_tie_that_they_cannot_make(tmp_pat
             cm.lambdify(r, model.statistical_complexity())(0.25)
 
 
+def test_numbers_of_a_law_that_meet_in_different_roles_are_no_tie():
+    root = math.sqrt(3)
+    rayleigh, gamma = cm.Renewal("t/s^2*exp(-t^2/(2*s^2))"), "a^2*t*exp(-a*t)"
+    delayed = cm.Renewal("step(t - d)*a*exp(-a*(t - d))")
+    turns = cm.SemiMarkov([(0, 1, 0, 1, gamma), (1, 0, 1, 1, "b*exp(-b*t)")])
+    for rounded, exact in [
+        (rayleigh.subs(s=1 / math.sqrt(2)), rayleigh.subs(s=1)),
+        (delayed.subs(d=U, a=1 / U), delayed.subs(d=1, a=1)),
+        (turns.subs(a=root, b=3), turns.subs(a=Fraction(root), b=3)),
+    ]:
+        assert float(rounded.excess_entropy()) == pytest.approx(float(exact.excess_entropy()))
+
+
+def test_a_symbolic_copy_of_a_combination_merges_no_exact_difference(tmp_path):
+    chain = cm.HMM([["1-p", "p"], ["1-q-1e-14", "q+1e-14"]])
+    both = cm.product(chain, cm.catalog.biased_coin(U))
+    for copy in reloaded(both, tmp_path), both.epsilon_machine().to_hmm(), *both.components():
+        assert complexity(copy.subs(p=U / 2, q=V / 2)) == 0
+        with pytest.raises(cm.Undecided, match="copied from a combination"):
+            copy.subs(p="1/3", q="1/3")
+
+
+@pytest.mark.parametrize("low", [math.exp(-0.2) / 3, math.exp(-0.3) / 3])
+def test_rates_weights_and_edges_that_hold_floats(tmp_path, low):
+    def rated(u, v, **method):
+        return cm.HMM.from_rates(
+            [[-2, 1, 1], [u + p, -u - p, 0], [v, 0, -v]], [0, 1, 1], dt, **method
+        )
+
+    high, u = low + 0.25, sympy.Rational(low)
+    for step in "1/10", "1e-15":
+        assert shape(rated(low, high).subs(p="1/4", dt=step)) == [(2, 0)] * 2
+        apart = rated(low, high).subs(p="1/5", dt=step)
+        assert shape(apart) == shape(rated(u, u + sympy.Rational(1, 4)).subs(p="1/5", dt=step))
+    weighted = cm.HMM.from_weights(
+        [(0, 0, 0, 1), (0, 1, 1, low + p), (1, 0, 0, 1), (1, 1, 1, high)]
+    )
+    assert complexity(weighted.subs(p="1/4")) == 0
+    with pytest.raises(cm.Undecided, match="floats within the formulas"):
+        reloaded(weighted, tmp_path).subs(p="1/4")
+    edges = [(0, 1, 0, 1 - (r - q - p)), (0, 0, 0, r - q - p), (1, 0, 0, "1/2"), (1, 0, 1, "1/2")]
+    closing = reloaded(cm.HMM.from_edges(edges).subs(q=low, r=high), tmp_path)
+    assert complexity(closing.subs(p="1/4")) == 1
+    assert cm.lambdify(p, closing.statistical_complexity())(0.25) == pytest.approx(1)
+
+
+def test_a_small_difference_of_irrational_formulas_is_no_tie():
+    rows = [[1 - x, x] for x in (U * p, U * p + sympy.exp(-r))]
+    assert complexity(cm.HMM(rows).subs(p="1/2", r=40)) > 0.5
+
+
 def test_a_shared_rounded_factor_does_not_merge_two_components():
     coin, third = cm.catalog.biased_coin, Fraction(1, 3)
     parts = [cm.product(coin(U), coin(x)) for x in (third, third + Fraction(1, 10**14))]

@@ -31,7 +31,7 @@ from exactcm.quantities.floats.evaluation import FloatTerms, in_field
 from exactcm.quantities.floats.factors import factored
 from exactcm.quantities.floats.fallback import at_exact_point
 from exactcm.quantities.floats.listings import CodeLine, CodeListing, Unlisted
-from exactcm.quantities.floats.near_points import Blurred, vanishes
+from exactcm.quantities.floats.near_points import Blurred, may_vanish, vanishes
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import Floats, Mask
 from exactcm.quantities.sources import WholeNumber, borders
@@ -111,7 +111,7 @@ class GridSolver:
 
     @cached
     def _margins(self) -> dict[Scalar, float]:
-        """The edges and small equations that hold rounded floats. So near zero, points are solved exactly."""
+        """The edges and small equations that hold rounded floats. Where one may be zero, points are solved exactly."""
         field = self.source.field
         if not self._blur or field.has_irrationals:
             return {}
@@ -165,7 +165,7 @@ class GridSolver:
             pending, edges = self._classify(points, causes)
             generic = pending.copy()
             for factor, least in self._margins.items():
-                near = ~(np.abs(points.value(factor)) > least) & ~edges.get(factor, np.False_)
+                near = may_vanish(points, factor, least) & ~edges.get(factor, np.False_)
                 pending, generic = pending | near, generic & ~near
         for factor, zero in edges.items():
             generic &= ~zero

@@ -156,8 +156,10 @@ class CodeListing:
             self._clear(self._factor(field, factor))
 
     def require_beyond(self, field: Field, factor: Scalar, margin: float) -> None:
-        """An irreducible polynomial is further than that from zero."""
-        self.require(f"{self._clear(self._factor(field, factor))} > {margin!r}")
+        """An irreducible polynomial is not zero, even if each coefficient is off by `margin`."""
+        least = self._clear(self._factor(field, factor))
+        margins = dict.fromkeys(self._monomials_of(field, factor), margin)
+        self.require(f"{least} > {_horner(margins, lambda k: self.extent(f'x{k}').most)[0]}")
 
     def require_positive(self, field: Field, value: Scalar) -> None:
         self.require_nonzero(field, value)
@@ -179,16 +181,17 @@ class CodeListing:
             self._monomials += len(numerator)
             if self._monomials > _MOST_MONOMIALS or numerator.total_degree() > _LARGEST_DEGREE:
                 raise Unlisted
-            places = [self._places[name] for name in field.names]
-            self._factors[field, factor] = self._polynomial(
-                {
-                    tuple(
-                        sorted(k for k, e in zip(places, powers, strict=True) for _ in range(e))
-                    ): (float_in_range(mpq(c)))
-                    for powers, c in term_table(numerator).items()
-                }
-            )
+            self._factors[field, factor] = self._polynomial(self._monomials_of(field, factor))
         return self._factors[field, factor]
+
+    def _monomials_of(self, field: Field, factor: Scalar) -> _Monomials:
+        places = [self._places[name] for name in field.names]
+        return {
+            tuple(sorted(k for k, e in zip(places, powers, strict=True) for _ in range(e))): (
+                float_in_range(mpq(c))
+            )
+            for powers, c in term_table(formal(factor).numerator).items()
+        }
 
     def _polynomial(self, monomials: _Monomials) -> CodeLine:
         """A monomial is given as its variables, in order and with repeats."""

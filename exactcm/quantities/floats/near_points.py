@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from exactcm.algebra.fields import Scalar
+from exactcm.algebra.rational_functions import term_table
 from exactcm.algebra.rounded import precision_of, read_float
 from exactcm.quantities.floats.arguments import is_float
 from exactcm.quantities.floats.factors import factored
@@ -99,3 +100,11 @@ def vanishes(points: Points, factor: Scalar, is_probability: bool = False) -> Ma
             )
         result[near] = (-reach <= value) & (value <= residue) & (reach > 0)
     return result
+
+
+def may_vanish(points: Points, factor: Scalar, margin: float) -> Mask:
+    """Where an irreducible polynomial could be zero, if each coefficient were off by `margin`."""
+    sizes = np.abs(points.coordinates).T
+    powers = np.array(list(term_table(factor.numerator)), dtype=float)
+    reach = margin * sum((sizes**k).prod(axis=1) for k in powers)
+    return np.asarray(~(np.abs(points.value(factor)) > reach))
