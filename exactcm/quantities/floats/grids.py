@@ -162,11 +162,7 @@ class GridSolver:
                     )
             pending, generic = self._classify_by_values(points, pending, causes)
         else:
-            pending, edges = self._classify(points, causes)
-            generic = pending.copy()
-            for factor, least in self._margins.items():
-                near = may_vanish(points, factor, least) & ~edges.get(factor, np.False_)
-                pending, generic = pending | near, generic & ~near
+            pending, generic, edges = self._classify(points, causes)
         for factor, zero in edges.items():
             generic &= ~zero
             self._on_surface(factor, zero & pending, points, pending, found, causes)
@@ -199,11 +195,14 @@ class GridSolver:
             found[..., pending] = np.array(exact)[back].T
         return found
 
-    def _classify(self, points: Points, causes: list[str]) -> tuple[Mask, dict[Scalar, Mask]]:
-        """Where the model is valid, and the factors of its probabilities that vanish, and where."""
+    def _classify(self, points: Points, causes: list[str]) -> tuple[Mask, Mask, dict[Scalar, Mask]]:
+        """Where the model may be valid, where that is sure, and where each factor of its probabilities vanishes."""
         valid = np.ones(points.count, dtype=bool)
         factors_of_all = dict.fromkeys(f for *_, factors in self._constraints for f, _ in factors)
         edges = {f: zero for f in factors_of_all if (zero := self._vanishes(points, f)).any()}
+        clear = valid.copy()
+        for factor, least in self._margins.items():
+            clear &= ~may_vanish(points, factor, least) | edges.get(factor, False)
         for name, is_positive, factors in self._constraints:
             changing = [
                 pair for pair in factors if not points.is_positive(pair[0]) or pair[0] in edges
@@ -214,10 +213,11 @@ class GridSolver:
             for factor, exponent in changing:
                 sign *= np.where(edges.get(factor, False), 0.0, points.sign(factor)) ** exponent
             for bad, fault in ((sign < 0, "is negative"), (~np.isfinite(sign), "divides by zero")):
-                if (bad & valid).any():
+                if (bad & valid & clear).any():
                     causes.append(f"{name} {fault}")
-                    valid &= ~bad
-        return self._with_whole_sizes(points, valid, causes), edges
+                    valid &= ~(bad & clear)
+        valid = self._with_whole_sizes(points, valid, causes)
+        return valid, valid & clear, edges
 
     def _classify_by_values(
         self, points: Points, valid: Mask, causes: list[str]
