@@ -6,19 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-import sympy
-
 from exactcm import budget
-from exactcm.algebra import expressions, radicals
-from exactcm.algebra.expressions import unused_symbol
-from exactcm.algebra.fields import Scalar
+from exactcm.algebra.fields import Field, Scalar, formal
+from exactcm.algebra.reading import Substitution
 from exactcm.errors import Error, InvalidModel, NotErgodic, Undecided
 from exactcm.machines.machine_cases import machine_cases
 from exactcm.machines.process import Process
 from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, GivenSum, NamedMeasure
 from exactcm.proofs.checker.sequences import coefficients, side_terms
-from exactcm.proofs.model_prover import Pair
+from exactcm.proofs.model_agreements import models_in, where_one_process
 from exactcm.proofs.named_measures import engine_part
+from exactcm.proofs.undefined_terms import undefined_terms
 from exactcm.proofs.witnesses import in_direction
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.atoms.logarithms import signs_conflict
@@ -35,14 +33,16 @@ def proof_conditions(certificate: Certificate, origins: Sequence[Amount] = ()) -
 
     `origins` are the quantities that a claim came from, if they are still at hand.
     """
+    # Past a branch of a largest root, the formulas are others.
+    searches: list[Callable[[], Findings]] = [lambda: Findings([], not certificate.field.branches)]
     if certificate.claim["kind"] == "sequence inequality":
         if not certificate.holds or not certificate.field.names:
             return Findings([], complete=not certificate.field.names)
-        families = (partial(machine_cases, process) for process in _with_families(certificate))
-        return merged(map(_attempted, families))
+        searches += [partial(machine_cases, process) for process in _with_families(certificate)]
+        return merged(map(_attempted, searches))
     if certificate.is_signed:
         return Findings([], complete=not certificate.field.names)
-    searches: list[Callable[[], Findings]] = [partial(_undefined_terms, certificate)]
+    searches.append(partial(undefined_terms, certificate))
     if len(certificate.field.names) > len(certificate.claim.get("radicals", ())):
         amounts = list(origins) or _amounts(certificate)
         searches.append(partial(_special_values, certificate, amounts))
@@ -102,27 +102,6 @@ def _with_families(certificate: Certificate) -> Iterator[Process]:
         yield in_direction(Process(certificate.models[number]), reverse)
 
 
-def _undefined_terms(certificate: Certificate) -> Findings:
-    """The n, among those that were compared, at which a side divides by zero. If any is, later ones may be."""
-    argument, claim, field = certificate.argument, certificate.claim, certificate.field
-    if (
-        not certificate.holds
-        or argument["method"] != "recurrence"
-        or "/" not in claim["left"] + claim["right"]
-    ):
-        return Findings([])
-    pairs = zip(*(side_terms(certificate, side)[1] for side in ("left", "right")), strict=True)
-    zeros = [
-        k
-        for k, (a, b) in enumerate(islice(pairs, argument["order"]))
-        if not radicals.is_invertible(field, a.divisors * b.divisors, claim["radicals"])
-    ]
-    n = unused_symbol(expressions.n, field.names)
-    return Findings(
-        [(Case(((n, sympy.Integer(k)),)), "a side is undefined") for k in zeros], not zeros
-    )
-
-
 def _special_values(certificate: Certificate, amounts: list[Amount]) -> Findings:
     processes = [Process(model) for model in certificate.models]
     clock = budget.Clock("listing conditions", "search_seconds")
@@ -137,8 +116,15 @@ def _special_values(certificate: Certificate, amounts: list[Amount]) -> Findings
                     cases.append(case)
     except Undecided:
         complete = False
-    effect = "a formula divides by zero" if certificate.holds else "the two sides agree"
-    return Findings([(case, effect) for case in widest(cases)], complete)
+    return Findings([(case, _effect(certificate, case)) for case in widest(cases)], complete)
+
+
+def _effect(certificate: Certificate, case: Case) -> str:
+    if certificate.holds:
+        return "a formula divides by zero"
+    # Such an equation holds the zeros of the conjugates too.
+    is_open = case.unsolved and certificate.field.has_irrationals
+    return "the two sides may agree" if is_open else "the two sides agree"
 
 
 def _poles(certificate: Certificate) -> Iterator[Case]:
@@ -148,10 +134,20 @@ def _poles(certificate: Certificate) -> Iterator[Case]:
         values += [side.constant, *(c for c, _ in side.parts)]
     roots = set(claim.get("radicals", ()))
     for value in filter(None, dict.fromkeys(values)):
-        for case in solutions(field, [1 / value], certificate.chances):
+        divisor = field.fraction(formal(value).denominator, formal(field.one).numerator)
+        for case in solutions(field, [divisor], certificate.chances):
             symbols = (s for pair in case.equations for side in pair for s in side.free_symbols)
-            if not any(symbol.name in roots for symbol in symbols):
+            is_real = case.unsolved or _values_in(case, field, [value]) is None
+            if is_real and not any(symbol.name in roots for symbol in symbols):
                 yield case
+
+
+def _values_in(case: Case, field: Field, values: list[Scalar]) -> list[Scalar] | None:
+    """None if one of them is undefined there. A polynomial may vanish for a conjugate alone."""
+    try:
+        return list(map(Substitution.of(field, case.assignment), values))
+    except (ZeroDivisionError, InvalidModel):
+        return None
 
 
 def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Case]:
@@ -160,16 +156,21 @@ def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Cas
         yield from _matching_cases(amounts[0] + amounts[1].scaled(amounts[1].field, -1))
         return
     if claim["kind"] == "models":
-        pair = Pair.of(*(certificate.models[claim[side]] for side in ("left", "right")))
-        system = [a - b for _, a, b in pair.probabilities()]
-    elif argument["method"] == "example" or claim["radicals"]:
+        yield from where_one_process(*(certificate.models[claim[x]] for x in ("left", "right")))
+        return
+    if argument["method"] == "example" or claim["radicals"]:
         raise Undecided("no polynomial conditions are derived for this kind of claim")
-    else:
-        pairs = zip(*(side_terms(certificate, side)[1] for side in ("left", "right")), strict=True)
-        budget.require("hidden_states", argument["order"], "listing conditions")
-        system = [p * s - r * q for (p, q, _), (r, s, _) in islice(pairs, argument["order"])]
-    poles = set(_poles(certificate))
-    yield from (case for case in solutions(field, system, certificate.chances) if case not in poles)
+    pairs = zip(*(side_terms(certificate, side)[1] for side in ("left", "right")), strict=True)
+    budget.require("hidden_states", argument["order"], "listing conditions")
+    terms = list(islice(pairs, argument["order"]))
+    system = [a.top * b.bottom - b.top * a.bottom for a, b in terms]
+    divisors, poles = [a.divisors * b.divisors for a, b in terms], set(_poles(certificate))
+    for case in solutions(field, system, certificate.chances):
+        if case in poles or models_in(case, certificate.models) is None:
+            continue
+        gaps, defined = (_values_in(case, field, values) for values in (system, divisors))
+        if any(defined or ()) and (case.unsolved or not any(gaps or [1])):
+            yield case
 
 
 def _matching_cases(difference: Amount) -> Iterator[Case]:

@@ -139,5 +139,6 @@ def prove_models(first: Model, second: Model) -> Json:
                 "word": [str(pair.alphabet[x]) for x in word],
                 "sides": [writer.number(a), writer.number(b)],
             }
-            return writer.certificate(claim, False, {"method": "word", **witness, **found})
+            argument = {"method": "word", **witness, **found}
+            return writer.certificate(claim, False, argument, writer.point_that_shows(a - b))
     raise Undecided("the models differ, but only by multiples of the working prime")

@@ -22,16 +22,18 @@ from exactcm.algebra.reading import Substitution
 from exactcm.algebra.real_points import cell_point
 from exactcm.algebra.region_signs import RangeEnds, RegionSigns, walls
 from exactcm.algebra.sequences import CFinite
+from exactcm.algebra.slopes import depends_on
 from exactcm.caching import Caching, cached
 from exactcm.errors import InvalidInput, LimitExceeded, Undecided
 from exactcm.machines import sequence_terms
+from exactcm.machines.process import Process
 from exactcm.machines.sequence_terms import OPERATORS, Expression, as_fraction, fold, leaves
 from exactcm.proofs.checker.certificate import MOST_ITEMS, Json
 from exactcm.proofs.checker.sequence_signs import KIND, MOST_TERMS, SignedForm, is_in_order
 from exactcm.proofs.families import tied_families
 from exactcm.proofs.signed_forms import signed_forms
 from exactcm.proofs.writing import Writer
-from exactcm.quantities.sources import sizes
+from exactcm.quantities.sources import borders, sizes
 from exactcm.quantities.special.valid_points import counting_names, is_whole_at, valid_points
 
 #: How many points are tried and how many terms at each, before the search for a proof and after it.
@@ -70,6 +72,14 @@ def _transposed(f: CFinite) -> CFinite:
     return CFinite(f.field, f.column, sparse.transpose(f.matrix, f.order), f.row)
 
 
+def _require_one_form(field: Field, processes: list[Process], ranges: RangeEnds) -> None:
+    """Past a border the model is still valid, though the formulas of its edges may be negative there."""
+    box = RegionSigns(field, [], ranges)
+    for x in (*field.branches, *(s.field.embed(x, field) for s in processes for x in borders(s))):
+        if any(depends_on(field, x, name) for name in ranges) and box.sign(x) != 1:
+            raise Undecided("the formulas may change their form inside the box; try a smaller one")
+
+
 class _Search(Caching):
     def __init__(self, claim: Comparison, field: Field, ranges: RangeEnds) -> None:
         self._claim, self._field, self._ranges = claim, field, ranges
@@ -77,7 +87,9 @@ class _Search(Caching):
         positive += [field.parameter(x.name) for x in field.symbols if x.is_positive]
         positive += [-field.parameter(x.name) for x in field.symbols if x.is_negative]
         self.region = RegionSigns(field, positive, ranges)
-        self._sizes = sizes(sequence_terms.processes((*claim.left, *claim.right)), field)
+        processes = list(sequence_terms.processes((*claim.left, *claim.right)))
+        _require_one_form(field, processes, ranges)
+        self._sizes = sizes(processes, field)
         self._is_ever_defined = False
         if (point := next(self._points(), None)) is None:
             raise InvalidInput(

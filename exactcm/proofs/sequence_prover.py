@@ -126,9 +126,10 @@ def prove_sequences(left: Formula, right: Formula, tie_families: bool = False) -
     ):
         return writer.certificate(claim, True, argument)
     if not generic:
-        return writer.certificate(
-            claim, *_by_recurrence(left.expression, right.expression, roots, writer), at_point
-        )
+        gap, argument = _by_recurrence(left.expression, right.expression, roots, writer)
+        if gap is not None and not at_point:
+            at_point = writer.point_that_shows(gap)
+        return writer.certificate(claim, gap is None, argument, at_point)
     if form is None:
         raise InvalidInput(
             "for AnyProcess, both sides must be constant multiples of probabilities over one "
@@ -139,7 +140,8 @@ def prove_sequences(left: Formula, right: Formula, tie_families: bool = False) -
 
 def _by_recurrence(
     left: Expression, right: Expression, roots: radicals.Radicals, writer: Writer
-) -> tuple[bool, Json]:
+) -> tuple[Scalar | None, Json]:
+    """The first difference of the sides, if any, and the argument."""
     field, clock = writer.field, budget.Clock("comparing the terms of two sequences")
     a, b = _quotient(left, field), _quotient(right, field)
     order = a.orders[0] * b.orders[1] + b.orders[0] * a.orders[1]
@@ -164,11 +166,11 @@ def _by_recurrence(
         budget.require("hidden_states", len(argument["values"]) // 4, "a recurrence of this order")
         if _nonzero(field, p * s - r * q, roots):
             _require_independent(field, roots)
-            return False, argument | {
+            return p * s - r * q, argument | {
                 "sides": [[writer.number(x) for x in pair] for pair in ((p, q), (r, s))]
             }
         argument["values"].append(writer.number(p * s))
-    return True, argument | {"sides": None}
+    return None, argument | {"sides": None}
 
 
 def _nonzero(field: Field, value: Scalar, roots: radicals.Radicals) -> bool:

@@ -52,9 +52,8 @@ class Stage(NamedTuple):
                 f"{whole[0]} is a whole number, so it cannot range over a box; give it a value"
             )
         everywhere = Scope(field, box, limits)
-        if not all(
-            everywhere.is_positive(s.field.embed(x, field)) for s in sources for x in borders(s)
-        ):
+        forms = (s.field.embed(x, field) for s in sources for x in borders(s))
+        if not all(map(everywhere.is_positive, [*forms, *field.branches])):
             raise Undecided(
                 "the model's formulas may change their form inside the box; try a smaller one"
             )

@@ -12,6 +12,7 @@ from exactcm.algebra.parsing import identifiers
 from exactcm.algebra.reading import Substitution, formulas_of
 from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Vector
+from exactcm.errors import Undecided
 from exactcm.machines.sequence_terms import Impulse, Leaf, Monomial, Words
 from exactcm.models.model import Model, SignedModel
 from exactcm.models.words import Pattern
@@ -27,7 +28,7 @@ from exactcm.proofs.checker.certificate import (
     ProcessWitness,
 )
 from exactcm.proofs.points import edge_probabilities
-from exactcm.quantities.special.valid_points import valid_points
+from exactcm.quantities.special.valid_points import differs_at, valid_points
 from exactcm.quantities.terms import Terms
 
 
@@ -195,6 +196,16 @@ class Writer:
     def _irrationals(self) -> list[str]:
         names = dict(zip(self.field.names, self.identifiers, strict=True))
         return sorted({as_text(formula, names) for formula in formulas_of(self.field)})
+
+    def point_that_shows(self, difference: Scalar) -> Substitution | None:
+        """A valid point near which the sides of a refuted claim differ, if any point is valid."""
+        field, move = self.field, None
+        for move in valid_points(field, edge_probabilities(field, self.models)):
+            if differs_at(field, difference, list(map(move.target.constant, move.images))):
+                return move
+        if move:
+            raise Undecided("the formulas differ, but no valid point was found at which they do")
+        return None
 
     def certificate(
         self, claim: Json, holds: bool, argument: Json, at_point: Substitution | None = None

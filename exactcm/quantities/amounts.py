@@ -164,9 +164,11 @@ class Amount(Caching):
         """The parameter values at which the formula stops holding."""
         written = (f for atom in self.terms.atoms for f in atom.sequences_by_poles())
         roots = [root_cases(f, self.sources) for f in written]
-        return merged(
-            [*roots, *(measure_cases(part.source, part.measure) for _, part in self.parts)]
-        )
+        # No equation is at hand for where a sum of logarithms, such as 1 - h, is zero.
+        bases = (x for source in self.sources for x, _ in getattr(source, "powers_taken", ()))
+        is_whole = all(x.is_nonnegative or not (x.parts and x.field.names) for x in bases)
+        own = (measure_cases(part.source, part.measure) for _, part in self.parts)
+        return merged([*roots, *own, Findings([], is_whole)])
 
     @keeping_floats
     def substituted(self, values: Mapping[str, Any]) -> Amount:

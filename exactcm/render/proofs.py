@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
 import sympy
 
+from exactcm.algebra.parsing import quoted
 from exactcm.machines.sequence_terms import Explicit, fold
 from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, Probabilities
 from exactcm.render import notation
@@ -20,6 +22,9 @@ from exactcm.render.proof_orders import OrderText
 from exactcm.render.proof_parts import ProofParts
 from exactcm.render.sequences import formula_leaf, infix, probability_name
 
+_PLAIN_NAME = re.compile(r"(?!(pi|π|oo|∞)$)(\\|[^\W\d])[\w\\{}'′]*")
+#: A word, or a tuple as products have.
+_PLAIN_SYMBOL = re.compile(r"[^\s^()]+|\(+[^\s^()]+\)*(, \(*[^\s^()]+\)*)+")
 _SIGNED = (
     "A generalised model is written with rows that sum to one. Its entries may be negative, and "
     "the argument does not use their signs."
@@ -87,6 +92,20 @@ class ProofText(ProofParts):
         return blocks
 
     def blocks(self) -> list[Block]:
+        return [*self._statement_and_argument(), *self._misleading_names()]
+
+    def _misleading_names(self) -> list[Block]:
+        """With a parameter named -5, or a symbol named 0 0, the claim would read as another."""
+        alphabets = [
+            self.claim.get("alphabet") or (),
+            *(x.alphabet for x in self.certificate.models),
+        ]
+        symbols = dict.fromkeys(str(x) for alphabet in alphabets for x in alphabet)
+        odd = [(x, "parameter") for x in self.field.names if not _PLAIN_NAME.fullmatch(x)]
+        odd += [(x, "symbol") for x in symbols if not _PLAIN_SYMBOL.fullmatch(x)]
+        return [Paragraph(f"Here {quoted(x)} is the name of one {kind}.") for x, kind in odd]
+
+    def _statement_and_argument(self) -> list[Block]:
         if self.claim["kind"] == "inequality":
             text = InequalityText(self.certificate, self.name, self.brief)
             return [*text.claim(), *([] if self.brief else self._definitions()), *text.argument()]

@@ -114,7 +114,7 @@ def check_word(certificate: Certificate) -> None:
         not certificate.holds and values == certificate.argument["sides"],
         "the word has the stated probabilities",
     )
-    need(values[0] != values[1], "they differ")
+    need(certificate.is_nonzero(values[0] - values[1]), "they differ")
     _check_shorter_words(certificate, len(word))
 
 

@@ -16,7 +16,7 @@ from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, Proba
 from exactcm.proofs.checker.vectors import after, gather, matrix_terms
 
 
-def _read_forwards(leaf: Probabilities) -> Pattern:
+def read_forwards(leaf: Probabilities) -> Pattern:
     return Pattern(*(part[::-1] for part in leaf.pattern[::-1])) if leaf.reversed else leaf.pattern
 
 
@@ -32,7 +32,7 @@ def _leaf(certificate: Certificate, leaf: Any) -> tuple[int, Iterator[Scalar]]:
     if not isinstance(leaf, Probabilities):
         return leaf.value.order, matrix_terms(leaf.value)
     need(leaf.model is not None, "each probability belongs to a model")
-    model, (prefix, block, suffix) = certificate.models[leaf.model or 0], _read_forwards(leaf)
+    model, (prefix, block, suffix) = certificate.models[leaf.model or 0], read_forwards(leaf)
 
     def terms() -> Iterator[Scalar]:
         row = after(model.matrices, certificate.argument["stationary"][leaf.model], prefix)
@@ -141,7 +141,10 @@ def check_recurrence(certificate: Certificate) -> None:
         "the sides have the stated values at the counterexample",
     )
     need(
-        not is_zero(p * s - r * q) and radicals.independent(field, roots), "the sides differ there"
+        not is_zero(p * s - r * q)
+        and certificate.is_nonzero(p * s - r * q)
+        and radicals.independent(field, roots),
+        "the sides differ there",
     )
 
 
@@ -154,7 +157,7 @@ def _linear(certificate: Certificate) -> list[tuple[Pattern, Scalar]]:
     )
     for item in (*claim["left"], *claim["right"], "-"):
         if isinstance(item, Probabilities):
-            stack.append([(_read_forwards(item), certificate.field.one)])
+            stack.append([(read_forwards(item), certificate.field.one)])
         elif not isinstance(item, str):
             need(
                 isinstance(item, Monomial) and item.ratio == 1 and not item.degree,

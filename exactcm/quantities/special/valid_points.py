@@ -46,6 +46,23 @@ def is_whole_at(move: Substitution, whole: Sequence[Scalar]) -> bool:
     return all(x is not None and x.denominator == 1 for x in numbers)
 
 
+def differs_at(field: Field, value: Scalar, point: Sequence[mpq]) -> bool:
+    """Whether a value that is not zero as a formula is not zero near the point either.
+
+    Only functions can prevent that: acos(cos(p)) + p is zero for negative p alone.
+    """
+    if getattr(field, "is_algebraic", True) or not field.names:
+        return True
+    from exactcm.algebra.reals.values import Evaluation  # most runs never need it
+
+    at = Evaluation(field, point)
+    for bits in (64, 512, 4096):
+        with balls.precision(bits):
+            if abs(at.ball(value.formal)) > 0:
+                return True
+    return False
+
+
 def counting_names(field: Field, whole: Sequence[Scalar]) -> set[str]:
     """The parameters in functions that must be whole. Whole values are tried for them."""
     return {name for name in field.names if any(depends_on(field, x, name) for x in whole)}
