@@ -20,7 +20,8 @@ from exactcm.api.values.quantity import Quantity, amount_of
 from exactcm.api.values.sequence import Combination
 from exactcm.caching import cached
 from exactcm.errors import InvalidInput
-from exactcm.machines.sequence_terms import Words
+from exactcm.machines.process import Process
+from exactcm.machines.sequence_terms import Words, processes
 from exactcm.models import substituting
 from exactcm.models.labels import Labels
 from exactcm.models.matrices import distinct_labels, items
@@ -54,6 +55,8 @@ class Proof(Result):
     _foreign: bool
     #: The objects that a claim about quantities came from, which know their special values.
     _origins: tuple[Amount, ...]
+    #: Likewise for any other claim. They know where they are valid.
+    _sources: tuple[Process, ...]
 
     def __init__(
         self,
@@ -62,6 +65,7 @@ class Proof(Result):
         foreign: bool = False,
         origins: tuple[Amount, ...] = (),
         assumed: tuple[str, ...] = (),
+        sources: tuple[Process, ...] = (),
     ) -> None:
         super().__init__(
             _data=data,
@@ -69,6 +73,7 @@ class Proof(Result):
             _foreign=foreign,
             _origins=origins,
             _assumed=assumed,
+            _sources=sources,
         )
 
     @staticmethod
@@ -161,7 +166,8 @@ class Proof(Result):
             return Conditions(Findings([], complete=False))
         if self._certificate.claim["kind"] == "inequality":
             return Conditions(Findings([]))
-        return Conditions(proof_conditions(self._certificate, self._origins), self._assumptions)
+        findings = proof_conditions(self._certificate, self._origins, self._sources)
+        return Conditions(findings, self._assumptions)
 
     @property
     def _assumptions(self) -> tuple[str, ...]:
@@ -280,9 +286,10 @@ def prove(a: Any, b: Any) -> Proof:
     assumed = assumptions(x._process for x in (a, b) if isinstance(x, ProcessResult))
     assumed += assumed_by(a, b)
     if isinstance(a, ProcessResult) and isinstance(b, ProcessResult):
-        return Proof(prove_models(a._process.stated, b._process.stated), symbols, assumed=assumed)
+        data = prove_models(a._process.stated, b._process.stated)
+        return Proof(data, symbols, assumed=assumed, sources=(a._process, b._process))
     if isinstance(a, Transducer) and isinstance(b, Transducer):
-        return Proof(prove_models(*probes(a, b)), symbols)
+        return Proof(prove_models(*probes(a, b)), symbols, sources=(a._process, b._process))
     if (
         isinstance(a, Result)
         and isinstance(b, Result)
@@ -312,6 +319,7 @@ def prove(a: Any, b: Any) -> Proof:
         prove_sequences(left_side, right_side, tie_families=True),
         [s for s in symbols if s.name != "n" or s in known.symbols],
         assumed=assumed,
+        sources=tuple(dict.fromkeys(processes((*left_side.expression, *right_side.expression)))),
     )
 
 

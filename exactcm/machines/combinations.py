@@ -153,6 +153,19 @@ def joint(source: Model, channel: Model) -> Model:
     return _lasting(_both(first, second, wiring(first, second)))
 
 
+class Driven(Combined):
+    """A source and a channel, for a measure of the channel. The states of the two together are not its own."""
+
+    def __init__(self, source: Process, channel: Process) -> None:
+        super().__init__(joint, source, channel)
+
+    def substituted(self, values: Mapping[str, Any]) -> Process:
+        return Driven(*self.operands_at(values))
+
+    def summary(self) -> str:
+        return "the formula changes"
+
+
 def output(source: Model, channel: Model) -> Model:
     """The process of outputs, when the source drives the channel."""
     return _lasting(_last(Channel.of(source), Channel.of(channel)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from exactcm import budget
 from exactcm.algebra.fields import Field, Scalar, formal
@@ -14,9 +15,9 @@ from exactcm.machines.machine_cases import machine_cases
 from exactcm.machines.process import Process
 from exactcm.proofs.checker.certificate import Certificate, FamilyWeights, GivenSum, NamedMeasure
 from exactcm.proofs.checker.sequences import coefficients, side_terms
-from exactcm.proofs.model_agreements import models_in, where_one_process
+from exactcm.proofs.model_agreements import Agreement, falls_apart, valid_where, where_one_process
 from exactcm.proofs.named_measures import engine_part
-from exactcm.proofs.undefined_terms import undefined_terms
+from exactcm.proofs.undefined_terms import has_positive_divisors, undefined_terms
 from exactcm.proofs.witnesses import in_direction
 from exactcm.quantities.amounts import Amount, Part
 from exactcm.quantities.atoms.logarithms import signs_conflict
@@ -26,26 +27,31 @@ from exactcm.quantities.special.conditions import Findings, merged, restricted
 from exactcm.quantities.symbolic.written import Written, written_terms
 
 _INCOMPLETE = Findings([], complete=False)
+_AGREE = {True: "the two sides agree", False: "the two sides may agree"}
 
 
-def proof_conditions(certificate: Certificate, origins: Sequence[Amount] = ()) -> Findings:
+def proof_conditions(
+    certificate: Certificate, origins: Sequence[Amount] = (), sources: Sequence[Process] = ()
+) -> Findings:
     """For a true claim, the special values that it leaves out. For a false one, where it would hold.
 
-    `origins` are the quantities that a claim came from, if they are still at hand.
+    `origins` are the quantities that a claim came from, and `sources` its processes, if they are still at hand.
     """
     # Past a branch of a largest root, the formulas are others.
     searches: list[Callable[[], Findings]] = [lambda: Findings([], not certificate.field.branches)]
     if certificate.claim["kind"] == "sequence inequality":
-        if not certificate.holds or not certificate.field.names:
+        if not certificate.holds:
             return Findings([], complete=not certificate.field.names)
-        searches += [partial(machine_cases, process) for process in _with_families(certificate)]
+        searches.append(lambda: Findings([], has_positive_divisors(certificate)))
+        families = _with_families(certificate) if certificate.field.names else ()
+        searches += [partial(machine_cases, process) for process in families]
         return merged(map(_attempted, searches))
     if certificate.is_signed:
         return Findings([], complete=not certificate.field.names)
     searches.append(partial(undefined_terms, certificate))
     if len(certificate.field.names) > len(certificate.claim.get("radicals", ())):
         amounts = list(origins) or _amounts(certificate)
-        searches.append(partial(_special_values, certificate, amounts))
+        searches.append(partial(_special_values, certificate, amounts, sources))
         if certificate.holds and amounts:
             searches += [partial(getattr, amount, "findings") for amount in amounts]
             searches.append(lambda: Findings([], _is_whole(certificate, amounts, bool(origins))))
@@ -102,29 +108,27 @@ def _with_families(certificate: Certificate) -> Iterator[Process]:
         yield in_direction(Process(certificate.models[number]), reverse)
 
 
-def _special_values(certificate: Certificate, amounts: list[Amount]) -> Findings:
-    processes = [Process(model) for model in certificate.models]
+def _special_values(
+    certificate: Certificate, amounts: list[Amount], sources: Sequence[Process]
+) -> Findings:
+    processes = sources or [Process(model) for model in certificate.models]
     clock = budget.Clock("listing conditions", "search_seconds")
-    cases: list[Case] = []
+    effects: dict[Case, str] = {}
     complete = certificate.holds or certificate.claim["kind"] != "quantities"
-    found = _poles(certificate) if certificate.holds else _agreements(certificate, amounts)
+    found = (
+        ((case, "a formula divides by zero") for case in _poles(certificate))
+        if certificate.holds
+        else ((case, _AGREE[x]) for case, x in _agreements(certificate, amounts, sources))
+    )
     try:
         with budget.lowered(seconds=budget.current().search_seconds):
-            for case in found:
+            for case, effect in found:
                 clock.check()
                 if all(restricted(process, case) for process in processes):
-                    cases.append(case)
+                    effects[case] = effect
     except Undecided:
         complete = False
-    return Findings([(case, _effect(certificate, case)) for case in widest(cases)], complete)
-
-
-def _effect(certificate: Certificate, case: Case) -> str:
-    if certificate.holds:
-        return "a formula divides by zero"
-    # Such an equation holds the zeros of the conjugates too.
-    is_open = case.unsolved and certificate.field.has_irrationals
-    return "the two sides may agree" if is_open else "the two sides agree"
+    return Findings([(case, effects[case]) for case in widest(effects)], complete)
 
 
 def _poles(certificate: Certificate) -> Iterator[Case]:
@@ -150,13 +154,17 @@ def _values_in(case: Case, field: Field, values: list[Scalar]) -> list[Scalar] |
         return None
 
 
-def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Case]:
+def _agreements(
+    certificate: Certificate, amounts: list[Amount], sources: Sequence[Process]
+) -> Iterator[Agreement]:
     field, claim, argument = certificate.field, certificate.claim, certificate.argument
     if claim["kind"] == "quantities":
-        yield from _matching_cases(amounts[0] + amounts[1].scaled(amounts[1].field, -1))
+        difference = amounts[0] + amounts[1].scaled(amounts[1].field, -1)
+        yield from ((case, True) for case in _matching_cases(difference))
         return
     if claim["kind"] == "models":
-        yield from where_one_process(*(certificate.models[claim[x]] for x in ("left", "right")))
+        models = [certificate.models[claim[side]] for side in ("left", "right")]
+        yield from where_one_process(models, sources or list(map(Process, models)))
         return
     if argument["method"] == "example" or claim["radicals"]:
         raise Undecided("no polynomial conditions are derived for this kind of claim")
@@ -165,12 +173,15 @@ def _agreements(certificate: Certificate, amounts: list[Amount]) -> Iterator[Cas
     terms = list(islice(pairs, argument["order"]))
     system = [a.top * b.bottom - b.top * a.bottom for a, b in terms]
     divisors, poles = [a.divisors * b.divisors for a, b in terms], set(_poles(certificate))
-    for case in solutions(field, system, certificate.chances):
-        if case in poles or models_in(case, certificate.models) is None:
+    processes = sources or list(map(Process, certificate.models))
+    for case in solutions(field, system, valid_where(field, processes)):
+        special: list[Any] = [restricted(process, case) for process in processes]
+        if case in poles or not all(special) or any(falls_apart(x.stated) for x in special):
             continue
         gaps, defined = (_values_in(case, field, values) for values in (system, divisors))
         if any(defined or ()) and (case.unsolved or not any(gaps or [1])):
-            yield case
+            # With roots, an equation holds the zeros of the conjugates too.
+            yield case, not (case.unsolved and field.has_irrationals)
 
 
 def _matching_cases(difference: Amount) -> Iterator[Case]:

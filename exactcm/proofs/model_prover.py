@@ -33,8 +33,8 @@ class Pair(NamedTuple):
     models: tuple[Model, Model]
 
     @staticmethod
-    def of(first: Model, second: Model) -> Pair:
-        field = common_field(first.field, second.field)
+    def of(first: Model, second: Model, field: Field | None = None) -> Pair:
+        field = field or common_field(first.field, second.field)
         alphabet, size = Labels.of(first.alphabet + second.alphabet), first.size + second.size
         transposes: list[list[Vector]] = [[{} for _ in range(size)] for _ in alphabet]
         for model, offset in ((first, 0), (second, first.size)):

@@ -39,7 +39,7 @@ def _is_always_allowed(model: Model, pattern: Pattern) -> bool:
     return states in seen
 
 
-def _has_positive_divisors(certificate: Certificate, side: str) -> bool:
+def has_positive_divisors(certificate: Certificate) -> bool:
     """Whether each is plainly positive from n = 1 on. Zeros of other sequences can come at any n."""
     field, found = certificate.field, []
 
@@ -53,7 +53,9 @@ def _has_positive_divisors(certificate: Certificate, side: str) -> bool:
         found.extend([b] * (operator == "/"))
         return a and b and operator != "-"
 
-    fold(certificate.claim[side], is_positive, combine)
+    for side in ("left", "right"):
+        if "/" in certificate.claim[side]:
+            fold(certificate.claim[side], is_positive, combine)
     return all(found)
 
 
@@ -66,7 +68,7 @@ def undefined_terms(certificate: Certificate) -> Findings:
         or "/" not in claim["left"] + claim["right"]
     ):
         return Findings([])
-    complete = all(_has_positive_divisors(certificate, side) for side in ("left", "right"))
+    complete = has_positive_divisors(certificate)
     count = 1 if complete else max(argument["order"], 0 if field.names else _NUMERIC_TERMS)
     pairs = zip(*(side_terms(certificate, side)[1] for side in ("left", "right")), strict=True)
     n, cases = unused_symbol(expressions.n, field.names), []

@@ -80,6 +80,32 @@ def test_a_model_that_falls_apart_agrees_with_none():
         assert len(cm.prove(*sides).conditions) == 2
 
 
+def test_a_reversal_is_compared_also_where_its_edges_are_undefined():
+    model = catalog.rrxor()
+    assert "p = 0 and q = 0: the two sides agree" in lines(cm.prove(model, model.reverse()))
+    assert lines(cm.prove(model.reverse(), catalog.periodic("0"))) == [
+        "p = 1 and q = 1: the two sides agree"
+    ]
+
+
+def test_sides_agree_only_where_their_parts_are_valid():
+    noisy, coin = catalog.binary_symmetric_channel, catalog.biased_coin
+    mixed = cm.mixture([("w", coin("1/4")), ("1 - w", coin("1/2"))])
+    for sides in [
+        (noisy("1/10").output(coin("p")), coin("1/20")),
+        (noisy("1/4").then(noisy("e")), noisy("1/8")),
+        (mixed.sequence("1^n"), "2*(1/4)^n - (1/2)^n"),
+    ]:
+        conditions = cm.prove(*sides).conditions
+        assert conditions.complete and not list(conditions)
+    assert lines(cm.prove(mixed, coin("1/2"))) == ["w = 0: the two sides agree"]
+
+
+def test_an_equation_that_cannot_be_solved_is_checked_on_all_words():
+    sides = [catalog.rk_golden_mean(8, 8, x) for x in ("p^2", "1/2")]
+    assert lines(cm.prove(*sides)) == ["1 - 2*p**2 = 0: the two sides agree"]
+
+
 def test_roots_bring_no_false_poles_and_no_false_agreements():
     assert lines(cm.prove("(sqrt(p) - 1)*n", 0)) == ["p = 1: the two sides agree"]
     assert len(cm.prove(catalog.biased_coin().sequence("1^n"), "sqrt(p)^n").conditions) == 2

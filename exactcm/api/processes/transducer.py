@@ -155,7 +155,7 @@ class Transducer(Result):
     def _driven(self, model: Any) -> HMM:
         """The joint process, which must be one process."""
         process_of(model).model.require_ergodic()
-        joint = self.joint(model)
+        joint = made_from(model, lambda x: hmm_of(combinations.Driven(x, self._process)))
         advice = "; joint(model).components() gives a model for each"
         combinations.require_one_class(joint._model, "the transducer with this input", advice)
         return joint
