@@ -37,7 +37,7 @@ class Power(Protocol):
     def take(self, kept: Indices) -> Self: ...
 
 
-def _times(a: _Numbers, b: _Numbers) -> _Numbers:
+def times(a: _Numbers, b: _Numbers) -> _Numbers:
     if len(a) <= _LARGEST_BY_EINSUM and a.dtype != object:
         return np.einsum("ikp,kjp->ijp", a, b)
     stacks = (np.ascontiguousarray(x.transpose(2, 0, 1)) for x in (a, b))
@@ -59,7 +59,7 @@ def _short_step(jumps: _Numbers, leaving: _Numbers) -> tuple[_Numbers, _Numbers]
     """exp(jumps - diag(leaving)) for tiny entries: its paths with a jump, and those with none."""
     moved, rests = 0 * jumps, 0 * leaving + 1
     for k in range(TAYLOR_DEGREE, 0, -1):
-        moved = (_times(jumps, _with_diagonal(moved, rests)) - leaving[:, None] * moved) / k
+        moved = (times(jumps, _with_diagonal(moved, rests)) - leaving[:, None] * moved) / k
         rests = 1 - leaving * rests / k
     return moved, rests
 
@@ -92,7 +92,7 @@ class FloatPower(NamedTuple):
         return FloatPower.of(_short_step(jumps, leaving)[0], -leaving)
 
     def then(self, other: FloatPower) -> FloatPower:
-        jumps = _times(self.jumps, other.matrix)
+        jumps = times(self.jumps, other.matrix)
         jumps += self.rests[:, None] * other.jumps
         return FloatPower.of(jumps, self.resting + other.resting)
 
@@ -123,7 +123,7 @@ class WidePower(NamedTuple):
 
     def then(self, other: WidePower) -> WidePower:
         with gmpy2.context(precision=_WIDE_BITS):
-            return WidePower(_times(self.entries, other.entries))
+            return WidePower(times(self.entries, other.entries))
 
     def take(self, kept: Indices) -> WidePower:
         return WidePower(self.entries.take(kept, axis=-1))

@@ -12,6 +12,8 @@ from exactcm.quantities.proved.strides import best_strides
 
 #: A block is this many units long.
 SPAN = 32
+#: The rung of a ladder of powers that crosses a whole block. Each is the square of the one before.
+LEAP = SPAN.bit_length() - 1
 #: Near the Chebyshev points in log n, with gaps that repeated squaring supplies.
 NODES = np.array([0, 1, 2, 3, 4, 6, 8, 12, 14, 18, 22, 24, 28, 30, 31, 32])
 #: For each gap, its base 2 logarithm.
@@ -20,6 +22,8 @@ GAPS = tuple(int(gap).bit_length() - 1 for gap in np.diff(NODES))
 FIRST_STEP = 2.0**-24
 #: What is left of an oscillation between the nodes shows in the estimate only by chance.
 OSCILLATION_MARGIN = 32
+#: The margin on the mass that a rule misplaces, of which an excess and a lack may partly cancel.
+MISPLACED_MARGIN = 4
 #: The majorants of a block sum to at most this many times its length.
 MAJORANT_SUM = 4
 #: Cruder rules leave out these nodes. Their distance from the full rule, times the factor, is the
@@ -27,6 +31,11 @@ MAJORANT_SUM = 4
 _CHECKS = (([8], 2.0), ([6, 10], 1 / 32))
 _MOST_SUMMED_WEIGHTS = 1024
 _PREPARED_OCTAVES = {False: 16, True: 32}
+
+
+def margin(order: int, has_cycles: bool) -> float:
+    """The factor on the checks. Many stages make steep terms, on which the full rule is little better."""
+    return max(OSCILLATION_MARGIN if has_cycles else 1, order / 3)
 
 
 def weight_error(level: int) -> float:

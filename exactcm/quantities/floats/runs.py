@@ -25,6 +25,7 @@ from exactcm.quantities.floats.quick_sums import LARGEST_ORDER, QuickSums
 from exactcm.quantities.floats.rounding import BITS_TO_A_NAT, LIBRARY, RANGE, TINY, UNIT, Floats
 from exactcm.quantities.floats.series_errors import (
     Perturbation,
+    misplaced_error,
     product_error,
     rounding_bound,
     tail_bound,
@@ -73,6 +74,11 @@ class _Run:
     def is_pair(self) -> bool:
         is_plain = not (self.continuous or self.has_cycles)
         return is_plain and pair_sums.suits(len(self.matrix), self.degree)
+
+    @property
+    def is_smooth(self) -> bool:
+        """Two states leave no room for a delay, and oscillate only by taking turns in discrete time."""
+        return len(self.matrix) <= 2 and (self.continuous or not self.has_cycles)
 
     def totals(self, points: Points, outputs: int, level: int, width: _Width) -> Floats:
         """Values, rounding errors, other errors and sizes, of shape (4, outputs, points), in bits."""
@@ -142,9 +148,8 @@ class _Run:
         else:
             power = FloatPower.of_step(jumps, powers.diagonal(matrix), leaving)
         reach = (gains * columns.max(axis=1)).sum(axis=1) * scales
-        lattice = Lattice(
-            row, power, columns, lifetime, _TAIL / 8**level * points.tolerance / reach
-        )
+        negligible = _TAIL / 8**level * points.tolerance / reach
+        lattice = Lattice(row, power, columns, lifetime, negligible, self.is_smooth)
         jumping = jumps.sum(axis=1).max(axis=0) * step if self.has_cycles else None
         known = self._perturbation(points, jumping, level, width)
         if self.has_cycles and not self.continuous:
@@ -180,9 +185,8 @@ class _Run:
     def _summed(self, lattice: Lattice, known: Perturbation, level: int) -> Floats:
         degree = self.degree
         sums = lattice_sums(lattice, degree + (known.jumping is not None), level, self.continuous)
-        truncation = sums.truncation[: degree + 1] * (
-            rules.OSCILLATION_MARGIN if self.has_cycles else 1
-        )
+        truncation = sums.truncation[: degree + 1] * rules.margin(len(self.matrix), self.has_cycles)
+        truncation += misplaced_error(lattice, sums, degree)
         return np.array(
             [
                 -sums.values[: degree + 1],
@@ -228,7 +232,9 @@ def _sections(
     negligible = lattice.negligible[:, where] / (2.0 * stride) ** len(lattice.negligible)
     for _ in range(stride):
         yield (
-            Lattice(row, leap, lattice.columns[..., where], lifetime, negligible),
+            Lattice(
+                row, leap, lattice.columns[..., where], lifetime, negligible, lattice.is_smooth
+            ),
             known._replace(ends=ends),
         )
         row = np.einsum("ip,ijp->jp", row, step.matrix)
@@ -255,7 +261,9 @@ class FloatSeries:
             rules.prepare(run.degree + run.has_cycles, run.continuous)
             prepare(field, _entries([run.row, run.leaving, run.leak, *run.matrix, *run.columns]))
         self.footprint = max(
-            8 * len(r.matrix) ** 2 + 32 * (len(r.matrix) + 2 * len(r.columns)) for r in self._runs
+            (8 if r.is_smooth else 10) * len(r.matrix) ** 2
+            + 32 * (len(r.matrix) + 2 * len(r.columns))
+            for r in self._runs
         )
 
     def listed(self, listing: CodeListing) -> Iterator[tuple[int, CodeLine]]:

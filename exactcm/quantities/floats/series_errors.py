@@ -1,4 +1,4 @@
-"""Bounds on the rounding and on the tail of a series that `quadrature` has summed.
+"""The errors of a series that `quadrature` has summed: its rounding, its tail, and what its rules misplace.
 
 A term f_n = row M^n column is a sum over paths of products of non-negative numbers. So its relative
 error is at most the mean, over paths by weight, of their relative errors. A path's error has three parts:
@@ -25,7 +25,7 @@ import numpy as np
 from exactcm.quantities.floats.factors import PerPoint
 from exactcm.quantities.floats.quadrature import Lattice, LatticeSums
 from exactcm.quantities.floats.rounding import FIRST_ORDER, LIBRARY, TINY, UNIT, Floats
-from exactcm.quantities.floats.rules import MAJORANT_SUM, NODES, weight_error
+from exactcm.quantities.floats.rules import MAJORANT_SUM, MISPLACED_MARGIN, NODES, weight_error
 
 #: The ladder runs this many squarings ahead of the sum.
 _AHEAD = 2
@@ -92,6 +92,19 @@ def rounding_bound(
     bound += extent * (700 * end * ((1 + row) * (1 + column) * TINY + known.dropped * ceiling))
     bound[..., ~(fixed + 1500 * per_depth + per_step * end < FIRST_ORDER)] = np.inf
     return bound
+
+
+def misplaced_error(lattice: Lattice, sums: LatticeSums, degree: int) -> PerPoint:
+    """In nats, what the misplaced mass can be worth.
+
+    It is worth most if it is spread evenly where there was nothing, or else is added to the largest term.
+    """
+    if sums.misplaced is None:
+        return 0.0
+    mass = MISPLACED_MARGIN * sums.misplaced[: degree + 1] + TINY
+    spread = np.log(mass) - np.log(sums.end) * np.arange(1, degree + 2)[:, None, None]
+    ceiling = lattice.row.sum(axis=0) * lattice.columns.max(axis=1)
+    return mass * (np.maximum(-spread, np.log1p(ceiling)) + 1)
 
 
 def tail_bound(lattice: Lattice, sums: LatticeSums, degree: int) -> Floats:

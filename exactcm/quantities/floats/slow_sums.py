@@ -26,8 +26,8 @@ _GUARD_BITS = 128
 #: Longer units have the same weights, in proportion, to far more digits than floats hold.
 _LONGEST_UNIT = 2**100
 
-#: Its rules and, at each node, the weight of the series, f, and eta(f).
-_Block = tuple[Floats, list[arb], list[arb], list[arb]]
+#: Its rules; at each node, the weight of the series, f, and eta(f); and the mean f that it misplaces.
+_Block = tuple[Floats, list[arb], list[arb], list[arb], arb]
 
 
 def _lifetime(series: Weighted) -> mpq:
@@ -82,7 +82,7 @@ def _in_nats(series: Weighted, lifetime: mpq, step: mpq, level: int, allowed: ar
 
     clock, blocks, error = budget.Clock("summing a slowly converging series"), [], arb(0)
     for offset in range(stride):
-        for start, rule, unit, places, rows in _blocks(row, leap, level, continuous):
+        for start, rule, unit, places, rows, mean in _blocks(row, leap, level, continuous):
             clock.check()
             amplitude = 3 * largest * sum(rows[0].entries())
             tails = tail_bounds(amplitude, span, (offset + stride * start) * time, len(weight) - 1)
@@ -93,27 +93,50 @@ def _in_nats(series: Weighted, lifetime: mpq, step: mpq, level: int, allowed: ar
                     break
             factors = [polynomial((offset + stride * n) * time) * time * unit for n in places]
             terms = [(each * column)[0, 0] for each in rows]
-            blocks.append((rule, factors, terms, list(map(balls.eta, terms))))
+            lost = arb(0) if mean is None else _misplaced(rule[0], rows, mean, column, level)
+            blocks.append((rule, factors, terms, list(map(balls.eta, terms)), lost))
         row *= matrix
     return _by_rules(blocks, balls.ball(series.total()), error, level)
+
+
+def _misplaced(
+    weights: Floats, rows: list[arb_mat], mean: arb_mat, column: arb_mat, level: int
+) -> arb:
+    """As in `quadrature`, for each step of the block. `mean` is that of the powers over it.
+
+    What the rounding of the weights explains is left out. It is counted apart, without the large ln f.
+    """
+    shares = arb_mat([(weights / weights.sum()).tolist()])
+    by_rule, exact = shares * arb_mat([row.entries() for row in rows]), rows[0] * mean
+    excess = (
+        (abs(x - y) - rules.weight_error(level) * y).upper()
+        for x, y in zip(by_rule.entries(), exact.entries(), strict=True)
+    )
+    errors = arb_mat([[arb(0) if x < 0 else x for x in excess]])
+    return ((errors + errors * mean) * column)[0, 0].upper()
 
 
 def _by_rules(blocks: list[_Block], mass: arb, tail: arb, level: int) -> arb:
     """ln f is large and nearly constant. Its mean multiplies the exact mass, and the rules get the rest."""
     clock, plain, logarithmic = budget.Clock("summing a slowly converging series"), arb(0), arb(0)
-    for rule, factors, terms, etas in blocks:
+    for rule, factors, terms, etas, _ in blocks:
         share = abs(factors[0]) * float(rule[1].sum())
         plain, logarithmic = plain + share * sum(terms), logarithmic + share * sum(etas)
     mean = (logarithmic / plain).mid() if plain > 0 else arb(0)
     # A term of the tail is below 1 / e, so it is less than its eta.
     total, error = mean * mass, tail * (1 + abs(mean))
-    for rule, factors, terms, etas in blocks:
+    for rule, factors, terms, etas, lost in blocks:
         clock.check()
         rest = [w * (eta - mean * x) for w, x, eta in zip(factors, terms, etas, strict=True)]
         value, _, *checks = (arb_mat(rule.tolist()) * arb_mat(len(rest), 1, rest)).entries()
         size = sum(w * abs(x) for w, x in zip(rule[1].tolist(), rest, strict=True))
         total += value
         error += rules.weight_error(level) * size + rules.OSCILLATION_MARGIN * sum(map(abs, checks))
+        if not lost.is_zero():
+            # It may lie where there was nothing, or on top of the largest term.
+            worth = abs(lost.log()) + sum(terms, lost).log1p() + abs(mean) + 1
+            extent = float(rule[0].sum()) * max(abs(w).upper() for w in factors)
+            error += rules.MISPLACED_MARGIN * extent * lost * worth
     return total + balls.within(error)
 
 
@@ -126,24 +149,31 @@ def _stride(series: Weighted) -> int:
 
 def _blocks(
     row: arb_mat, step: arb_mat, level: int, continuous: bool
-) -> Iterator[tuple[int, Floats, int, list[int], list[arb_mat]]]:
-    """Without end: a block's start, its rules, a factor for them, its nodes, and the rows there."""
+) -> Iterator[tuple[int, Floats, int, list[int], list[arb_mat], arb_mat | None]]:
+    """Without end: a block's start, its rules, a factor for them, its nodes, and the rows there.
+
+    Last is the mean of the powers over the block, unless it is summed term by term.
+    """
     start, count = 0, len(rules.NODES)
     for _ in range(0 if continuous else (rules.SPAN << level) // count):
         rows = [row]
         for _ in range(count):
             rows.append(rows[-1] * step)
         row = rows.pop()
-        yield start, np.ones((2, count)), 1, list(range(start, start + count)), rows
+        yield start, np.ones((2, count)), 1, list(range(start, start + count)), rows, None
         start += count
-    ladder, unit = [step, step**2, step**4], 1
+    ladder, unit, mean = [step], 1, (step**0 + step) / 2 if continuous else step**0
     while True:
+        while len(ladder) <= rules.LEAP:
+            mean = (mean + mean * ladder[-1]) / 2
+            ladder.append(ladder[-1] ** 2)
         scale = max(unit // _LONGEST_UNIT, 1)
         while start < 2 * unit * rules.SPAN << level:
             rows = [row]
             for rung in rules.GAPS:
                 rows.append(rows[-1] * ladder[rung])
             rule = rules.block_rule(start // scale, unit // scale, 0, continuous)[:, 0]
-            yield start, rule, scale, [start + unit * node for node in rules.NODES.tolist()], rows
+            places = [start + unit * node for node in rules.NODES.tolist()]
+            yield start, rule, scale, places, rows, mean
             row, start = rows[-1], start + unit * rules.SPAN
-        ladder, unit = [*ladder[1:], ladder[-1] ** 2], 2 * unit
+        ladder, unit = ladder[1:], 2 * unit
