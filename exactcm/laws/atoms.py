@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,10 +19,12 @@ from exactcm.caching import cached
 from exactcm.errors import NoExactForm, TooLarge, Undecided
 from exactcm.laws.calculi import BallCalculus, FormulaCalculus
 from exactcm.laws.constants import generic_point
+from exactcm.laws.float_formulas import FloatFormulas
 from exactcm.laws.floats import FloatCalculus
 from exactcm.laws.measures import OF_STATES, Calculus, excess_entropy
 from exactcm.laws.merging import AgeStates, age_states
 from exactcm.laws.process import IntervalProcess
+from exactcm.laws.running_errors import Bounded
 from exactcm.quantities.floats.points import Points
 from exactcm.quantities.floats.rounding import UNIT, Floats
 from exactcm.quantities.proved.enclosure import from_nats
@@ -36,6 +38,8 @@ _MOST_BITS = 1_400
 _NAME_DIGITS = 12
 _FINEST = 3
 _POINTS_AT_ONCE = 128
+#: A point is done again in wide floats if rounding takes more than this part of its tolerance.
+_FOR_ROUNDING = 0.8
 
 
 def proved_bounds(compute: Callable[[int], arb], width: mpq) -> Interval:
@@ -171,7 +175,7 @@ class LawMeasure(LawAtom):
         probe = np.array([[float(x)] for x in generic_point(field.symbols).values()])
         try:
             with np.errstate(all="ignore"):
-                prepared.add_to(np.zeros((3, len(outputs), 1)), Points(field, probe), 0)
+                prepared.totals(Points(field, probe), 0, is_wide=False)
         except NoExactForm:
             return None
         return prepared
@@ -184,25 +188,52 @@ class _LawFloats:
         self._outputs = outputs
         self._atoms = list(dict.fromkeys(atom for terms in outputs for atom, _ in terms))
 
-    def _values(self, points: Points, fineness: float) -> Iterator[Floats]:
-        processes = dict.fromkeys(atom.process for atom in self._atoms)
-        calculi = {process: FloatCalculus(process, points, fineness) for process in processes}
-        for atom in self._atoms:
-            calculus = calculi[atom.process]
-            yield np.where(calculus.is_valid, atom.of(calculus), np.nan)[:, 0]
+    def _measures(self, points: Points, level: int, is_wide: bool) -> Floats:
+        """For each atom: its value, its distance from that of a coarser rule, and a bound on its rounding."""
+        found = np.empty((3, len(self._atoms), points.count))
+        for process in dict.fromkeys(atom.process for atom in self._atoms):
+            formulas = FloatFormulas(points, process.x, is_wide)
+            fine = FloatCalculus(process, formulas, level, is_fine=True)
+            coarse = FloatCalculus(process, formulas, level, is_fine=False)
+            for k, atom in enumerate(self._atoms):
+                if atom.process == process:
+                    x, rough = (Bounded.of(atom.of(calculus)) for calculus in (fine, coarse))
+                    value = np.where(fine.is_valid & coarse.is_valid, x.value, np.nan)
+                    columns = np.broadcast_arrays(value, np.abs(value - rough.value), x.error)
+                    found[:, k] = np.array(columns)[..., 0]
+        return found
 
-    def add_to(self, totals: Floats, points: Points, level: int) -> None:
-        found = np.full((2, len(self._atoms), points.count), np.nan)
+    def totals(self, points: Points, level: int, is_wide: bool) -> Floats:
+        """For each output: its value, the error of the rule, that of rounding, and its size."""
+        found = np.empty((3, len(self._atoms), points.count))
         size = max(_POINTS_AT_ONCE >> 2 * level, 1)
-        for start in range(0, points.count * (level < _FINEST), size):
+        for start in range(0, points.count, size):
             where = np.arange(start, min(start + size, points.count))
-            for k, fineness in enumerate((1.3 * 2**level, 2**level)):
-                found[k][:, where] = list(self._values(points.subset(where), fineness))
+            found[..., where] = self._measures(points.subset(where), level, is_wide)
+        totals = np.zeros((4, len(self._outputs), points.count))
         for output, terms in enumerate(self._outputs):
             for atom, coefficient in terms:
-                value, rough = found[:, self._atoms.index(atom)]
+                value, gap, rounding = found[:, self._atoms.index(atom)]
                 factor, relative = points.bounded(coefficient)
-                magnitude = np.abs(factor * value)
-                error = 2 * np.abs(factor * (value - rough)) + magnitude * (relative + 64 * UNIT)
-                # A rule that missed a part of the law may do better when it is finer.
-                totals[:, output] += factor * value, error, np.nan_to_num(magnitude)
+                magnitude, gain = np.nan_to_num(np.abs(factor * value)), np.abs(factor)
+                rounding = gain * rounding + magnitude * (relative + 2 * UNIT)
+                totals[:, output] += factor * value, 2 * gain * gap, rounding, magnitude
+        return totals
+
+    def _with_little_rounding(self, points: Points, level: int) -> Floats:
+        values, _, rounding, _ = found = self.totals(points, level, is_wide=False)
+        allowed = np.fmax(points.tolerance, points.relative_tolerance * np.abs(values))
+        if (again := ~(rounding <= _FOR_ROUNDING * allowed).all(axis=0)).any():
+            found[..., again] = self.totals(points.subset(again), level, is_wide=True)
+        return found
+
+    def add_to(self, totals: Floats, points: Points, level: int) -> None:
+        if level >= _FINEST:
+            totals[:2, [bool(terms) for terms in self._outputs]] = np.nan
+            return
+        values, rule, rounding, sizes = found = self._with_little_rounding(points, level)
+        # A rule that missed a part of the law may do better when it is finer. No caller asks after a NaN.
+        missed = np.isnan(values).any(axis=0) & np.isfinite(rounding).all(axis=0)
+        if level == 0 and missed.any():
+            found[..., missed] = self._with_little_rounding(points.subset(missed), 1)
+        totals += values, rule + rounding, sizes

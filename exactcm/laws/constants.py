@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cmp_to_key, lru_cache
 from typing import Any
 
@@ -47,7 +47,7 @@ def _root(value: sympy.CRootOf) -> acb:
         width = width**2
 
 
-def _number(value: sympy.Expr) -> Any:
+def _number(value: sympy.Expr, of_part: Callable[[sympy.Expr], Any]) -> Any:
     if value.is_Rational:
         return arb(fmpq(value.p, value.q))
     if isinstance(value, Enclosed):
@@ -56,7 +56,7 @@ def _number(value: sympy.Expr) -> Any:
         return _root(value).real if value.is_real else _root(value)
     if value in (sympy.pi, sympy.E):
         return arb.pi() if value is sympy.pi else arb.const_e()
-    name, x = type(value).__name__, [_at_precision(part, ctx.prec) for part in value.args]
+    name, x = type(value).__name__, list(map(of_part, value.args))
     if value.is_Add or value.is_Mul:
         return sum(x) if value.is_Add else math.prod(x)
     if value.is_Pow:
@@ -84,12 +84,19 @@ def _number(value: sympy.Expr) -> Any:
 
 @lru_cache(maxsize=1 << 12)
 def _at_precision(value: sympy.Expr, bits: int) -> Any:
-    return _number(value)
+    return _number(value, ball)
 
 
 def ball(value: sympy.Expr) -> arb:
     """A ball that holds a constant, at the precision in force."""
     return _at_precision(value, ctx.prec)
+
+
+def ball_at(value: sympy.Expr, point: Mapping[str, Any]) -> arb:
+    """As `ball`, for a formula in parameters that have these rational values."""
+    if not value.is_Symbol:
+        return _number(value, lambda part: ball_at(part, point))
+    return balls.ball(point[value.name])
 
 
 def _sign_by_balls(value: sympy.Expr, precisions: Iterable[int] = _PRECISIONS) -> int | None:

@@ -50,8 +50,7 @@ class _HasStages:
         formulas = FloatFormulas(points, self.process.x)
         suspect = np.zeros(points.count, dtype=bool)
         for entry in self.process.hidden_entries:
-            value = formulas.value(entry)[:, 0]
-            suspect |= ~((value > 0) & np.isfinite(value))
+            suspect |= ~formulas.value(entry).is_positive()[:, 0]
         return suspect
 
     def equations(self) -> Iterator[list[Scalar]]:
