@@ -39,6 +39,8 @@ _NODES, _PANELS, _HEAD = 12, 18, 160
 _PLACE_ERROR, _WEIGHT_ERROR = 2 * UNIT, 8 * UNIT
 _ROWS_OF_PAIRS = 64
 _FINER = 1.3
+#: The error of an integral within a panel, as a part of the last coefficients.
+_NOISE = 0.002
 
 
 def _from_start(law: Law) -> tuple[sympy.Expr, sympy.Expr]:
@@ -70,6 +72,18 @@ def _gauss_panel() -> tuple[Floats, Bounded, Bounded]:
     return places, Bounded(weights, _WEIGHT_ERROR), Bounded(to_end, _WEIGHT_ERROR)
 
 
+@cache
+def _last_coefficients() -> Any:
+    """The matrix from values at the places to the two highest coefficients of their Legendre series."""
+    return np.linalg.inv(legendre.legvander(_gauss_panel()[0], _NODES - 1))[-2:].T
+
+
+def _unresolved(panels: Floats, tails: Floats) -> Floats:
+    """The error of interpolation in the tails, where it is not small beside them and so does not average out."""
+    noise = np.abs(panels @ _last_coefficients()).sum(axis=-1, keepdims=True) * _NOISE
+    return np.where(noise > 0, noise * (noise / (noise + np.abs(tails))), 0)
+
+
 class _Sampled:
     """A law at `places` beyond its start, with the `weights` of a sum or an integral over them."""
 
@@ -96,7 +110,11 @@ class _Sampled:
         panels = (f * slope).arranged(lambda x: x.reshape(self._count, -1, _NODES))
         beyond = (panels @ weights).totals_onward()
         later = beyond.arranged(lambda x: np.pad(x[:, 1:], ((0, 0), (0, 1)))[..., None])
-        self.tails = (panels @ to_end + later).arranged(lambda x: x.reshape(self._count, -1))
+        tails = panels @ to_end + later
+        if not is_fine:
+            # Far out, that error is erratic, and the rules could agree by chance. So this one errs on purpose.
+            tails += _unresolved(panels.value, tails.value)
+        self.tails = tails.arranged(lambda x: x.reshape(self._count, -1))
         if law.is_discrete:
             self.tails += self._sum_less_integral(0.25 if is_fine else 0.5)
             self._add_head(head, beyond[:, :1])

@@ -64,6 +64,12 @@ def test_an_argument_is_not_rounded_first(kind):
     assert cm.lambdify("w p", parts)(kind(w), kind(1 - w)) == pytest.approx(right, abs=1e-10)
 
 
+def test_two_rules_do_not_agree_by_chance_on_a_far_tail():
+    # E does not depend on the unit of time.
+    found = cm.lambdify("a k", cm.Renewal(SLOW_GAMMA).excess_entropy())(8.32e-5, 1.22)
+    assert found == pytest.approx(0.00200080652469917, abs=1e-11)
+
+
 def test_the_tail_of_a_peak_beyond_the_first_terms():
     with mp.workdps(30):
         terms = [mp.exp(n * mp.log(517) - 517 - mp.loggamma(n + 1)) for n in range(900)]
