@@ -39,6 +39,8 @@ _NODES, _PANELS, _HEAD = 12, 18, 160
 _PLACE_ERROR, _WEIGHT_ERROR = 2 * UNIT, 8 * UNIT
 _ROWS_OF_PAIRS = 64
 _FINER = 1.3
+#: A sum less its integral from a midpoint: 1/24 of the first difference there, less 17/5760 of the third.
+_JOIN = (17, -291, 291, -17)
 #: The error of an integral within a panel, as a part of the last coefficients.
 _NOISE = 0.002
 
@@ -207,18 +209,25 @@ class _Sampled:
 
     def _add_head(self, head: int, beyond: Bounded) -> None:
         """The first terms go one by one, and the Euler-Maclaurin formula joins the rest to them."""
-        n = self._exact(np.arange(head + 1)[None])
+        n = self._exact(np.arange(head + 2)[None])
         f = (logarithms := self._logarithm(n)).exp()
-        beyond = beyond + (f[:, -1:] - f[:, -2:-1]) / 24
-        tails = f[:, :-1].totals_onward() + beyond
-        ones, last = self._exact(np.ones((1, head - 1))), self._exact([[1]]) / 24
+        join = self._exact([_JOIN]) / 5760
+        beyond = beyond + (f[:, -4:] * join).total()
+        tails = f[:, :-2].totals_onward() + beyond, beyond, beyond - f[:, -2:-1]
+        ones = self._exact(np.ones((1, head - 2)))
         # Where the rule begins late, the law is nothing up to there, and its tail is constant.
         parts = {
             "places": (n, self.places),
-            "weights": (ones, 1 - last, last + self._skipped, self.weights),
+            "weights": (
+                ones,
+                1 + join[:, :2],
+                join[:, 2:3] + self._skipped,
+                join[:, 3:],
+                self.weights,
+            ),
             "logarithms": (logarithms, self.logarithms),
             "values": (f, self.values),
-            "tails": (tails, beyond, self.tails),
+            "tails": (*tails, self.tails),
         }
         for name, arrays in parts.items():
             setattr(self, name, Bounded.side_by_side(list(map(self._for_each_point, arrays))))
@@ -284,7 +293,7 @@ class FloatCalculus(Calculus):
         value, error = np.full_like(found.mass.value, np.nan), copy(found.mass.error)
         ends = found.places + (found.start + int(law.is_discrete))
         for k in np.flatnonzero(found.is_valid).tolist():
-            kept = found.weights.value[k] * found.values.value[k] > 1e-19
+            kept = np.abs(found.weights.value[k]) * found.values.value[k] > 1e-19
             y, z, w, log = (
                 x[k, kept] for x in (found.places, ends, found.weights, found.logarithms)
             )

@@ -41,6 +41,12 @@ def test_a_rate_that_cancels_in_a_semi_markov_process():
 @pytest.mark.parametrize(
     ("law", "measure", "point", "right"),
     [
+        (
+            "n*(1 - exp(-a))^2*exp(-a*(n - 1))*w + (1 - w)*3^n*exp(-3)/n!",
+            2,
+            {"a": 0.0218, "w": 0.0282},
+            0.742861543868105,
+        ),
         (LONG_GAPS, 0, {"w": 1e-7, "p": 0.9999999}, 8.6557745666),
         (
             "exp(-(log(t) + log(1 + c^2)/2)^2/(2*log(1 + c^2)))/(t*sqrt(2*pi()*log(1 + c^2)))",
@@ -51,7 +57,7 @@ def test_a_rate_that_cancels_in_a_semi_markov_process():
         (f"(1 - w)*exp(-2)*2^n/n! + w*{POISSON}", 0, {"w": 1e-5, "m": 1e5}, 6.6348816669),
     ],
 )
-def test_constants_that_both_rules_share(law, measure, point, right):
+def test_errors_that_both_rules_share(law, measure, point, right):
     found = cm.lambdify(list(point), measures(cm.Renewal(law))[measure])(**point)
     assert found == pytest.approx(right, abs=1e-10)
 
