@@ -189,7 +189,7 @@ class _LawFloats:
         self._atoms = list(dict.fromkeys(atom for terms in outputs for atom, _ in terms))
 
     def _measures(self, points: Points, level: int, is_wide: bool) -> Floats:
-        """For each atom: its value, its distance from that of a coarser rule, and a bound on its rounding."""
+        """For each atom: its value, the error of a coarser rule, and a bound on its rounding."""
         found = np.empty((3, len(self._atoms), points.count))
         for process in dict.fromkeys(atom.process for atom in self._atoms):
             formulas = FloatFormulas(points, process.x, is_wide)
@@ -199,7 +199,8 @@ class _LawFloats:
                 if atom.process == process:
                     x, rough = (Bounded.of(atom.of(calculus)) for calculus in (fine, coarse))
                     value = np.where(fine.is_valid & coarse.is_valid, x.value, np.nan)
-                    columns = np.broadcast_arrays(value, np.abs(value - rough.value), x.error)
+                    gap = np.maximum(np.abs(value - rough.value), rough.error)
+                    columns = np.broadcast_arrays(value, gap, x.error)
                     found[:, k] = np.array(columns)[..., 0]
         return found
 

@@ -1,6 +1,7 @@
 """The sums and integrals of laws in floats, for many values of the parameters at once.
 
-A Gauss rule follows each law from its mode out to both ends. Its error is estimated from a coarser rule.
+A Gauss rule follows each law from its mode out to both ends. Its error is estimated from a coarser rule,
+by their difference and by what that rule's own nodes show.
 Both rules share the roundings of the law's constants, so rounding has a running bound of its own.
 A point is NaN unless each term of the law is plainly positive and seen by the rule, and its total is one.
 Such points are left to proved digits, which also say what is wrong there.
@@ -11,16 +12,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import sympy
-from numpy.polynomial import legendre
 from sympy import S
 
 from exactcm.errors import NoExactForm
 from exactcm.laws.float_formulas import FloatFormulas
+from exactcm.laws.float_panels import NODES, PLACE_ERROR, gauss_panel, rule_error, unresolved
 from exactcm.laws.formulas import put
 from exactcm.laws.law import Law
 from exactcm.laws.measures import Calculus, Way
@@ -34,15 +35,11 @@ from exactcm.quantities.floats.rounding import UNIT, Floats, Mask
 _SCAN = 1.5 * np.sinh(np.linspace(-6, 6, 73))
 _NEGLIGIBLE = -38.0
 _MOST_AT_A_NODE = 0.3
-_NODES, _PANELS, _HEAD = 12, 18, 160
-#: The absolute errors of numpy's places, and of its weights and the matrix that is made from them.
-_PLACE_ERROR, _WEIGHT_ERROR = 2 * UNIT, 8 * UNIT
+_PANELS, _HEAD = 18, 160
 _ROWS_OF_PAIRS = 64
 _FINER = 1.3
 #: A sum less its integral from a midpoint: 1/24 of the first difference there, less 17/5760 of the third.
 _JOIN = (17, -291, 291, -17)
-#: The error of an integral within a panel, as a part of the last coefficients.
-_NOISE = 0.002
 
 
 def _from_start(law: Law) -> tuple[sympy.Expr, sympy.Expr]:
@@ -65,34 +62,13 @@ def may_be_memoryless(law: Law, points: Points) -> Mask:
     return ~np.broadcast_to(is_curved.any(axis=1), points.count)
 
 
-@cache
-def _gauss_panel() -> tuple[Floats, Bounded, Bounded]:
-    """Places and weights on [-1, 1], and the matrix that integrates from each place to 1."""
-    places, weights = legendre.leggauss(_NODES)
-    basis = np.linalg.inv(legendre.legvander(places, _NODES - 1))
-    to_end = -legendre.legval(places, legendre.legint(basis, lbnd=1))
-    return places, Bounded(weights, _WEIGHT_ERROR), Bounded(to_end, _WEIGHT_ERROR)
-
-
-@cache
-def _last_coefficients() -> Any:
-    """The matrix from values at the places to the two highest coefficients of their Legendre series."""
-    return np.linalg.inv(legendre.legvander(_gauss_panel()[0], _NODES - 1))[-2:].T
-
-
-def _unresolved(panels: Floats, tails: Floats) -> Floats:
-    """The error of interpolation in the tails, where it is not small beside them and so does not average out."""
-    noise = np.abs(panels @ _last_coefficients()).sum(axis=-1, keepdims=True) * _NOISE
-    return np.where(noise > 0, noise * (noise / (noise + np.abs(tails))), 0)
-
-
 class _Sampled:
     """A law at `places` beyond its start, with the `weights` of a sum or an integral over them."""
 
     def __init__(self, law: Law, formulas: FloatFormulas, level: int, is_fine: bool) -> None:
         start, self._formula = law.memo(_from_start)
         self._formulas, self._count = formulas, formulas.count
-        # The coarse rule serves only for an estimate, and needs no bound on its rounding.
+        # The coarse rule serves only for an estimate. Its totals carry that in place of their rounding.
         self._no_error = 0.0 if is_fine else None
         fineness = 2**level * (_FINER if is_fine else 1)
         self.start = formulas.value(start)
@@ -105,24 +81,25 @@ class _Sampled:
             for part in parts * (len(parts) > 1)
         ]
         self._skipped, self.places, self.weights, slope = self._rule(int(_PANELS * fineness))
-        is_seen = self._sees_each_part()
+        self._slope, is_seen = slope.value, self._sees_each_part()
         self.logarithms = self._logarithm(self.places)
         self.values = f = self.logarithms.exp()
-        _, weights, to_end = _gauss_panel()
-        panels = (f * slope).arranged(lambda x: x.reshape(self._count, -1, _NODES))
+        _, weights, to_end = gauss_panel()
+        panels = (f * slope).arranged(lambda x: x.reshape(self._count, -1, NODES))
         beyond = (panels @ weights).totals_onward()
         later = beyond.arranged(lambda x: np.pad(x[:, 1:], ((0, 0), (0, 1)))[..., None])
         tails = panels @ to_end + later
         if not is_fine:
             # Far out, that error is erratic, and the rules could agree by chance. So this one errs on purpose.
-            tails += _unresolved(panels.value, tails.value)
+            tails += unresolved(panels.value, tails.value)
         self.tails = tails.arranged(lambda x: x.reshape(self._count, -1))
         if law.is_discrete:
             self.tails += self._sum_less_integral(0.25 if is_fine else 0.5)
             self._add_head(head, beyond[:, :1])
         self.mass = self.total(self.values)
         #: Before this the law has no weight.
-        self.delay = self.start + (0 if law.is_discrete else self._skipped)
+        skipped = self._skipped if is_fine else Bounded(self._skipped.value)
+        self.delay = self.start + (0 if law.is_discrete else skipped)
         is_whole = np.abs(self.mass.value - 1) < 1e-12
         self.is_valid = is_whole & (self.start.value >= self.start.error) & is_seen
 
@@ -156,8 +133,13 @@ class _Sampled:
         unit = 0 if self._origin else np.minimum(mode, 0)
         return ~(density + np.maximum(u - unit, 0) <= level + _NEGLIGIBLE)
 
-    def total(self, values: Bounded) -> Bounded:
-        return (self.weights * values).total()
+    def total(self, values: Bounded, may_step: bool = True) -> Bounded:
+        found = (self.weights * values).total()
+        if self._no_error is not None:
+            return found
+        integrand = values.value[:, -self._slope.shape[1] :] * self._slope
+        error = rule_error(integrand.reshape(self._count, -1, NODES), may_step)
+        return Bounded(found.value, error)
 
     def _rule(self, panels: int) -> tuple[Bounded, Bounded, Bounded, Bounded]:
         u, rows = np.broadcast_to(_SCAN, (self._count, len(_SCAN))), np.arange(self._count)[:, None]
@@ -178,7 +160,7 @@ class _Sampled:
         centre = np.where(high - low > 24, centre, mode)
         width = np.minimum((high - low) / 12, 1)
         a, b = (np.arcsinh((end - centre) / width) for end in (low, high))
-        places, weights, _ = _gauss_panel()
+        places, weights, _ = gauss_panel()
         half, middle = (b - a) / (2 * panels), np.exp(centre)
         steps = self._exact(2 * np.arange(panels)[:, None] + 1).value + places
         # The first column is where the rule begins.
@@ -189,7 +171,7 @@ class _Sampled:
         if self._no_error is not None:
             # Any floats would do for the constants of the map. Its sinh and cosh may cost 8 roundings.
             unit = np.finfo(v.dtype).eps / 2
-            of_v = half * _PLACE_ERROR + 3 * unit * (np.abs(a) + np.abs(b))
+            of_v = half * PLACE_ERROR + 3 * unit * (np.abs(a) + np.abs(b))
             of_y = stretch * (of_v + 9 * unit) + 5 * unit
             y = Bounded.within(y.value, of_y)
             slope = Bounded.within(slope.value, of_y + (of_v + 11 * unit))
@@ -284,7 +266,8 @@ class FloatCalculus(Calculus):
         at_first = (scale * found.mass).eta()
         if length is not sympy.oo:
             return found.start * at_first
-        return found.total((scale * found.tails.maximum(0)).eta()) + found.delay * at_first
+        terms = (scale * found.tails.maximum(0)).eta()
+        return found.total(terms, may_step=False) + found.delay * at_first
 
     def _over_pairs(self, law: Law, summand: Callable[[int, Bounded, Bounded], Bounded]) -> Bounded:
         """The total of summand(point, ln f(a) + ln f(b), ln f at their joined length)."""
@@ -306,7 +289,7 @@ class FloatCalculus(Calculus):
                 terms = summand(k, log[rows] + log[columns], joined) @ (w[columns] * times)
                 total += (terms * w[rows[0]]).total()
             value[k] = total.value
-            if error is not None:
+            if total.error is not None:
                 error[k] = total.error
         return Bounded(value, error)
 

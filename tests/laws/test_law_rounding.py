@@ -129,3 +129,20 @@ def test_the_running_bound_holds(formula, is_wide):
             right = mp.log(function(mp.mpf(texts[0][i]), mp.mpf(texts[1][i]), mp.mpf(y[i, j])))
             top, bottom = found.value[i, j].as_integer_ratio()
             assert abs(mp.mpf(top) / bottom - right) <= float(found.error[i, j])
+
+
+@pytest.mark.parametrize(
+    ("point", "right"),
+    [((26, 4.3, 0.00035), 1.435411466843), ((29, 2.6, 0.0024), 1.376836121189)],
+)
+def test_two_rules_do_not_agree_by_chance_on_a_light_peak(point, right):
+    law = cm.Renewal("(1-w)*exp(-t) + w*k*exp(-k^2*(log(t)-log(a))^2/2)/(t*sqrt(2*pi()))")
+    assert cm.lambdify("a k w", law.entropy_rate().finite)(*point) == pytest.approx(
+        right, abs=1e-10
+    )
+
+
+def test_an_edge_beyond_the_last_node_is_seen():
+    law = cm.Renewal("(1-w)*exp(-t) + w/((1+(t/a)^k)*a*gamma(1+1/k)*gamma(1-1/k))")
+    function = cm.lambdify("a k w", law.entropy_rate().finite)
+    assert function(5e7, 9520, 1.52e-11) == pytest.approx(1.442147025946, abs=1e-10)
