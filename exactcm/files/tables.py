@@ -41,7 +41,7 @@ ROUNDING_MARKS = {
     (False, False): "",
     (True, False): "reversed",
     (False, True): "combined",
-    (True, True): "reversed combined",
+    (True, True): "reversed-combined",
 }
 _MARKED = {mark: flags for flags, mark in ROUNDING_MARKS.items()}
 LAW_COLUMN, RENEWAL_ROW = "law", "#renewal"
@@ -169,7 +169,10 @@ class _Body:
             if not is_name(probability) or probability in self.parameters:
                 raise fault(line, f"a parameter needs a new identifier, not {quoted(probability)}")
             self.parameters[probability] = cells.name(symbol)
-        elif source == ROUNDING_ROW and target in _MARKED and _SLACK.fullmatch(probability):
+        elif source == ROUNDING_ROW and _SLACK.fullmatch(probability):
+            if target not in _MARKED:
+                marks = ", ".join(filter(None, _MARKED))
+                raise fault(line, f"{quoted(target)} is no kind of rounding; those are {marks}")
             self.roundings[symbol] = StoredRounding(float(probability), *_MARKED[target])
         elif error := next(filter(ERROR.fullmatch, values), None):
             raise fault(line, cells.error_text(error))

@@ -278,6 +278,14 @@ def test_a_small_difference_of_irrational_formulas_is_no_tie():
     assert complexity(cm.HMM(rows).subs(p="1/2", r=40)) > 0.5
 
 
+def test_a_damaged_row_of_rounding_is_no_remark(tmp_path):
+    path = tmp_path / "both.csv"
+    cm.save(cm.product(cm.catalog.even("1/2"), cm.catalog.biased_coin(U)).reverse(), path)
+    path.write_text(path.read_text().replace("reversed-combined", "reversed combined"))
+    with pytest.raises(cm.InvalidModel, match="no kind of rounding"):
+        cm.load(path)
+
+
 def test_a_shared_rounded_factor_does_not_merge_two_components():
     coin, third = cm.catalog.biased_coin, Fraction(1, 3)
     parts = [cm.product(coin(U), coin(x)) for x in (third, third + Fraction(1, 10**14))]
