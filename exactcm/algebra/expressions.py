@@ -196,11 +196,10 @@ def meant(number: sympy.Expr) -> sympy.Expr:
     """A float as the fraction that it means. One that is longer than a double means its decimal."""
     if not number.is_Float:
         return number
-    return (
-        rational(float_meaning(float(number)))
-        if number._prec <= 53
-        else sympy.Rational(str(number))
-    )
+    if number._prec <= 53:
+        return rational(float_meaning(float(number)))
+    budget.require("bits", abs(int(number._mpf_[2])), "a float as a fraction")
+    return sympy.Rational(str(number))
 
 
 def with_long_floats(formula: Callable[..., sympy.Expr]) -> Callable[..., sympy.Expr]:

@@ -58,7 +58,8 @@ class HeldFloats:
         for factor, power in factors:
             largest = _largest(factor)
             scale *= mpq(largest) ** power
-            if largest > 10**self._precision.short:
+            # A factor that keeps a parameter has cancelled against another.
+            if largest > 10**self._precision.short and constant(self._exact(factor)) is not None:
                 long.append((factor / largest, power))
         return abs(scale), long
 

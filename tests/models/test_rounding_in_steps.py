@@ -203,6 +203,12 @@ def test_floats_that_formulas_hold_hide_no_exact_difference(tmp_path):
         assert shape(apart) == [(2, 0)] * 2
 
 
+def test_factors_that_hold_floats_may_cancel_with_parameters_left():
+    share = (1 - U * p) / (1 - U * q) / 2
+    model = cm.HMM([[1 - share, share], ["1/2", "1/2"]])
+    assert complexity(model.subs(q=p).subs(p="1/3")) == 0
+
+
 def test_a_saved_model_keeps_the_slack_of_a_number_beside_formulas(tmp_path):
     model = cm.HMM([[1 - p, p], [1 - U, U]])
     assert complexity(reloaded(model, tmp_path).subs(p=Fraction(V))) == 0
