@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from exactcm.algebra import sparse
@@ -22,7 +23,9 @@ from exactcm.models.groups import Requirement
 from exactcm.models.labels import Labels
 from exactcm.models.model import Model
 from exactcm.models.recipes import Recipe
+from exactcm.quantities.special.valid_points import may_fold, valid_points
 
+_FOLD_POINTS = 3
 _QUICK_SHARE = 0.25
 
 
@@ -200,6 +203,11 @@ class Process(Memoising):
 
     @cached
     def _exact_machine(self) -> Machine:
+        if may_fold(self.field):
+            # States that differ at the field's own point may be alike where the model is valid.
+            # With numbers, such an identity is Undecided.
+            for move in islice(valid_points(self.field, list(self.constraints())), _FOLD_POINTS):
+                _ = Process(self.core.mapped(move, move.target)).machine
         return minimised(self.presentation)
 
     @cached

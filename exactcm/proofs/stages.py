@@ -22,6 +22,7 @@ from exactcm.quantities.optima.summits import BoxPiece, with_rim
 from exactcm.quantities.optima.zeros import zeros_between
 from exactcm.quantities.sources import WholeNumber, borders
 from exactcm.quantities.special.conditions import measure_cases, merged
+from exactcm.quantities.special.valid_points import may_fold
 from exactcm.quantities.symbolic.written import Written
 from exactcm.quantities.terms import Interval
 
@@ -103,7 +104,8 @@ class Stage(NamedTuple):
         )
         poles = [1 / x for x in scope.constraints] * is_remade
         basic = in_basic_measures((c, x.measure) for c, x in multiples if x.measure)
-        if all(x.measure for _, x in multiples) and cannot_drop(basic, scope.over(scope.whole)):
+        is_named = all(x.measure for _, x in multiples) and not may_fold(field)
+        if is_named and cannot_drop(basic, scope.over(scope.whole)):
             return poles + ([] if scope.is_regular else scope.constraints)
         parts = [part for _, x in multiples for _, part in x.amount.parts]
         findings = merged(measure_cases(part.source, part.measure) for part in parts)

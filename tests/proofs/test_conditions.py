@@ -155,6 +155,15 @@ def test_a_refutation_must_show_where_the_models_are_valid():
     assert not cm.Proof.from_json(json.dumps(forged)).check()
 
 
+def test_states_that_are_alike_wherever_the_model_is_valid_are_not_kept_apart():
+    def chain(x):
+        return cm.HMM([[f"1 - ({x})", x], ["1 - acos(cos(p))", "acos(cos(p))"]])
+
+    with pytest.raises(cm.Undecided):
+        chain("-p").statistical_complexity()
+    assert chain("p/2").statistical_complexity().expr.has(cm.H)
+
+
 def test_a_name_that_reads_as_a_formula_is_pointed_out():
     forged = json.loads(cm.prove_positive("p + n", p=(1, 2)).to_json())
     forged["parameters"]["p"] = "-5"

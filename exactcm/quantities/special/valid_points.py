@@ -46,6 +46,12 @@ def is_whole_at(move: Substitution, whole: Sequence[Scalar]) -> bool:
     return all(x is not None and x.denominator == 1 for x in numbers)
 
 
+def may_fold(field: Field) -> bool:
+    """Whether formulas can be equal on a part of their domain alone, as acos(cos(p)) and p are."""
+    generators = getattr(field, "generators", {}).values()
+    return any(x.function in ("asin", "atan") and not x.is_constant for x in generators)
+
+
 def differs_at(field: Field, value: Scalar, point: Sequence[mpq]) -> bool:
     """Whether a value that is not zero as a formula is not zero near the point either.
 
