@@ -44,9 +44,9 @@ def optima_over_a_box(case):
         # The value is taken at `at`, or beside it in the box.
         at = {s: Fraction(float(x)).limit_denominator(10**6) for s, x in best.at.items()}
         case.expect(all(box[s][0] <= x <= box[s][1] for s, x in at.items()), at, "is outside", box)
-        steps = product(
-            *([0, Fraction(k, 10**4), -Fraction(k, 10**4)] for k, _ in enumerate(at, 1))
-        )
+        # Where the model falls apart, the limit depends on the direction, so equal steps are among them.
+        sizes = (dict.fromkeys([0, k, -k, 1, -1]) for k, _ in enumerate(at, 1))
+        steps = product(*([Fraction(k, 10**4) for k in own] for own in sizes))
         near = ({s: x + d for (s, x), d in zip(at.items(), step, strict=True)} for step in steps)
         inside = (x for x in near if all(box[s][0] <= x[s] <= box[s][1] for s in x))
         if any(not x.is_Number or 0 < abs(x) < 1e-4 for x in best.at.values()):
