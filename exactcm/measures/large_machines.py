@@ -151,22 +151,27 @@ def _excess_entropy(order: int, weights: RoundedWeights, bits: int) -> arb:
 def _bound_information(weights: RoundedWeights, order: int, bits: int) -> arb:
     """H[X_1 ... X_R | S_0] - R hμ for Markov order R, with all the states at once for each word."""
     model = weights.model
-    shape = len(model.alphabet), model.size
-    budget.require("length", shape[0] ** order * shape[1], "listing the words after each state")
+    budget.require(
+        "length", len(model.alphabet) ** order * model.size, "listing the words after each state"
+    )
     edges = list(model.edges())
     [cleared], scale = QQ.cleared([{k: p for k, (*_, p) in enumerate(edges)}])
-    chances, targets = np.zeros(shape, object), np.zeros(shape, int)
-    for (i, j, x, _), p in zip(edges, cleared.values(), strict=True):
-        chances[x, i], targets[x, i] = int(p) if p.denominator == 1 else p, j
+    chances = np.array([int(p) if p.denominator == 1 else p for p in cleared.values()], object)
+    sources, targets, symbols = np.array([edge[:3] for edge in edges]).T
+    # The edges come state by state. With many symbols, a state emits few of them.
+    firsts = np.searchsorted(sources, np.arange(model.size))
+    emitting = [np.flatnonzero(symbols == x) for x in range(len(model.alphabet))]
 
     def rows(column: Any, length: int) -> Iterator[Iterable[tuple[int, Any]]]:
         """For each word that ends with this column's, its probability when one symbol goes unseen."""
-        longer = chances * column[targets]
+        products = chances * column[targets]
         if length == order:
-            yield enumerate(longer.sum(axis=0))
+            yield enumerate(np.add.reduceat(products, firsts))
             return
-        for each in longer:
-            yield from rows(each, length + 1)
+        for own in emitting:
+            longer = np.zeros(model.size, object)
+            longer[sources[own]] = products[own]
+            yield from rows(longer, length + 1)
 
     words = rows(np.ones(model.size, object), 0)
     block = _mean_entropy(weights, words, int(scale) ** (order + 1), bits)
