@@ -268,6 +268,9 @@ def rho_mu(process: Process) -> Enclosing | None:
 
 
 def sigma_mu(process: Process) -> Enclosing | None:
+    if entropy_rate(process) and _as_given(process).memo(_short_order) in (0, 1):
+        # The present then tells all that the past does.
+        return lambda _: (mpq(0), mpq(0))
     if not (excess_entropy(process) and (part := rho_mu(process))):
         return None
     return _less(entropies.excess_entropy, lambda width: part(width / 2), process)
