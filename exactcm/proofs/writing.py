@@ -28,7 +28,7 @@ from exactcm.proofs.checker.certificate import (
     ProcessWitness,
 )
 from exactcm.proofs.points import edge_probabilities
-from exactcm.quantities.special.valid_points import differs_at, valid_points
+from exactcm.quantities.special.valid_points import differs_at, may_fold, valid_points
 from exactcm.quantities.terms import Terms
 
 
@@ -203,7 +203,7 @@ class Writer:
         for move in valid_points(field, edge_probabilities(field, self.models)):
             if differs_at(field, difference, list(map(move.target.constant, move.images))):
                 return move
-        if move:
+        if move or may_fold(field):
             raise Undecided("the formulas differ, but no valid point was found at which they do")
         return None
 

@@ -153,6 +153,7 @@ def test_a_refutation_must_show_where_the_models_are_valid():
     assert proof.check()
     forged = json.loads(cm.prove("-p", "acos(cos(p))").to_json()) | {"point": ["-1/2"]}
     assert not cm.Proof.from_json(json.dumps(forged)).check()
+    assert not cm.Proof.from_json(json.dumps(forged | {"point": None})).check()
 
 
 def test_states_that_are_alike_wherever_the_model_is_valid_are_not_kept_apart():

@@ -12,7 +12,7 @@ from exactcm.algebra.sequences import CFinite
 from exactcm.algebra.sparse import Matrix, Vector
 from exactcm.models.model import Model, SignedModel
 from exactcm.models.words import Pattern, Word
-from exactcm.quantities.special.valid_points import differs_at
+from exactcm.quantities.special.valid_points import differs_at, may_fold
 from exactcm.quantities.terms import Terms
 
 FORMAT = "exactcm-proof"
@@ -122,7 +122,9 @@ class Certificate(NamedTuple):
 
     def is_nonzero(self, value: Scalar) -> bool:
         """Whether it differs from zero in the region of the claim."""
-        return bool(value) and (self.point is None or differs_at(self.field, value, self.point))
+        if self.point is None:
+            return bool(value) and not may_fold(self.field)
+        return bool(value) and differs_at(self.field, value, self.point)
 
     @property
     def chances(self) -> list[Scalar]:
